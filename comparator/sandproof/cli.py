@@ -1,0 +1,67 @@
+"""The `sandproof` command: finds the subcommand and turns failures into exit codes."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from sandproof_schema import __version__
+from sandproof_schema.errors import SandproofError, UsageError
+
+MISUSE, BROKEN = 2, 3
+
+# Each module has add_arguments(parser) and execute(arguments) -> exit code, and its docstring
+# is the command's help. Only the chosen one is imported.
+COMMANDS = {
+    "init": ("sandproof.commands.init", "write a commented sandproof.toml"),
+    "build": ("sandproof.commands.build", "make the probe file"),
+    "run": ("sandproof.commands.run", "probe a sandbox and judge it"),
+    "plan": ("sandproof.commands.plan", "print the plan to carry in by hand"),
+    "check": ("sandproof.commands.check", "judge a report or evidence"),
+    "rules": ("sandproof.commands.rules", "list the rules"),
+    "explain": ("sandproof.commands.explain", "explain one rule and its fix"),
+    "broker": ("sandproof_broker.egress.command", "run the egress broker"),
+}
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sandproof",
+        description="Measure whether an AI-agent sandbox holds.",
+        epilog="Exit codes: 0 clean, 1 violating, 2 misuse, 3 broken.",
+    )
+    parser.add_argument("--version", action="version", version=f"sandproof {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if name == chosen:
+            module = import_module(module_name)
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = _parser(words[0] if words else None).parse_args(words)
+        code: int = arguments.execute(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        return _fail(str(error), MISUSE)
+    except (SandproofError, OSError) as error:
+        return _fail(str(error), BROKEN)
+    except KeyboardInterrupt:
+        return _fail("interrupted", BROKEN)
+    except Exception as error:
+        # Python's own exit code would read as "violating", and the message may quote a secret.
+        return _fail(f"internal error ({type(error).__name__})", BROKEN)
+    return code
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"sandproof: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,1 @@
+"""Runs inside the sandbox. It observes and never judges."""
