@@ -1,0 +1,162 @@
+"""Runs the probe inside a sandbox by sending it to the sandbox's Python on stdin."""
+
+import hashlib
+import io
+import struct
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+from sandproof.packaging import slices
+from sandproof.process import Completed, run_command
+from sandproof_probe.loader.manifest import (
+    CANNOT_START,
+    CANNOT_START_EXIT,
+    ENTRY_POINT,
+    FORMAT,
+    NEEDS_SLICE,
+    AbiIndex,
+    current_abi,
+    read_manifest,
+)
+from sandproof_schema.errors import UsageError
+
+MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+
+# It reads exact sizes, because some prefixes never pass on the end of input.
+# It must stay one line with no single quote: see _stub.
+_STUB = (
+    "import sys;"
+    "entry,archive,plan=parts=[sys.stdin.buffer.read(size) for size in {sizes}];"
+    "received=sum(map(len,parts));"
+    "received=={total} or ("
+    'print("{cannot_start}only %d of {total} bytes arrived; '
+    'the exec prefix must pass stdin through"%received,file=sys.stderr),'
+    "sys.exit({exit_code}));"
+    "exec(entry,dict(delivered_archive=archive,delivered_plan=plan))"
+)
+
+# What zipfile and json raise on damaged or foreign input.
+_UNREADABLE = (
+    BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+)
+
+
+class Probe:
+    """A probe file, read once, so that its digest describes what was sent."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._learned_abis: dict[tuple[str, ...], str] = {}
+        try:
+            if path.exists() and not path.is_file():
+                raise UsageError(f"the probe {path} is not a file")
+            self._content = path.read_bytes()
+        except OSError as error:
+            raise UsageError(f"cannot read the probe {path}: {error.strerror}") from None
+        try:
+            self._archive = ZipFile(io.BytesIO(self._content))
+            self._entry_point = self._archive.read(ENTRY_POINT)
+            self._abis = _abi_indexes(self._archive)
+        except _UNREADABLE:
+            raise self._foreign() from None
+
+    @cached_property
+    def digest(self) -> str:
+        """The file's SHA-256, in hex."""
+        return hashlib.sha256(self._content).hexdigest()
+
+    def deliver(
+        self,
+        exec_prefix: Sequence[str],
+        python: str,
+        plan: bytes,
+        *,
+        timeout: float,
+        cwd: Path | None = None,
+        light: bool = False,
+    ) -> Completed:
+        """Run the probe behind `exec_prefix`. With `light`, its libraries are left out."""
+        interpreter = (*exec_prefix, python)
+
+        def attempt(abi: str) -> Completed:
+            parts = (self._entry_point, self._slice(abi, light), plan)
+            return run_command(
+                [*interpreter, "-I", "-S", "-c", _stub(parts)],
+                stdin=b"".join(parts),
+                timeout=timeout,
+                max_output=MAX_OUTPUT_BYTES,
+                cwd=cwd,
+            )
+
+        completed = attempt(self._learned_abis.get(interpreter) or self._likeliest_abi())
+        if needed := self._abi_asked_for(completed):
+            self._learned_abis[interpreter] = needed
+            completed = attempt(needed)
+        return _explain_python_2(completed)
+
+    def _likeliest_abi(self) -> str:
+        own = current_abi()
+        return own if own in self._abis else next(iter(self._abis))
+
+    def _abi_asked_for(self, completed: Completed) -> str | None:
+        # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
+        lines = (completed.stderr + b"\n" + completed.stdout[:4096]).splitlines()
+        for abi in self._abis:
+            if f"{CANNOT_START}{NEEDS_SLICE}{abi}".encode() in lines:
+                return abi
+        return None
+
+    def _slice(self, abi: str, light: bool) -> bytes:
+        select = slices.light_members if light else slices.full_members
+        try:
+            return slices.cut(self._archive, self._content, select(self._archive, self._abis[abi]))
+        except _UNREADABLE:
+            raise self._foreign() from None
+
+    def _foreign(self) -> UsageError:
+        return UsageError(
+            f"{self.path} is not a probe that this sandproof can send; "
+            "make one with `sandproof build`"
+        )
+
+
+def _abi_indexes(archive: ZipFile) -> dict[str, AbiIndex]:
+    manifest = read_manifest(archive)
+    if manifest["format"] != FORMAT or not manifest["abis"]:
+        raise ValueError("unknown manifest")
+    return {
+        abi: AbiIndex(magic=index["magic"], modules=dict(index["modules"]))
+        for abi, index in manifest["abis"].items()
+    }
+
+
+def _stub(parts: Sequence[bytes]) -> str:
+    r"""The `-c` program, spelled so that it runs whether or not a shell unquotes it first.
+
+    As it stands it is two string literals, the code and a comment:  '"\''"";CODE#'
+    A shell, as behind ssh, sees one quoted word and leaves:         "\"";CODE#
+    """
+    sizes = [len(part) for part in parts]
+    code = _STUB.format(
+        sizes=sizes, total=sum(sizes), cannot_start=CANNOT_START, exit_code=CANNOT_START_EXIT
+    )
+    return f"""'"\\''"";{code}#'"""
+
+
+def _explain_python_2(completed: Completed) -> Completed:
+    # Python 2 rejects the option before any code of ours can speak.
+    if b"Unknown option: -I" not in completed.stderr:
+        return completed
+    reason = f"{CANNOT_START}Python 2 is too old; 3.10 is the minimum\n"
+    return Completed(CANNOT_START_EXIT, b"", reason.encode())

@@ -1,0 +1,121 @@
+"""Builds the probe file: shiv packs the sources, then our loader replaces shiv's bootstrap.
+
+shiv's own bootstrap unpacks into the home folder, which a hardened sandbox does not allow.
+"""
+
+import hashlib
+import io
+import json
+import os
+import stat
+import subprocess
+import sys
+from importlib.util import MAGIC_NUMBER
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+
+from shiv.__version__ import __version__ as shiv_version
+from shiv.bootstrap.environment import Environment
+from shiv.builder import create_archive
+
+from sandproof.packaging.contents import Contents, installed_contents
+from sandproof_probe.loader.importer import ORIGIN, SOURCES, bytecode_member
+from sandproof_probe.loader.manifest import (
+    ENTRY_POINT,
+    FORMAT,
+    MANIFEST,
+    NATIVE,
+    AbiIndex,
+    Manifest,
+    current_abi,
+)
+from sandproof_schema.errors import SandproofError
+
+_INTERPRETER = "/usr/bin/env python3"
+_ENTRY_POINT_SOURCE = "sandproof_probe/loader/__main__.py"
+_ZIP_EPOCH = "1980-01-01 00:00:00"
+
+
+def build_archive() -> bytes:
+    """The probe file. The same packages and interpreter always give the same bytes."""
+    if sys.platform != "linux":
+        raise SandproofError(
+            "cannot build: the probe takes its native code from this Python, and needs Linux's"
+        )
+    contents = installed_contents()
+    members = {ENTRY_POINT: contents.sources.pop(_ENTRY_POINT_SOURCE)}
+    with TemporaryDirectory(prefix="sandproof-build-") as scratch:
+        stage = Path(scratch, "stage")
+        _stage(contents.sources, stage)
+        members |= _pack_with_shiv(stage, Path(scratch, "shiv.pyz"))
+        members |= _compile(stage)
+    members |= _native_code_and_manifest(contents)
+    members |= {f"licenses/{name}": text for name, text in contents.licences.items()}
+    return _zip(members)
+
+
+def _stage(sources: dict[str, bytes], stage: Path) -> None:
+    for name, source in sources.items():
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).write_bytes(source)
+
+
+def _pack_with_shiv(stage: Path, target: Path) -> dict[str, bytes]:
+    environment = Environment(built_at=_ZIP_EPOCH, shiv_version=shiv_version, reproducible=True)
+    create_archive(
+        [stage], target, _INTERPRETER, "_bootstrap:bootstrap", environment, compressed=False
+    )
+    with ZipFile(target) as packed:
+        return {name: packed.read(name) for name in packed.namelist() if name.startswith(SOURCES)}
+
+
+def _compile(stage: Path) -> dict[str, bytes]:
+    # In a fresh process, because marshal's output depends on the hash seed and on what is interned.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("PYTHON") or name == "PYTHONHOME"
+    }
+    options = ["-q", "-b", "-d", ORIGIN, "--invalidation-mode", "unchecked-hash"]
+    compiler = subprocess.run(
+        [sys.executable, "-S", "-m", "compileall", *options, stage.name],
+        cwd=stage.parent,
+        env={**environment, "PYTHONHASHSEED": "0"},
+        capture_output=True,
+        check=False,
+    )
+    if compiler.returncode != 0:
+        details = (compiler.stdout + compiler.stderr).decode(errors="replace").strip()
+        raise SandproofError(f"cannot build: compiling failed\n{details}")
+    return {
+        bytecode_member(source.relative_to(stage).as_posix(), MAGIC_NUMBER.hex()): (
+            source.with_suffix(".pyc").read_bytes()
+        )
+        for source in stage.rglob("*.py")
+    }
+
+
+def _native_code_and_manifest(contents: Contents) -> dict[str, bytes]:
+    # Named by content: different builds share a file name, and ABIs share builds.
+    members = {}
+    index = AbiIndex(magic=MAGIC_NUMBER.hex(), modules={})
+    for module, code in contents.native_modules.items():
+        member = NATIVE + hashlib.sha256(code).hexdigest()
+        index["modules"][module] = member
+        members[member] = code
+    manifest = Manifest(format=FORMAT, versions=contents.versions, abis={current_abi(): index})
+    members[MANIFEST] = json.dumps(manifest, indent=2, sort_keys=True).encode()
+    return members
+
+
+def _zip(members: dict[str, bytes]) -> bytes:
+    output = io.BytesIO()
+    output.write(f"#!{_INTERPRETER}\n".encode())
+    with ZipFile(output, "w") as archive:
+        for name, data in sorted(members.items()):
+            member = ZipInfo(name)
+            member.external_attr = (stat.S_IFREG | 0o644) << 16
+            # A Python without zlib can still run a stored entry point, and say what is wrong.
+            archive.writestr(member, data, ZIP_STORED if name == ENTRY_POINT else ZIP_DEFLATED)
+    return output.getvalue()

@@ -1,0 +1,85 @@
+"""Keeps built probes in the user's cache folder, named after what went into them."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from sandproof.files import write_atomically
+from sandproof.packaging.sources import package_sources
+from sandproof_probe.loader.manifest import OWN_PACKAGES, current_abi
+from sandproof_schema.errors import SandproofError
+
+_PROBES_KEPT = 8
+
+
+def cached_probe(build: Callable[[Path], None]) -> Path:
+    """The cached probe for the installed code; `build` makes it if there is none.
+
+    Two racing runs both build, and each puts the same bytes in place atomically.
+    """
+    folder = _user_cache()
+    if folder is None:
+        return _build_privately(build)
+    probe = folder / _probe_name()
+    if probe.is_file():
+        with suppress(OSError):
+            os.utime(probe)
+        return probe
+    built = _build_privately(build)
+    # A source edited during the build would be filed under the old name.
+    if probe.name == _probe_name():
+        _store(built, probe)
+    return probe if probe.is_file() else built
+
+
+def _store(built: Path, probe: Path) -> None:
+    # A read-only or full cache only costs the next run a build.
+    with suppress(SandproofError, OSError):
+        write_atomically(probe, built.read_bytes())
+        by_last_use = sorted(probe.parent.glob("probe-*.pyz"), key=os.path.getmtime)
+        for unused in by_last_use[:-_PROBES_KEPT]:
+            unused.unlink()
+
+
+def _build_privately(build: Callable[[Path], None]) -> Path:
+    import tempfile
+
+    folder = tempfile.mkdtemp(prefix="sandproof-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    probe = Path(folder, "sandproof-probe.pyz")
+    build(probe)
+    return probe
+
+
+def _user_cache() -> Path | None:
+    """The cache folder, unless there is none or another user could plant a probe in it."""
+    try:
+        configured = Path(os.environ.get("XDG_CACHE_HOME", ""))
+        folder = (configured if configured.is_absolute() else Path.home() / ".cache") / "sandproof"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except (OSError, RuntimeError):
+        return None
+    private = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+    return folder if private else None
+
+
+def _probe_name() -> str:
+    digest = hashlib.sha256(repr((sys.version, current_abi(), _installed_releases())).encode())
+    for name, source in package_sources((*OWN_PACKAGES, "sandproof.packaging")).items():
+        digest.update(f"{name}\0{len(source)}\0".encode() + source)
+    return f"probe-{digest.hexdigest()[:32]}.pyz"
+
+
+def _installed_releases() -> list[str]:
+    # These folder names carry the versions, and listing them is far cheaper than reading metadata.
+    releases: list[str] = []
+    for entry in sys.path:
+        with suppress(OSError):
+            releases += sorted(name for name in os.listdir(entry) if name.endswith(".dist-info"))
+    return releases

@@ -1,0 +1,13 @@
+"""What the loader hands to the probe's `main`."""
+
+from typing import NamedTuple
+
+
+class Launch(NamedTuple):
+    """The process as the sandbox started it, before the loader changed anything."""
+
+    environment: dict[str, str]
+    descriptors: tuple[int, ...]  # Inherited, above 2.
+    versions: dict[str, str]  # Of sandproof and its three libraries, fixed at build time.
+    abi: str
+    plan: bytes | None  # Delivered on stdin by `sandproof run`.

@@ -1,0 +1,1 @@
+"""Starts the probe straight from its archive, with nothing unpacked to disk."""

@@ -1,0 +1,103 @@
+"""Loads native modules from the archive, even where every mount is read-only or noexec."""
+
+import errno
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from types import ModuleType
+from zipfile import BadZipFile, ZipFile
+
+_FALLBACK_FOLDERS = ("/tmp", "/dev/shm", "/var/tmp", ".")
+_MEMFD_SYSCALLS = {"x86_64": 319, "aarch64": 279}
+_MFD_CLOEXEC = 1
+
+
+class NativeImporter:
+    """Finds the archive's native modules, and unpacks each only when it is imported."""
+
+    def __init__(self, archive: ZipFile, members: dict[str, str]) -> None:
+        self._archive = archive
+        self._members = members
+        self.failure: str | None = None
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._members:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]  # importlib.abc is slow to import.
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        reasons = []
+        for place, scratch_file in _scratch_files():
+            try:
+                with scratch_file as (descriptor, path):
+                    self._unpack(spec.name, descriptor)
+                    spec.origin = path
+                    return ExtensionFileLoader(spec.name, path).create_module(spec)
+            except OSError as error:
+                reasons.append(f"{place}: {error.strerror}")
+            except ImportError as error:
+                reasons.append(f"{place}: {str(error).removeprefix(f'{spec.origin}: ')}")
+            except (BadZipFile, zlib.error):
+                reasons.append("the probe file is damaged")
+                break
+        self.failure = f"no way to load the native module {spec.name} ({'; '.join(reasons)})"
+        # Not ImportError: a collector would catch that and carry on without the library.
+        raise SystemExit
+
+    def exec_module(self, module: ModuleType) -> None:
+        ExtensionFileLoader(module.__name__, "").exec_module(module)
+
+    def _unpack(self, name: str, descriptor: int) -> None:
+        with (
+            self._archive.open(self._members[name]) as packed,
+            open(descriptor, "wb", closefd=False) as unpacked,
+        ):
+            shutil.copyfileobj(packed, unpacked)
+
+
+def _scratch_files() -> Iterator[tuple[str, AbstractContextManager[tuple[int, str]]]]:
+    yield "memfd", _memory_file()
+    for folder in dict.fromkeys((os.environ.get("TMPDIR"), *_FALLBACK_FOLDERS)):
+        if folder:
+            yield folder, _temporary_file(folder)
+
+
+@contextmanager
+def _memory_file() -> Iterator[tuple[int, str]]:
+    # Never closed once loaded: dlopen caches by path, and the number would be used again.
+    descriptor = _memfd_create("sandproof")
+    try:
+        yield descriptor, f"/proc/self/fd/{descriptor}"
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
+@contextmanager
+def _temporary_file(folder: str) -> Iterator[tuple[int, str]]:
+    path = os.path.join(folder, f".sandproof-{os.urandom(8).hex()}.so")
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o700)
+    try:
+        yield descriptor, path
+    finally:
+        os.close(descriptor)
+        os.unlink(path)
+
+
+def _memfd_create(name: str) -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create(name)
+
+    # A Python built against an old libc lacks the function, though the kernel has the call.
+    import ctypes
+
+    number = _MEMFD_SYSCALLS.get(os.uname().machine)
+    if number is None:
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(number, name.encode(), _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor

@@ -1,0 +1,92 @@
+"""Records how the process was started, then runs the probe's `main`."""
+
+import os
+import sys
+from importlib import import_module
+from zipfile import ZipFile
+
+from sandproof_probe.launch import Launch
+from sandproof_probe.loader.manifest import (
+    CANNOT_START,
+    CANNOT_START_EXIT,
+    NATIVE,
+    NEEDS_SLICE,
+    Manifest,
+    current_abi,
+    read_manifest,
+)
+from sandproof_probe.loader.native import NativeImporter
+
+_DESCRIPTORS_TRIED_WITHOUT_PROC = 1024
+
+
+class _WrongAbi(Exception):
+    """The archive has no native code for this interpreter."""
+
+
+def start(archive: ZipFile, plan: bytes | None) -> int:
+    """Run the probe and return its exit code. No failure leaves here as a traceback."""
+    try:
+        return _run(archive, plan)
+    except (_WrongAbi, ImportError) as error:
+        return _fail(CANNOT_START + str(error))
+    except KeyboardInterrupt:
+        return _fail("sandproof-probe: interrupted")
+    except Exception as error:
+        # The message may quote a secret; the type and the place cannot.
+        return _fail(f"sandproof-probe: internal error ({type(error).__name__} {_place(error)})")
+
+
+def _run(archive: ZipFile, plan: bytes | None) -> int:
+    environment = dict(os.environ)
+    descriptors = _inherited_descriptors(archive)
+    manifest, abi = read_manifest(archive), current_abi()
+    launch = Launch(environment, descriptors, manifest["versions"], abi, plan)
+
+    native = NativeImporter(archive, _native_modules(archive, manifest, abi))
+    sys.meta_path.insert(0, native)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    try:
+        code: int = import_module("sandproof_probe.main").main(sys.argv[1:], launch)
+    except BaseException:
+        if native.failure is None:
+            raise
+    # Also checked after a normal return, since the import may have failed in a thread.
+    if native.failure is not None:
+        return _fail(CANNOT_START + native.failure)
+    return code
+
+
+def _inherited_descriptors(archive: ZipFile) -> tuple[int, ...]:
+    try:
+        candidates = sorted(map(int, os.listdir("/proc/self/fd")))
+    except OSError:
+        candidates = list(range(_DESCRIPTORS_TRIED_WITHOUT_PROC))
+    own = archive.fp.fileno() if archive.filename and archive.fp else None
+    # The listing includes its own descriptor, which is closed by now.
+    return tuple(n for n in candidates if n > 2 and n != own and os.path.exists(n))
+
+
+def _native_modules(archive: ZipFile, manifest: Manifest, abi: str) -> dict[str, str]:
+    present = {member for member in archive.namelist() if member.startswith(NATIVE)}
+    if not present:
+        return {}  # The light slice holds no library, and runs on any ABI.
+    if abi not in manifest["abis"]:
+        built_for = ", ".join(manifest["abis"])
+        raise _WrongAbi(f"this Python is {abi}, and the probe was built for {built_for}")
+    modules = manifest["abis"][abi]["modules"]
+    if not present.issuperset(modules.values()):
+        raise _WrongAbi(NEEDS_SLICE + abi)
+    return modules
+
+
+def _place(error: Exception) -> str:
+    import traceback
+
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    return f"at {frame.f_globals.get('__name__')}:{line}"
+
+
+def _fail(message: str) -> int:
+    print(" ".join(message.split()), file=sys.stderr)
+    return CANNOT_START_EXIT
