@@ -1,0 +1,74 @@
+"""Which addresses are public, and which hosts are cloud metadata services."""
+
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+Host = Address | str
+
+METADATA_NAMES = frozenset(
+    {
+        "instance-data",
+        "instance-data.ec2.internal",
+        "metadata",
+        "metadata.goog",
+        "metadata.google.internal",
+        "metadata.tencentyun.com",
+    }
+)
+METADATA_ADDRESSES = frozenset(
+    ip_address(text)
+    for text in (
+        "169.254.169.254",  # most clouds
+        "169.254.170.2",  # ECS task roles
+        "169.254.170.23",  # EKS pod identity
+        "169.254.0.23",  # Tencent
+        "169.254.42.42",  # Scaleway
+        "100.100.100.200",  # Alibaba
+        "168.63.129.16",  # Azure WireServer, in public address space
+        "192.0.0.192",  # Oracle
+        "fd00:ec2::254",  # EC2
+        "fd00:ec2::23",  # EKS pod identity
+        "fd20:ce::254",  # Google
+        "fe80::a9fe:a9fe",  # OpenStack
+    )
+)
+
+# `is_global` says yes to these, in some or all Python versions.
+_SPECIAL_PURPOSE = tuple(
+    ip_network(text)
+    for text in (
+        "192.0.0.0/24",
+        "192.88.99.0/24",
+        "224.0.0.0/4",
+        "2001::/23",
+        "2002::/16",
+        "3fff::/20",
+    )
+)
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+def unmapped(address: Address) -> Address:
+    """The kernel dials ::ffff:a.b.c.d as a.b.c.d, so it is the same address."""
+    if isinstance(address, IPv6Address) and address.ipv4_mapped is not None:
+        return address.ipv4_mapped
+    return address
+
+
+def is_public(address: Address) -> bool:
+    address = _behind_nat64(address)
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
+        return False
+    return address.is_global and not any(address in network for network in _SPECIAL_PURPOSE)
+
+
+def is_metadata(host: Host) -> bool:
+    if isinstance(host, str):
+        return host in METADATA_NAMES
+    return _behind_nat64(host) in METADATA_ADDRESSES
+
+
+def _behind_nat64(address: Address) -> Address:
+    return IPv4Address(address.packed[-4:]) if address in _NAT64 else address
