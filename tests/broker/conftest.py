@@ -1,0 +1,132 @@
+"""A broker on a thread, with a mock resolver, and an upstream that each test plays itself."""
+
+import asyncio
+import select
+import socket
+import threading
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+
+import pytest
+
+from sandproof_broker.egress.channel import Channel
+from sandproof_broker.egress.destination import Destination
+from sandproof_broker.egress.journal import Journal
+from sandproof_broker.egress.policy import Policy, parse_allowance
+from sandproof_broker.egress.server import listen, serving
+from sandproof_broker.egress.session import Broker
+from sandproof_broker.egress.timeouts import Timeouts
+from tests.broker import wire
+
+
+class Upstream:
+    def __init__(self, listener):
+        self.listener = listener
+        self.port = listener.getsockname()[1]
+        self.authority = f"allowed.example:{self.port}"
+        self.url = f"http://{self.authority}"
+        listener.settimeout(wire.PATIENCE)
+
+    def accept(self):
+        connection, _ = self.listener.accept()
+        connection.settimeout(wire.PATIENCE)
+        return connection
+
+    def was_dialled(self):
+        return bool(select.select([self.listener], [], [], 0)[0])
+
+
+class Resolver:
+    def __init__(self):
+        self.answers = {"allowed.example": ["127.0.0.1"], "127.0.0.1": ["127.0.0.1"]}
+        self.lookups = []
+
+    def getaddrinfo(self, host, port, *_options):
+        if host != "127.0.0.1":
+            self.lookups.append(host)
+        if host not in self.answers:
+            raise socket.gaierror(socket.EAI_NONAME, "unknown name")
+        return [
+            (socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, port))
+            for address in self.answers[host]
+        ]
+
+
+@dataclass
+class RunningBroker:
+    port: int
+    folder: Path
+
+    def ask(self, request):
+        return wire.ask(self.port, request)
+
+    def send(self, request):
+        connection = wire.connect(self.port)
+        connection.sendall(request)
+        return connection
+
+    def requests(self, *fields):
+        return self._read("requests.jsonl", fields)
+
+    def alerts(self, *fields):
+        return self._read("alerts.jsonl", fields)
+
+    def _read(self, name, fields):
+        records = wire.read_lines(self.folder / name)
+        return [tuple(each[field] for field in fields) for each in records] if fields else records
+
+
+@contextmanager
+def on_a_thread(broker, listener):
+    loop = asyncio.new_event_loop()
+    failures = []
+    loop.set_exception_handler(lambda _, context: failures.append(context))
+    stack = AsyncExitStack()
+    loop.run_until_complete(stack.enter_async_context(serving(broker, listener)))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.run_until_complete(stack.aclose())
+        loop.close()
+    assert failures == []
+
+
+@pytest.fixture
+def upstream():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield Upstream(listener)
+
+
+@pytest.fixture
+def resolver(monkeypatch):
+    resolver = Resolver()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **_: resolver.getaddrinfo(*args))
+    return resolver
+
+
+@pytest.fixture
+def start_broker(tmp_path, upstream, resolver):
+    def start(*allow, ranges=("127.0.0.0/8",), requests=None, **timeouts):
+        allowed = [each for text in (upstream.authority, *allow) for each in parse_allowance(text)]
+        paths = (requests or tmp_path / "requests.jsonl", tmp_path / "alerts.jsonl")
+        journal = Journal(*(stack.enter_context(closing(Channel(str(path)))) for path in paths))
+        policy = Policy(allowed, map(ip_network, ranges))
+        listener = listen(Destination(ip_address("127.0.0.1"), 0))
+        stack.enter_context(
+            on_a_thread(Broker("agent", policy, journal, Timeouts(**timeouts)), listener)
+        )
+        return RunningBroker(listener.getsockname()[1], tmp_path)
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def broker(start_broker):
+    return start_broker()
