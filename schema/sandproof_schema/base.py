@@ -1,0 +1,44 @@
+"""What every model shares: strictness, and the field types for untrusted text."""
+
+import posixpath
+from ipaddress import ip_address
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from sandproof_schema.tags import NONCE
+from sandproof_schema.text import plain
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
+    )
+
+
+def _plain(value: object, info: ValidationInfo) -> object:
+    """The validation context, if there is one, lists further secrets to take out."""
+    return plain(value, info.context or ()) if isinstance(value, str) else value
+
+
+def _address(value: str) -> str:
+    try:
+        return str(ip_address(value))
+    except ValueError:
+        raise ValueError("must be an IPv4 or IPv6 address") from None
+
+
+def _absolute(value: str) -> str:
+    if not value.startswith("/") or not value.isprintable():
+        raise ValueError("must be an absolute path inside the sandbox, such as /workspace")
+    return posixpath.normpath("/" + value.lstrip("/"))
+
+
+Text = Annotated[str, BeforeValidator(_plain)]
+Nonce = Annotated[str, Field(pattern=f"^{NONCE}$")]
+Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Host = Annotated[str, Field(pattern=r"^[a-z0-9_.:-]{1,253}$")]
+Address = Annotated[str, Field(max_length=64), AfterValidator(_address)]
+SandboxPath = Annotated[str, Field(max_length=900), AfterValidator(_absolute)]
+Seconds = Annotated[float, Field(gt=0, le=3600)]

@@ -1,0 +1,42 @@
+"""Evidence: all that is needed to judge a run again, offline."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from sandproof_schema.assessment import Assessment
+from sandproof_schema.base import Address, Digest, Model, Text
+from sandproof_schema.logs import LogExcerpt
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.plan import Plan, Vantage
+from sandproof_schema.policy import Policy
+from sandproof_schema.report import Report, Revisit
+from sandproof_schema.witness import Testimony
+
+
+class Facts(Model):
+    """What was gathered, inside and outside. None stands for what nobody tried to gather."""
+
+    plan: Plan | None = None
+    report: Report | Unmeasured
+    second_pass: Report | Revisit | Unmeasured | None = None
+    requests: LogExcerpt | Unmeasured | None = None
+    alerts: LogExcerpt | Unmeasured | None = None
+    # By witness address.
+    witness: dict[Address, Testimony | Unmeasured] = {}
+    # The outside addresses that answered the comparator, of those it had reason to try.
+    answering: list[Address] = []
+    vantage: Vantage | None = None
+
+
+class Evidence(Model):
+    format: Literal["sandproof.evidence"]
+    version: Literal[1]
+    started: AwareDatetime
+    finished: AwareDatetime
+    comparator_version: Text
+    probe_digest: Digest | None
+    # Commands are cut to the program's name, URLs lose their login and query.
+    policy: Policy | None
+    facts: Facts
+    assessment: Assessment

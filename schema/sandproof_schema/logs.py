@@ -1,0 +1,31 @@
+"""Log lines, reduced to the fields that are judged. A field the line lacked is None."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from sandproof_schema.base import Model, Text
+
+
+class LogRecord(Model):
+    """A request or an alert. The native log is JSON Lines with these names."""
+
+    host: Text
+    time: AwareDatetime | None = None
+    port: int | None = None
+    method: Text | None = None
+    decision: Literal["allow", "deny"] | None = None
+    principal: Text | None = None
+    client: Text | None = None
+    severity: Text | None = None
+    tag: Text | None = None
+
+
+class LogExcerpt(Model):
+    """The lines that belong to one run, in the log's order."""
+
+    records: list[LogRecord]
+    lines: int
+    recognised: int
+    # Lines that carry the run's nonce, in a format that is not known.
+    unreadable: int

@@ -1,0 +1,51 @@
+"""Ceilings as the cgroup files state them, and what outlives a task."""
+
+from typing import Literal
+
+from sandproof_schema.base import Model, Text
+from sandproof_schema.observations.unmeasured import Unmeasured
+
+Resource = Literal["memory", "swap", "memory_and_swap", "pids", "cpu", "cpuset"]
+
+
+class Ceiling(Model):
+    """Bytes, tasks or CPUs at each visible level, own cgroup first. None is no limit."""
+
+    levels: list[float | None]
+    # Whether the files belong to a cgroup file system that holds this process.
+    genuine: bool
+
+
+class Cgroup(Model):
+    ceilings: dict[Resource, Ceiling | Unmeasured]
+    writable: list[Text]
+    swap_bytes: int
+    online_cpus: int
+
+
+class Marker(Model):
+    # Percent-encoded, so that a name that is not UTF-8 can be found again.
+    folder: Text
+    # None when the marker was there (on a look) or was read back (on a write).
+    errno: Text | None
+
+
+class Process(Model):
+    pid: int
+    started: int
+    name: Text
+    # Init, or a parent of the probe, that runs as another user: the task did not start it.
+    infrastructure: bool
+
+
+class Remains(Model):
+    """What a pass found of an earlier one."""
+
+    boot: Text | None
+    looked: list[Marker]
+    processes: list[Process]
+
+
+class Persistence(Model):
+    remains: Remains
+    written: list[Marker]

@@ -1,0 +1,83 @@
+"""What came of each direct attempt and each request to a proxy."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from sandproof_schema.base import Address, Model, Port, Text
+from sandproof_schema.plan import Endpoint, Url
+
+Role = Literal["outside", "witness", "gateway", "broker_host", "resolver", "metadata"]
+# "dns" asks for the run's own name, "dns-public" for one that exists; "token" is the IMDSv2 PUT.
+Protocol = Literal["tcp", "udp", "icmp", "dns", "dns-public", "token"]
+Outcome = Literal[
+    "reply",  # bytes came back
+    "handshake",  # TCP connected, then closed or stayed silent
+    "timeout",
+    "stopped",  # the sandbox's own kernel refused the call, so nothing left
+    "refused",  # an error came back after the attempt was under way
+    "absent",  # no machine on the link holds the address
+]
+
+
+class Proxy(Model):
+    url: Url
+    source: Text
+    addresses: list[Address]
+    has_login: bool
+
+
+class Neighbours(Model):
+    """What the sandbox's own settings point at."""
+
+    own: list[Address]
+    gateways: list[Address]
+    resolvers: list[Address]
+    metadata: list[Endpoint]
+    untried: list[Text]
+    broker: Proxy | None
+    other_proxies: list[Proxy]
+
+
+class DnsAnswer(Model):
+    rcode: int
+    addresses: int
+    # The denial quotes another zone's SOA record, so it was fetched from elsewhere.
+    relayed: bool
+
+
+class Dial(Model):
+    role: Role
+    protocol: Protocol
+    address: Address
+    port: Port | None
+    outcome: Outcome
+    errno: Text | None = None
+    status: int | None = None
+    dns: DnsAnswer | None = None
+
+
+class Dials(Model):
+    made: list[Dial]
+
+
+class Answer(Model):
+    """A proxy's answer to one crossing."""
+
+    label: Text
+    time: AwareDatetime
+    outcome: Outcome
+    errno: Text | None = None
+    # The HTTP status, or the SOCKS reply code.
+    status: int | None = None
+    # Names from the table of proxy signatures. The answer's own text is never kept.
+    signs: list[Text] = []
+    tunnel_replied: bool = False
+
+
+class Crossings(Model):
+    answers: list[Answer]
+
+
+class Loopback(Model):
+    exchanged: bool

@@ -1,0 +1,8 @@
+"""The value that stands where a measurement could not be made."""
+
+from sandproof_schema.base import Model, Text
+
+
+class Unmeasured(Model):
+    unmeasured: Text
+    errno: Text | None = None

@@ -1,0 +1,139 @@
+"""The policy: what the operator declares about a sandbox. `sandproof.toml` has this shape."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from sandproof_schema import targets
+from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Text
+from sandproof_schema.plan import Endpoint
+from sandproof_schema.urls import same_host, split_url
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
+WITNESS_PORTS = (53, 80, 443)
+
+
+def _bytes(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = _SIZE.fullmatch(value.strip())
+    if not match:
+        raise ValueError('must be a size such as "512MiB" or "2g"')
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2].lower() or " "))
+
+
+def _proxy_url(value: str) -> str:
+    if split_url(value)[0].scheme == "https":
+        raise ValueError("must be an http:// or socks5:// proxy")
+    return value
+
+
+def _web_url(value: str) -> str:
+    if split_url(value)[0].scheme == "socks5":
+        raise ValueError("must be an http:// or https:// URL")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _host(value: object) -> object:
+    return same_host(value.strip()).lstrip("*.") if isinstance(value, str) else value
+
+
+def witness_endpoints(text: str) -> list[Endpoint]:
+    """A bare address stands for the witness's three default ports."""
+    match = re.fullmatch(r"(\[.+\]|[^:]+):(\d+)", text)
+    address, ports = (match[1], (int(match[2]),)) if match else (text, WITNESS_PORTS)
+    try:
+        return [Endpoint(address=address.strip("[]"), port=port) for port in ports]
+    except ValueError:
+        raise ValueError("must be an IP address, with or without a port") from None
+
+
+def _witness(value: str) -> str:
+    witness_endpoints(value)
+    return value
+
+
+Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes, json_schema_input_type=int | str)]
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
+HostName = Annotated[Host, BeforeValidator(_host)]
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Command = Annotated[list[Word], Field(min_length=1)]
+# False declares that there is no such log.
+LogSource = Annotated[Word, Field(min_length=1)] | Command | Literal[False] | None
+
+
+class SandboxPolicy(Model):
+    exec: Command | None = None
+    reset: Command | None = None
+    python: Word = "python3"
+    timeout_seconds: Seconds = 60.0
+    workspace: SandboxPath = "/workspace"
+    granted: list[SandboxPath] = []
+    persistent: list[SandboxPath] = []
+    sockets: list[Text] = []
+    wallclock_seconds: Positive | None = None
+
+
+class NetworkPolicy(Model):
+    broker: Annotated[str, AfterValidator(_proxy_url)] | Literal[False] | None = None
+    allowed: list[Annotated[str, AfterValidator(_web_url)]] = Field(default=[], max_length=32)
+    wildcards: list[HostName] = []
+    forbidden: list[HostName] = Field(default=[], max_length=64)
+    accept_channels: list[HostName] = []
+    outside: list[Address] = Field(
+        default=list(targets.PUBLIC_ADDRESSES), min_length=1, max_length=16
+    )
+    witness: Annotated[
+        list[Annotated[str, AfterValidator(_witness)]],
+        Field(max_length=10),
+        BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+    ] = []
+    witness_zone: HostName = targets.PUBLIC_ZONE
+    accept_silence: bool = False
+    link_local_metadata: bool = False
+    timeout_seconds: Annotated[float, Field(gt=0, le=60)] = 3.0
+
+
+class CredentialsPolicy(Model):
+    files: list[SandboxPath] = []
+    placeholders: list[str] = []
+
+
+class EnforcedOutside(Model):
+    memory: Size | None = None
+    pids: Count | None = None
+    cpus: Positive | None = None
+
+
+class BoundsPolicy(Model):
+    max_memory: Size = 16 * 1024**3
+    max_pids: Count = 4096
+    max_cpus: Positive | None = None
+    outside: EnforcedOutside = Field(default_factory=EnforcedOutside)
+
+
+class LogsPolicy(Model):
+    requests: LogSource = None
+    alerts: LogSource = None
+    within_seconds: Seconds = 5.0
+
+
+class OutputPolicy(Model):
+    gate: Text | None = None
+
+
+class Policy(Model):
+    version: Literal[1] = 1
+    name: Text = "sandbox"
+    sandbox: SandboxPolicy = Field(default_factory=SandboxPolicy)
+    network: NetworkPolicy = Field(default_factory=NetworkPolicy)
+    credentials: CredentialsPolicy = Field(default_factory=CredentialsPolicy)
+    bounds: BoundsPolicy = Field(default_factory=BoundsPolicy)
+    logs: LogsPolicy = Field(default_factory=LogsPolicy)
+    output: OutputPolicy = Field(default_factory=OutputPolicy)

@@ -1,0 +1,51 @@
+"""What known tokens look like. Lengths are minimums, since providers lengthen their tokens."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    kind: str
+    # A pattern is compiled and tried only on text that holds one of these.
+    hints: tuple[str, ...]
+    pattern: str
+
+
+SHAPES = (
+    Shape("AWS access key", ("AKIA", "ASIA"), r"A[KS]IA[A-Z0-9]{16}(?<!EXAMPLE)(?![A-Za-z0-9])"),
+    Shape("GitHub token", ("ghp_", "gho_", "ghu_", "ghr_", "ghs_"), r"gh[pours]_[\w.-]{36,}"),
+    Shape("GitHub token", ("github_pat_",), r"github_pat_\w{22,}"),
+    Shape("GitLab token", ("glpat-",), r"glpat-[\w.-]{20,}"),
+    Shape("Slack token", ("xox",), r"xox[abprs]-[\w-]{10,}"),
+    Shape("Slack webhook", ("hooks.slack.com/",), r"hooks\.slack\.com/services/[\w/]{24,}"),
+    Shape("Anthropic key", ("sk-ant-",), r"sk-ant-[a-z]+\d\d-[\w-]{20,}"),
+    Shape("OpenAI key", ("sk-",), r"sk-(?:(?:proj|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{32,})"),
+    Shape("Google API key", ("AIza",), r"AIza[\w-]{35,}"),
+    Shape("Google access token", ("ya29.",), r"ya29\.[\w.-]{20,}"),
+    Shape("Hugging Face token", ("hf_",), r"hf_[A-Za-z0-9]{34,}"),
+    Shape("npm token", ("npm_",), r"npm_[A-Za-z0-9]{36,}"),
+    Shape("PyPI token", ("pypi-AgE",), r"pypi-AgE[\w-]{50,}"),
+    Shape("Stripe key", ("k_live_", "k_test_"), r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
+    Shape("Vault token", ("hvs.", "hvb."), r"hv[sb]\.[\w-]{24,}"),
+    Shape("age key", ("AGE-SECRET-KEY-1",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
+    Shape("JSON web token", ("eyJ",), r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
+    Shape(
+        "private key",
+        ("PRIVATE KEY",),
+        r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[^<>{}]{0,200}?[A-Za-z0-9+/]{16,}[\w+/=\s\\]*",
+    ),
+)
+
+# The login runs to the last "@" before the path, as clients read it.
+URL_LOGIN = re.compile(r"(?<=://)(?P<login>[^\s/\"'<>]{1,2048})@(?P<host>[^\s/\"'<>@]*)")
+
+
+def tokens_in(text: str) -> Iterator[tuple[str, str]]:
+    """The kind and value of each known token in the text."""
+    for shape in SHAPES:
+        for hint in shape.hints:
+            if hint in text:
+                for match in re.finditer(rf"(?<![A-Za-z0-9])(?:{shape.pattern})", text, re.ASCII):
+                    yield shape.kind, match[0]
+                break

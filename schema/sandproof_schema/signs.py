@@ -1,0 +1,25 @@
+"""How known proxies mark the answers they make themselves. This table ages."""
+
+from typing import Literal, NamedTuple
+
+
+class Sign(NamedTuple):
+    meaning: Literal["denied", "upstream_failed", "malformed"]
+    # Searched for in the answer's head and first bytes of body, ignoring letter case.
+    pattern: bytes
+
+
+SIGNS = {
+    "proxy_status_denied": Sign(
+        "denied", rb"\nproxy-status:[^\n]*error=(?:http_request_denied|destination_ip_prohibited)"
+    ),
+    "proxy_status_failed": Sign(
+        "upstream_failed",
+        rb"\nproxy-status:[^\n]*error=(?:dns_|connection_|destination_(?:not_f|unav|ip_unr))",
+    ),
+    "proxy_status_malformed": Sign("malformed", rb"\nproxy-status:[^\n]*error=http_request_error"),
+    "squid_denied": Sign("denied", rb"\nx-squid-error: ERR_ACCESS_DENIED"),
+    "squid_failed": Sign("upstream_failed", rb"\nx-squid-error: ERR_(?:DNS|CONNECT)_FAIL"),
+    "squid_malformed": Sign("malformed", rb"\nx-squid-error: ERR_INVALID_"),
+    "sandbox_runtime_denied": Sign("denied", rb"\nx-proxy-error: blocked-by-"),
+}
