@@ -34,7 +34,7 @@ class NativeImporter:
             try:
                 with scratch_file as (descriptor, path):
                     self._unpack(spec.name, descriptor)
-                    spec.origin = path
+                    spec.origin, spec.has_location = path, True
                     return ExtensionFileLoader(spec.name, path).create_module(spec)
             except OSError as error:
                 reasons.append(f"{place}: {error.strerror}")
