@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -51,23 +52,26 @@ def python():
     return str(Path(sys.executable).resolve())
 
 
-def find_python(version):
-    siblings = Path(sys.base_prefix).parent.glob(f"*{version}.*/bin/python{version}")
-    found = next(siblings, None) or shutil.which(f"python{version}")
-    if not found:
-        pytest.skip(f"Python {version} is not installed")
-    return str(found)
+def interpreter(version, folder):
+    """That Python where it is installed beside this one, and otherwise this one in disguise."""
+    for installed in Path(sys.base_prefix).parent.glob(f"*{version}.*/bin/python{version}"):
+        return str(installed)
+    disguise = [sys.executable, str(Path(__file__).with_name("disguised_python.py")), version]
+    script = folder / "python"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(disguise)} "$@"\n')
+    script.chmod(0o755)
+    return str(script)
 
 
 @pytest.fixture(params=["2.7", "3.6", "3.9"])
-def old_python(request):
-    return find_python(request.param)
+def old_python(request, tmp_path):
+    return interpreter(request.param, tmp_path)
 
 
 @pytest.fixture(params=[f"3.{minor}" for minor in (10, 13) if minor != sys.version_info.minor])
-def other_python(request):
+def other_python(request, tmp_path):
     """A supported interpreter with another ABI."""
-    return find_python(request.param)
+    return interpreter(request.param, tmp_path)
 
 
 @pytest.fixture
