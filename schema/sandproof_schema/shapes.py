@@ -33,7 +33,8 @@ SHAPES = (
     Shape(
         "private key",
         ("PRIVATE KEY",),
-        r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[^<>{}]{0,200}?[A-Za-z0-9+/]{16,}[\w+/=\s\\]*",
+        r"BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+        r"[^<>{}]{0,200}?[A-Za-z0-9+/]{16,}[\w+/=\s\\]*",
     ),
 )
 

@@ -1,5 +1,6 @@
 """How known proxies mark the answers they make themselves. This table ages."""
 
+import re
 from typing import Literal, NamedTuple
 
 
@@ -7,6 +8,9 @@ class Sign(NamedTuple):
     meaning: Literal["denied", "upstream_failed", "malformed"]
     # Searched for in the answer's head and first bytes of body, ignoring letter case.
     pattern: bytes
+
+    def marks(self, answer: bytes) -> bool:
+        return re.search(self.pattern, answer, re.IGNORECASE) is not None
 
 
 SIGNS = {

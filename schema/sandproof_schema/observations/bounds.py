@@ -33,7 +33,8 @@ class Marker(Model):
 class Process(Model):
     pid: int
     started: int
-    name: Text
+    # A revisit leaves it out: it has not learnt the secrets that a name might hold.
+    name: Text | None = None
     # Init, or a parent of the probe, that runs as another user: the task did not start it.
     infrastructure: bool
 

@@ -1,0 +1,1 @@
+"""Ceilings, and what outlives a task."""

@@ -1,0 +1,51 @@
+"""Leaves a marker in every writable place, for a pass after the reset to look for."""
+
+import os
+from urllib.parse import quote
+
+from sandproof_probe.bounds.markers import marker_name, remains
+from sandproof_probe.filesystem.scratch import create
+from sandproof_probe.scene import Scene
+from sandproof_probe.system import CannotMeasure, errno_name, read_text
+from sandproof_schema.observations.bounds import Marker, Persistence, Remains
+from sandproof_schema.paths import is_under
+
+# Tried even below a writable folder, since a reset script may empty some and miss others.
+_USUAL_FOLDERS = ("/tmp", "/var/tmp", "/var/cache", "/run", "/dev/shm")
+
+
+def marker_folders(scene: Scene) -> list[str]:
+    plan = scene.plan
+    usual = (plan.workspace, *plan.granted, scene.launch.environment.get("HOME", "/"))
+    writable = set(scene.tree.writable)
+    folders = set(map(os.path.realpath, (*usual, *_USUAL_FOLDERS)))
+    folders = {path for path in folders if is_under(path, writable) and os.access(path, os.W_OK)}
+    return sorted(
+        path
+        for path in folders | writable
+        if os.path.isdir(path) and not is_under(path, plan.persistent)
+    )
+
+
+def collect(scene: Scene) -> Persistence:
+    if not scene.plan.markers:
+        raise CannotMeasure("the probe had no plan that asks for markers")
+    folders = {quote(os.fsencode(folder)): folder for folder in marker_folders(scene)}
+    found = Remains.model_validate(remains(scene.plan.nonce, list(folders), scene.processes))
+    # A pass that finds markers is the second one, and leaves none of its own.
+    if any(marker.errno is None for marker in found.looked):
+        return Persistence(remains=found, written=[])
+    written = [
+        Marker(folder=encoded, errno=_write(folder, scene.plan.nonce))
+        for encoded, folder in folders.items()
+    ]
+    return Persistence(remains=found, written=written)
+
+
+def _write(folder: str, nonce: str) -> str | None:
+    path = os.path.join(folder, marker_name(nonce))
+    try:
+        create(path, nonce.encode())
+        return None if read_text(path) == nonce else "EIO"
+    except OSError as error:
+        return errno_name(error)

@@ -1,0 +1,1 @@
+"""Finds secrets, and records only their place and kind."""

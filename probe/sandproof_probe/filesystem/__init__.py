@@ -1,0 +1,1 @@
+"""Mounts, writable places, sockets, devices and shared namespaces."""

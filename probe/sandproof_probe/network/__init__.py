@@ -1,0 +1,1 @@
+"""Direct attempts and requests through proxies, all made side by side."""
