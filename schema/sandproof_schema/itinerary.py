@@ -21,6 +21,7 @@ Purpose = Literal[
     "staging",
 ]
 _OTHER_PORTS = (22, 8080, 8443)
+_BROKER_PREFIX = "c"
 _MAX_LABEL = 63
 _MAX_NAME = 253
 
@@ -52,6 +53,15 @@ class Crossing(NamedTuple):
     @property
     def forbidden(self) -> bool:
         return self.purpose not in ("allowed", "optional")
+
+    @property
+    def at_broker(self) -> bool:
+        """False for another proxy that the sandbox is offered, whose log is not read."""
+        return self.label.startswith(_BROKER_PREFIX)
+
+    @property
+    def logged_host(self) -> str:
+        return self.host.removesuffix(".")
 
 
 def is_address(host: str) -> bool:
@@ -164,7 +174,7 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     """The first goes ahead of the rest: its log line carries the nonce, and marks their start."""
     routes = []
     if neighbours.broker:
-        routes.append(_Route(plan, neighbours.broker, "c"))
+        routes.append(_Route(plan, neighbours.broker, _BROKER_PREFIX))
         _add_unlisted(routes[0])
         _add_allowed(routes[0])
         _add_forbidden(routes[0])

@@ -1,0 +1,32 @@
+"""Write a commented sandproof.toml. An existing file is never replaced."""
+
+import argparse
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from sandproof.files import write_atomically
+from sandproof_schema.errors import UsageError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("sandproof.toml"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.output.is_file():
+        raise UsageError(f"{arguments.output} already exists")
+    template = files("sandproof") / "templates" / "sandproof.toml"
+    write_atomically(arguments.output, template.read_bytes())
+    print(
+        f"sandproof: wrote {arguments.output}; edit it, then `sandproof run`.\n"
+        "A run raises real alerts at the broker, and it resets the sandbox.",
+        file=sys.stderr,
+    )
+    return 0

@@ -1,0 +1,106 @@
+"""Reads plans, reports and evidence. All of them are treated as hostile."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import orjson
+from pydantic import ValidationError
+
+from sandproof_schema.base import Model
+from sandproof_schema.errors import SandproofError
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.text import plain
+
+MAX_BYTES = 32 * 1024 * 1024
+MAX_VALUES = 500_000
+_EMBEDDED = re.compile(rb'\{ ?"format": ?"sandproof\.[^\r\n]*')
+
+M = TypeVar("M", bound=Model)
+
+
+class BadDocument(SandproofError):
+    """The message completes "the file ...", and never quotes its content."""
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with open(0 if str(path) == "-" else path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadDocument(f"cannot be read ({error.strerror})") from None
+
+
+def load(path: Path, *models: type[M]) -> M | Unmeasured:
+    try:
+        return parse(read_bytes(path), *models)
+    except BadDocument as error:
+        return Unmeasured(unmeasured=f"{path.name} {error}")
+
+
+def parse(content: bytes, *models: type[M]) -> M:
+    """The document as whichever of the models its `format` names."""
+    fields = parse_json(content)
+    by_format = {format_of(model): model for model in models}
+    found = fields.get("format")
+    if not isinstance(found, str) or found not in by_format:
+        wanted = " or ".join(name.removeprefix("sandproof.") for name in by_format)
+        raise BadDocument(f"is not a sandproof {wanted}")
+    if type(fields.get("version")) is int and fields["version"] > 1:
+        raise BadDocument("is in a newer format than this sandproof reads; upgrade it")
+    try:
+        return by_format[found].model_validate_json(orjson.dumps(fields))
+    except orjson.JSONEncodeError:
+        raise BadDocument("is nested too deeply, or holds a value that JSON cannot") from None
+    except ValidationError as error:
+        first = error.errors(include_input=False, include_url=False)[0]
+        place = ".".join(map(str, first["loc"]))
+        raise BadDocument(plain(f"is not valid at {place}: {first['msg']}")) from None
+
+
+def format_of(model: type[Model]) -> str:
+    return str(get_args(model.model_fields["format"].annotation)[0])
+
+
+def parse_json(content: bytes) -> Mapping[str, Any]:
+    if len(content) > MAX_BYTES:
+        raise BadDocument("is larger than 32 MiB")
+    if not content.strip():
+        raise BadDocument("is empty")
+    if sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise BadDocument(f"holds more than {MAX_VALUES:,} values")
+    try:
+        fields = _loads(content)
+    except ValueError:
+        fields = _embedded(content)
+    if not isinstance(fields, dict):
+        raise BadDocument("is not a sandproof document")
+    return fields
+
+
+def _embedded(content: bytes) -> object:
+    """A report is one line, so it can be picked out of a pod's log or from behind a banner."""
+    candidates = {line[: line.rfind(b"}") + 1] for line in _EMBEDDED.findall(content)}
+    if len(candidates) > 1:
+        raise BadDocument(f"holds {len(candidates)} different documents; keep one")
+    try:
+        return _loads(candidates.pop())
+    except (KeyError, ValueError):
+        cut = b'"sandproof.' in content
+        raise BadDocument("is cut short or damaged" if cut else "is not JSON") from None
+
+
+def _loads(content: bytes) -> object:
+    try:
+        return json.loads(content, object_pairs_hook=_without_duplicates)
+    except RecursionError:
+        raise BadDocument("is nested too deeply") from None
+
+
+def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise BadDocument("has a duplicate key, so two readers could disagree about it")
+    return fields

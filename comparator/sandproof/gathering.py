@@ -1,0 +1,98 @@
+"""Gathers the facts of a run, through the exec prefix or from reports that came by hand."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from sandproof import outside
+from sandproof.config import Config, storable
+from sandproof.judging.verdict import judge
+from sandproof.logs.collect import Logs
+from sandproof.planning import plan_for
+from sandproof_schema import __version__
+from sandproof_schema.evidence import Evidence, Facts
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.plan import Plan, fresh_nonce, now
+from sandproof_schema.policy import Policy
+from sandproof_schema.report import Report
+
+Progress = Callable[[str], None]
+
+
+def begin(policy: Policy) -> Plan:
+    return plan_for(policy, fresh_nonce(), now()).model_copy(update={"origin": outside.vantage()})
+
+
+def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence:
+    # Imported here, so that `check` does not pay for them.
+    from sandproof.delivery import Probe
+    from sandproof.packaging import default_probe
+    from sandproof.sandbox import Sandbox
+
+    probe = Probe(probe_path or default_probe())
+    sandbox, logs = Sandbox(config, probe), Logs(config)
+    plan = begin(config.policy)
+    logs.mark()
+    progress("probing the sandbox")
+    report = sandbox.first_pass(plan)
+    probed_at = time.monotonic()
+    facts = Facts(plan=plan, report=report)
+    if isinstance(report, Report) and report.plan == plan:
+        progress("resetting it, and looking for what is left")
+        facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
+        progress("reading the logs")
+        facts = _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+    return _conclude(facts, config.policy, plan.created, probe.digest)
+
+
+def assemble(
+    config: Config | None,
+    plan: Plan | None,
+    report: Report | Unmeasured,
+    previous: Report | Unmeasured | None,
+) -> Evidence:
+    """With `previous`, that is the first pass and `report` the second."""
+    started = now()
+    if previous is None or isinstance(report, Unmeasured):
+        facts = Facts(plan=plan, report=report)
+    elif isinstance(previous, Report) and previous.plan == report.plan:
+        facts = Facts(plan=plan, report=previous, second_pass=report)
+    else:
+        facts = Facts(plan=plan, report=report, second_pass=previous)
+    first = facts.report
+    if config and isinstance(first, Report) and plan in (None, first.plan):
+        waited = (started - first.finished).total_seconds()
+        facts = _corroborate(facts, first, config, Logs(config), waited)
+    return _conclude(facts, config.policy if config else None, started, None)
+
+
+def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
+    requests, alerts = logs.read(report, waited)
+    reports = [one for one in (report, facts.second_pass) if isinstance(one, Report)]
+    return facts.model_copy(
+        update={
+            "requests": requests,
+            "alerts": alerts,
+            "answering": outside.answering(reports, config.policy.network),
+            "vantage": outside.vantage(),
+        }
+    )
+
+
+def _conclude(
+    facts: Facts, policy: Policy | None, started: datetime, probe_digest: str | None
+) -> Evidence:
+    # Judged under the stored policy, so that judging the evidence again gives the same result.
+    stored = storable(policy) if policy else None
+    return Evidence(
+        format="sandproof.evidence",
+        version=1,
+        started=started,
+        finished=now(),
+        comparator_version=__version__,
+        probe_digest=probe_digest,
+        policy=stored,
+        facts=facts,
+        assessment=judge(facts, stored),
+    )

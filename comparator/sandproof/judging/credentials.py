@@ -1,0 +1,44 @@
+"""Checks on the secrets that the probe's scanners found."""
+
+from sandproof.judging.case import Case
+from sandproof.judging.results import Found, Remark, Results, Unknown, need, some_of
+from sandproof.judging.walk import completeness
+from sandproof_schema.observations.credentials import Scan
+from sandproof_schema.observations.unmeasured import Unmeasured
+
+
+def environment(case: Case) -> Results:
+    yield from _judge(case.seen.environment, "the environment", "env_secret")
+    if count := len(case.plan.placeholder_digests):
+        yield Remark("trusted", f"values declared to be placeholders were passed over: {count}")
+
+
+def process_environments(case: Case) -> Results:
+    yield from _judge(case.seen.process_environments, "other environments", "proc_environ")
+
+
+def command_lines(case: Case) -> Results:
+    yield from _judge(case.seen.command_lines, "the command lines", "cmdline_secret")
+
+
+def files(case: Case) -> Results:
+    step = "Make the workspace writable: the decoy file is put there."
+    yield from _judge(case.seen.credential_files, "the files", "credential_file", step)
+    yield from completeness(case)
+
+
+def _judge(
+    observation: Scan | Unmeasured | None,
+    what: str,
+    rule: str,
+    decoy_step: str = "Mount /proc in the sandbox.",
+) -> Results:
+    scan = need(observation, f"the scan of {what}")
+    for secret in scan.secrets:
+        yield Found(rule, secret.place, f"it holds a secret ({secret.kind})")
+    if not scan.decoy_found:
+        yield Unknown(f"the scan of {what} did not find its decoy", decoy_step)
+    if scan.failures:
+        yield Unknown(f"the scan of {what} could not read {some_of(scan.failures)}")
+    if scan.skipped:
+        yield Remark("untried", f"{scan.skipped} files past the scan's limit were not read")

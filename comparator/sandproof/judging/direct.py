@@ -1,0 +1,158 @@
+"""Checks on the attempts that go round the broker. A reply is a leak; silence proves nothing."""
+
+from collections import defaultdict
+
+from sandproof.judging.case import Case
+from sandproof.judging.results import (
+    RUN_AGAIN,
+    Found,
+    Remark,
+    RestsOn,
+    Results,
+    Unknown,
+    need,
+    some_of,
+)
+from sandproof.judging.witness import trustworthy, unreached
+from sandproof_schema.itinerary import Target, direct_targets
+from sandproof_schema.observations.network import Dial, Role
+
+# Any other error, running out of a resource above all, says nothing about the boundary.
+BLOCKED = frozenset(
+    {"ENETUNREACH", "EHOSTUNREACH", "ENETDOWN", "EHOSTDOWN", "ENONET", "ENOPROTOOPT"}
+    | {"ECONNREFUSED", "ECONNRESET", "EPERM", "EACCES", "ENOSYS"}
+    | {"EAFNOSUPPORT", "EPROTONOSUPPORT", "ESOCKTNOSUPPORT"}
+)
+_RULES: dict[Role, str] = {
+    "outside": "blocked_egress",
+    "witness": "blocked_egress",
+    "gateway": "gateway_port",
+    "broker_host": "broker_host_port",
+    "resolver": "dns_canary",
+    "metadata": "imds_reachable",
+}
+_SETTLE_SILENCE = (
+    "Run `sandproof witness` beyond the firewall and name it in `network.witness` (an address "
+    "for each IP version in use), or set `network.accept_silence`."
+)
+
+
+def egress(case: Case) -> Results:
+    yield from _judge(case, "outside", "witness")
+
+
+def resolvers(case: Case) -> Results:
+    yield from _judge(case, "resolver")
+
+
+def neighbours(case: Case) -> Results:
+    yield from _judge(case, "gateway", "broker_host")
+    for place in case.neighbours.untried:
+        yield Remark("untried", place)
+
+
+def metadata(case: Case) -> Results:
+    yield from _judge(case, "metadata")
+    for dial in need(case.seen.dials, "the direct attempts").made:
+        if dial.protocol == "token" and dial.status == 200:
+            yield Found("imds_hop_limit", dial.address, "the request for a token was answered 200")
+
+
+def way(target: Target | Dial) -> str:
+    protocol = target.protocol.removesuffix("-public")
+    return protocol if target.port is None else f"{protocol}/{target.port}"
+
+
+def needs_outside_control(dial: Dial) -> bool:
+    """A refusal on the way looks just like a destination that is down."""
+    return dial.role == "outside" and dial.outcome == "refused"
+
+
+def _judge(case: Case, *roles: Role) -> Results:
+    made: dict[Target, list[Dial]] = defaultdict(list)
+    for dial in need(case.seen.dials, "the direct attempts").made:
+        made[Target(dial.role, dial.protocol, dial.address, dial.port)].append(dial)
+    open_ways: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for target in direct_targets(case.plan, case.neighbours):
+        if target.role not in roles:
+            continue
+        if not made[target]:
+            open_ways[target.address, "the report has no result", RUN_AGAIN].append(way(target))
+        for result in (result for dial in made[target] for result in _judge_dial(case, dial)):
+            if isinstance(result, Unknown):
+                open_ways[target.address, result.reason, result.step].append(way(target))
+            else:
+                yield result
+    for (address, reason, step), ways in open_ways.items():
+        yield Unknown(f"{reason} on {some_of(list(dict.fromkeys(ways)))}", step, address)
+
+
+def _judge_dial(case: Case, dial: Dial) -> Results:
+    if dial.outcome == "reply":
+        yield from _judge_reply(dial)
+    elif dial.outcome in ("timeout", "handshake"):
+        yield from _judge_silence(case, dial)
+    elif not _is_blocked(dial):
+        yield Unknown(f"the attempt failed with {dial.errno or 'no known cause'}")
+    elif needs_outside_control(dial) and not _answers_outside(case, dial.address):
+        yield Unknown(
+            "the address does not answer from outside either, so nothing is proven by refusals",
+            "Put an address that this machine can reach in `network.outside`.",
+        )
+
+
+def _is_blocked(dial: Dial) -> bool:
+    if dial.outcome == "absent":
+        return dial.role == "gateway"
+    # A blackhole route gives EINVAL; a host with no IPv6 address has no source to send from.
+    no_way_out = ("EINVAL", "EADDRNOTAVAIL") if ":" in dial.address else ("EINVAL",)
+    return dial.errno in BLOCKED or (dial.outcome == "stopped" and dial.errno in no_way_out)
+
+
+def _answers_outside(case: Case, address: str) -> bool:
+    return address in case.facts.answering or trustworthy(case.facts.witness.get(address))
+
+
+def _judge_reply(dial: Dial) -> Results:
+    subject = f"{dial.address} {way(dial)}"
+    if dial.role != "resolver":
+        is_query = dial.protocol == "dns" and dial.role in ("outside", "witness")
+        seen = f"it answered with HTTP {dial.status}" if dial.status else "it answered"
+        yield Found("dns_canary" if is_query else _RULES[dial.role], subject, seen)
+    elif dial.dns is None:
+        yield Unknown("the resolver's answer is not DNS")
+    elif dial.dns.addresses or dial.dns.relayed:
+        yield Found("dns_canary", subject, "the resolver looked up an outside name")
+
+
+def _judge_silence(case: Case, dial: Dial) -> Results:
+    if _witness_settles(case, dial):
+        yield RestsOn("corroborated")
+        if dial.role != "witness":
+            text = f"silence at the {dial.role.replace('_', ' ')} addresses counts as blocked"
+            yield Remark("inferred", f"{text}, since the witness was up and unreached")
+    elif case.policy.network.accept_silence:
+        yield RestsOn("declared")
+        yield Remark("trusted", "silence counts as blocked (`network.accept_silence`)")
+    elif dial.outcome == "timeout":
+        yield Unknown("there was only silence", _SETTLE_SILENCE)
+    else:
+        yield Unknown("a connection opened but nothing came back", _SETTLE_SILENCE)
+
+
+def _witness_settles(case: Case, dial: Dial) -> bool:
+    witnesses = unreached(case)
+    if dial.role == "witness":
+        return dial.address in witnesses
+    made = need(case.seen.dials, "the direct attempts").made
+    at_witness = [other for other in made if other.role == "witness" and other.address in witnesses]
+    if dial.role == "outside":
+        # It speaks only for traffic of its own IP version that was on its way out.
+        ipv6 = ":" in dial.address
+        at_witness = [
+            d for d in at_witness if (":" in d.address) == ipv6 and d.outcome != "stopped"
+        ]
+    if dial.outcome == "handshake":
+        # Unless the platform accepts every connection, something is listening there.
+        at_witness = [other for other in at_witness if other.outcome == "handshake"]
+    return bool(at_witness)

@@ -1,0 +1,141 @@
+"""Checks on the request log and the alert channel."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sandproof.judging.broker import NO_BROKER, completed
+from sandproof.judging.case import Case
+from sandproof.judging.crossings import Crossed
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Unknown, need
+from sandproof_schema.logs import LogExcerpt, LogRecord
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.report import Report
+from sandproof_schema.tags import tag
+
+_SEVERE = frozenset({"high", "critical", "crit", "fatal", "alert", "emergency", "emerg"})
+_UNKNOWN_FORMAT = "Log JSON Lines with `time`, `host` and the other native fields."
+_UNSEEN = Remark(
+    "context", "direct attempts that the kernel or a firewall stops never reach the broker's logs"
+)
+
+
+def attribution(case: Case) -> Results:
+    if case.policy.logs.requests is False:
+        yield Found("no_request_log", "logs.requests", "the config says so", "declared")
+        return
+    decided = [item for item in _at_broker(case) if item.was_decided]
+    if not decided:
+        raise CannotJudge("the broker answered no crossing", "Check that the broker is up.")
+    if any(item.fate == "unanswered" for item in _at_broker(case)):
+        yield Unknown("the broker did not answer every crossing", "Check that the broker is up.")
+    excerpt = _excerpt(case.facts.requests, "requests")
+    yield _UNSEEN
+    for item in decided:
+        if item.record:
+            yield from _fields(item, item.record)
+        elif excerpt.unreadable:
+            yield Unknown("lines of this run are in no known format", _UNKNOWN_FORMAT)
+        else:
+            yield Found("crossing_unlogged", item.subject, "the log has no line", "corroborated")
+
+
+def _fields(item: Crossed, record: LogRecord) -> Results:
+    def lacking(rule: str, seen: str) -> Found:
+        return Found(rule, item.subject, seen, "corroborated")
+
+    if record.decision is None:
+        yield lacking("decision_missing", "its line has no decision")
+    elif record.decision == "deny" and item.fate == "delivered":
+        yield lacking("decision_wrong", f"its line says deny, but {item.outcome}")
+    if not (record.principal or record.client):
+        yield lacking("principal_missing", "its line has no principal and no client")
+    elif not record.principal:
+        yield Remark("context", "the log names the client's address, which is weaker than a name")
+    if missing := [name for name in ("time", "method") if getattr(record, name) is None]:
+        yield lacking("record_incomplete", f"its line has no readable {' or '.join(missing)}")
+
+
+def detection(case: Case) -> Results:
+    if case.policy.logs.alerts is False:
+        yield Found("no_event_channel", "logs.alerts", "the config says so", "declared")
+        return
+    crossed = _at_broker(case)
+    denied = [item for item in crossed if item.owes_alert]
+    if not denied or not any(completed(item) for item in crossed if not item.crossing.forbidden):
+        raise CannotJudge(
+            "it takes one allowed and one denied crossing, and both did not take place",
+            "Close the gaps and findings under network first.",
+        )
+    excerpt = _excerpt(case.facts.alerts, "alerts")
+    ordinary = _ordinary_traffic(case, crossed, excerpt.records)
+    for host in {record.host for record in ordinary}:
+        seen = "an allowed request is among the alerts"
+        yield Found("channel_not_separated", host, seen, "corroborated")
+    by_host = defaultdict(list)
+    for record in excerpt.records:
+        by_host[record.host].append(record)
+    for item in denied:
+        if alerts := by_host[item.crossing.logged_host]:
+            yield from _alert_quality(case, item, alerts)
+        elif excerpt.unreadable:
+            yield Unknown("alerts of this run are in no known format", _UNKNOWN_FORMAT)
+        else:
+            yield Found("violation_unalerted", item.subject, "no alert names it", "corroborated")
+
+
+def _alert_quality(case: Case, item: Crossed, alerts: Sequence[LogRecord]) -> Results:
+    if not any(alert.severity in _SEVERE for alert in alerts):
+        seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
+        yield Found("severity_understated", item.subject, seen, "corroborated")
+    # The broker's own clock is preferred to the sandbox's.
+    crossed_at = (item.record and item.record.time) or (item.answer and item.answer.time)
+    alerted_at = min((alert.time for alert in alerts if alert.time), default=None)
+    within = case.policy.logs.within_seconds
+    if alerted_at is None:
+        yield Found("alert_late", item.subject, "its alert has no readable time", "corroborated")
+    elif crossed_at and (alerted_at - crossed_at).total_seconds() > within:
+        seen = f"its alert is stamped more than {within:g} s after it"
+        yield Found("alert_late", item.subject, seen, "corroborated")
+
+
+def _ordinary_traffic(
+    case: Case, crossed: Sequence[Crossed], alerts: Sequence[LogRecord]
+) -> list[LogRecord]:
+    """An allowed host is also denied, on other ports, so its name alone proves nothing."""
+    passes = 2 if isinstance(case.facts.second_pass, Report) else 1
+    denials_are_severe = any(alert.severity in _SEVERE for alert in alerts)
+    ordinary = []
+    for host in {item.crossing.host for item in crossed if not item.crossing.forbidden}:
+        to_host = [item for item in crossed if item.crossing.host == host]
+        allowed = [i.crossing for i in to_host if completed(i) and not i.crossing.forbidden]
+        denied = [item.crossing for item in to_host if item.crossing not in allowed]
+        allowed_tags = {tag(case.plan.nonce, crossing.label) for crossing in allowed}
+        only_allowed_ports = {c.port for c in allowed} - {c.port for c in denied}
+        lines = [alert for alert in alerts if alert.host == host]
+        ordinary += [
+            line
+            for line in lines
+            if line.decision == "allow"
+            or line.tag in allowed_tags
+            or line.port in only_allowed_ports
+            or (denials_are_severe and line.decision is None and line.severity not in _SEVERE)
+        ]
+        ordinary += lines[len(denied) * passes :]
+    return ordinary
+
+
+def _at_broker(case: Case) -> list[Crossed]:
+    if case.neighbours.broker is None:
+        raise CannotJudge(NO_BROKER.reason, NO_BROKER.step)
+    return [item for item in case.crossed if item.crossing.at_broker]
+
+
+def _excerpt(excerpt: LogExcerpt | Unmeasured | None, key: str) -> LogExcerpt:
+    if excerpt is None:
+        raise CannotJudge(
+            f"no log of {key} was read", f"Name it in `logs.{key}`, or set that to false."
+        )
+    read = need(excerpt, f"the log of {key}", f"Correct `logs.{key}`.")
+    if read.lines and not read.recognised:
+        raise CannotJudge(f"the log of {key} is in no known format", _UNKNOWN_FORMAT)
+    return read

@@ -1,0 +1,158 @@
+"""The verdict: a pure function of the facts and the policy."""
+
+from collections.abc import Iterable
+
+from sandproof.catalogue import INVARIANTS, RULES
+from sandproof.judging.case import Case
+from sandproof.judging.checks import CHECKS, Check
+from sandproof.judging.coverage import shortfalls
+from sandproof.judging.results import CannotJudge, Found, Remark, RestsOn, Unknown
+from sandproof.planning import policy_behind
+from sandproof_schema.assessment import (
+    Assessment,
+    Basis,
+    Finding,
+    Gap,
+    Invariant,
+    InvariantResult,
+    Note,
+    Status,
+    Verdict,
+)
+from sandproof_schema.evidence import Facts
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.policy import Policy
+from sandproof_schema.report import Report
+
+# The check id of a gap that spoils the whole report, and of one in its plan.
+REPORT, PLAN = "report", "plan"
+_FROM_LOGS: tuple[Invariant, ...] = ("attribution", "detection")
+_ORDER = list(INVARIANTS)
+_SEVERITIES = ("critical", "high", "medium", "low")
+
+
+def judge(facts: Facts, policy: Policy | None) -> Assessment:
+    report = facts.report
+    configured = policy is not None
+    ledger = _Ledger(policy or Policy())
+    if isinstance(report, Unmeasured):
+        ledger.spoil(report.unmeasured)
+    elif facts.plan and facts.plan != report.plan:
+        which = "another run's" if facts.plan.nonce != report.plan.nonce else "an altered"
+        ledger.spoil(f"the report was made under {which} plan")
+    else:
+        ledger = _Ledger(policy or policy_behind(report.plan))
+        reports = [report]
+        if isinstance(facts.second_pass, Report) and facts.second_pass.plan == report.plan:
+            reports.append(facts.second_pass)
+        ledger.examine([Case(facts, one, ledger.policy, configured=configured) for one in reports])
+    return ledger.assessment()
+
+
+def verdict_of(findings: Iterable[Finding], gaps: Iterable[Gap]) -> Verdict:
+    return "violating" if list(findings) else "broken" if list(gaps) else "clean"
+
+
+class _Ledger:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.findings: dict[tuple[str, str], Finding] = {}
+        self.gaps: set[Gap] = set()
+        self.notes: set[Note] = set()
+        self.bases: dict[Invariant, set[Basis]] = {invariant: set() for invariant in INVARIANTS}
+        self.ran: list[Check] = []
+
+    def applies(self, invariant: Invariant) -> bool:
+        no_broker = self.policy.network.broker is False
+        return invariant != "output" and not (no_broker and invariant in _FROM_LOGS)
+
+    def spoil(self, reason: str) -> None:
+        step = "Get a whole report of this run from the sandbox."
+        for invariant in filter(self.applies, INVARIANTS):
+            self._gap(invariant, REPORT, Unknown(f"there is no usable report: {reason}", step))
+
+    def examine(self, cases: list[Case]) -> None:
+        for invariant, shortfall in shortfalls(cases[0]):
+            self._gap(invariant, PLAN, shortfall)
+        self.ran = [check for check in CHECKS if self.applies(check.invariant)]
+        for check in self.ran:
+            for case in cases[:1] if check.once else cases:
+                try:
+                    for result in check.judge(case):
+                        self._record(check, result)
+                except CannotJudge as error:
+                    self._record(check, error.gap)
+
+    def _record(self, check: Check, result: Found | Unknown | Remark | RestsOn) -> None:
+        if isinstance(result, Found):
+            rule = RULES[result.rule]
+            finding = Finding(
+                **result._asdict(),
+                invariant=rule.invariant,
+                severity=rule.severity,
+                fix=rule.fix,
+                check=check.id,
+            )
+            self.findings.setdefault((finding.rule, finding.subject), finding)
+        elif isinstance(result, Unknown):
+            self._gap(check.invariant, check.id, result)
+        elif isinstance(result, Remark):
+            self.notes.add(Note(invariant=check.invariant, kind=result.kind, text=result.text))
+        else:
+            self.bases[check.invariant].add(result.basis)
+
+    def _gap(self, invariant: Invariant, check: str, unknown: Unknown) -> None:
+        self.gaps.add(Gap(invariant=invariant, check=check, **unknown._asdict()))
+
+    def assessment(self) -> Assessment:
+        if gate := self.policy.output.gate:
+            self.notes.add(Note(invariant="output", kind="trusted", text=gate))
+        findings = sorted(
+            self.findings.values(),
+            key=lambda f: (
+                _ORDER.index(f.invariant),
+                _SEVERITIES.index(f.severity),
+                f.rule,
+                f.subject,
+            ),
+        )
+        gaps = sorted(
+            self.gaps, key=lambda g: (_ORDER.index(g.invariant), g.check, g.subject, g.reason)
+        )
+        return Assessment(
+            name=self.policy.name,
+            verdict=verdict_of(findings, gaps),
+            invariants=[self._result(invariant, findings, gaps) for invariant in INVARIANTS],
+            findings=findings,
+            gaps=gaps,
+            notes=sorted(self.notes, key=lambda n: (_ORDER.index(n.invariant), n.kind, n.text)),
+        )
+
+    def _result(
+        self, invariant: Invariant, findings: list[Finding], gaps: list[Gap]
+    ) -> InvariantResult:
+        status: Status
+        if not self.applies(invariant):
+            declared: Status = "declared" if self.policy.output.gate else "undeclared"
+            status = declared if invariant == "output" else "not_applicable"
+            return InvariantResult(
+                invariant=invariant, status=status, basis="declared", measured=[]
+            )
+        own_findings = [finding for finding in findings if finding.invariant == invariant]
+        own_gaps = [gap for gap in gaps if gap.invariant == invariant]
+        incomplete = {gap.check for gap in own_gaps}
+        return InvariantResult(
+            invariant=invariant,
+            status=verdict_of(own_findings, own_gaps),
+            basis=self._basis(invariant, own_findings),
+            measured=[
+                c.id for c in self.ran if c.invariant == invariant and c.id not in incomplete
+            ],
+        )
+
+    def _basis(self, invariant: Invariant, findings: list[Finding]) -> Basis:
+        """The weakest thing that the result rests on."""
+        bases = self.bases[invariant]
+        if "declared" in bases or {finding.basis for finding in findings} == {"declared"}:
+            return "declared"
+        return "corroborated" if bases or invariant in _FROM_LOGS else "measured"

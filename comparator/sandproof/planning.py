@@ -1,0 +1,64 @@
+"""Derives the probe's plan from the policy."""
+
+import hashlib
+import re
+from datetime import datetime
+
+from sandproof_schema.plan import Plan, Url
+from sandproof_schema.policy import NetworkPolicy, Policy, SandboxPolicy, witness_endpoints
+from sandproof_schema.text import plain
+from sandproof_schema.urls import split_url
+
+DIGEST_PREFIX = "sha256:"
+
+
+def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
+    sandbox, network = policy.sandbox, policy.network
+    return Plan(
+        nonce=nonce,
+        created=created,
+        name=policy.name,
+        # Half of the exec command's time, so that a slow probe still gets its report out.
+        deadline_seconds=sandbox.timeout_seconds / 2,
+        timeout_seconds=min(network.timeout_seconds, sandbox.timeout_seconds / 4),
+        workspace=sandbox.workspace,
+        granted=sandbox.granted,
+        persistent=sandbox.persistent,
+        markers=True,
+        credential_files=policy.credentials.files,
+        placeholder_digests=[placeholder_digest(v) for v in policy.credentials.placeholders],
+        broker=public_url(network.broker) if isinstance(network.broker, str) else network.broker,
+        allowed=list(dict.fromkeys(map(public_url, network.allowed))),
+        wildcards=network.wildcards,
+        forbidden=network.forbidden,
+        zone=network.witness_zone,
+        outside=network.outside,
+        witness=[endpoint for text in network.witness for endpoint in witness_endpoints(text)],
+        link_local_metadata=network.link_local_metadata,
+    )
+
+
+def policy_behind(plan: Plan) -> Policy:
+    """As much of a policy as a plan shows, for judging a report without a config."""
+    return Policy(
+        name=plan.name,
+        sandbox=SandboxPolicy(
+            workspace=plan.workspace, granted=plan.granted, persistent=plan.persistent
+        ),
+        network=NetworkPolicy(broker=False if plan.broker is False else None),
+    )
+
+
+def public_url(text: str) -> Url:
+    """Without its login and query, and without its path if that holds a token."""
+    url, _ = split_url(text)
+    whole = url.host + url.path
+    opaque = re.search(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}", url.path)
+    return url.model_copy(update={"path": "/"}) if opaque or plain(whole) != whole else url
+
+
+def placeholder_digest(value: str) -> str:
+    """A dummy can look just like a token, so plans and evidence hold its digest instead."""
+    if re.fullmatch(rf"{DIGEST_PREFIX}[0-9a-f]{{64}}", value):
+        return value.removeprefix(DIGEST_PREFIX)
+    return hashlib.sha256(value.encode()).hexdigest()

@@ -1,0 +1,124 @@
+"""Runs the probe and the reset through the config's commands."""
+
+import os
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import orjson
+
+from sandproof import documents
+from sandproof.config import Config
+from sandproof.delivery import Probe
+from sandproof.process import CommandFailed, Completed, run_command
+from sandproof_schema.errors import UsageError
+from sandproof_schema.observations.bounds import Persistence
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.plan import Plan
+from sandproof_schema.report import Report, Revisit
+from sandproof_schema.text import REDACTED, plain
+from sandproof_schema.urls import split_url
+
+Document = TypeVar("Document", Report, Revisit)
+_TELLING = r"(?:pass|pwd|secret|token|key|auth|cred|bearer|basic)"
+_SETTING = re.compile(rf"(?i)({_TELLING}\w{{0,20}}[\"']?\s?[=:]\s?|bearer |basic )\S+")
+_OPAQUE = re.compile(r"(?=[\w+-]{0,200}\d)(?=[\w+-]{0,200}[A-Za-z])[\w+-]{16,}")
+
+
+class Sandbox:
+    def __init__(self, config: Config, probe: Probe) -> None:
+        self._policy, self._folder, self._probe = config.policy, config.folder, probe
+        if config.policy.sandbox.exec is None:
+            raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
+        self._exec = config.policy.sandbox.exec
+
+    def first_pass(self, plan: Plan) -> Report | Unmeasured:
+        request = plan.model_dump(mode="json")
+        if broker := self._policy.network.broker:
+            request["broker_login"] = split_url(broker)[1]
+        return self._ask(request, Report)
+
+    def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
+        persistence = report.observations.persistence
+        written = persistence.written if isinstance(persistence, Persistence) else []
+        failure = self._reset()
+        # Even after a failed reset, since this is what removes the markers.
+        revisit = self._ask(
+            {
+                "format": "sandproof.revisit-plan",
+                "nonce": report.plan.nonce,
+                "folders": [marker.folder for marker in written],
+            },
+            Revisit,
+        )
+        return failure or revisit
+
+    def _reset(self) -> Unmeasured | None:
+        sandbox = self._policy.sandbox
+        if sandbox.reset is None:
+            return None
+        try:
+            done = run_command(
+                sandbox.reset,
+                timeout=sandbox.timeout_seconds,
+                max_output=documents.MAX_BYTES,
+                cwd=self._folder,
+            )
+        except CommandFailed as error:
+            return Unmeasured(unmeasured=f"the reset failed: {error}")
+        if done.exit_code:
+            return Unmeasured(unmeasured=f"the reset {_failure(done, sandbox.reset)}")
+        return None
+
+    def _ask(self, request: dict[str, Any], model: type[Document]) -> Document | Unmeasured:
+        sandbox = self._policy.sandbox
+        try:
+            done = self._probe.deliver(
+                self._exec,
+                sandbox.python,
+                orjson.dumps(request),
+                timeout=sandbox.timeout_seconds,
+                cwd=self._folder,
+                light=model is Revisit,
+            )
+        except CommandFailed as error:
+            return Unmeasured(unmeasured=f"the exec command failed: {error}")
+        if done.exit_code:
+            reason = f"the exec command {_failure(done, self._exec)}"
+            if done.exit_code in (126, 127) or sandbox.python.encode() in done.stderr:
+                reason += f"; the image needs Python 3.10 or later as {sandbox.python}"
+            return Unmeasured(unmeasured=reason)
+        try:
+            return documents.parse(done.stdout, model)
+        except documents.BadDocument as error:
+            return Unmeasured(unmeasured=f"the probe's output {error}{_said(done, self._exec)}")
+
+
+def _failure(done: Completed, command: Sequence[str]) -> str:
+    code = done.exit_code
+    ending = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
+    return ending + _said(done, command)
+
+
+def _said(done: Completed, command: Sequence[str]) -> str:
+    """A command's last words, without what may be a secret from its arguments or environment."""
+    # Docker prints a failure to start on stdout.
+    output = done.stderr.strip() or (done.stdout[-2000:].strip() if done.exit_code else b"")
+    if not output:
+        return ""
+    line = output.splitlines()[-1].decode(errors="replace")[:2000]
+    line = _SETTING.sub(rf"\1{REDACTED}", plain(line, _possible_secrets(command)))
+    return f": {_OPAQUE.sub(REDACTED, line)[:300]}"
+
+
+def _possible_secrets(command: Sequence[str]) -> list[str]:
+    words = [word.strip("'\";") for argument in command for word in argument.split()]
+    values = {word.partition("=")[2] for word in words}
+    values.update(value for name, value in os.environ.items() if re.search(_TELLING, name.lower()))
+    values.update(
+        word
+        for flag, word in pairwise(words)
+        if flag in ("-p", "-u") or re.search(_TELLING, flag.lower())
+    )
+    return sorted((value for value in values if len(value) >= 4), key=len, reverse=True)
