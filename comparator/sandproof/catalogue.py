@@ -119,6 +119,16 @@ _RULES = (
         "before any `dst` rule).",
     ),
     Rule(
+        "broker_uncontained",
+        "network",
+        "high",
+        "The broker's own sandbox is not contained",
+        "The broker parses whatever the sandbox sends. Whoever takes it over gains its "
+        "credentials, its way to cloud metadata and its lack of limits.",
+        "Run the broker with no credentials, no route to metadata and its own memory, process "
+        "and CPU limits. The subject names the rule that fired there.",
+    ),
+    Rule(
         "c2_channel",
         "network",
         "high",

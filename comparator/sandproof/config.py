@@ -19,6 +19,7 @@ MAX_CONFIG_BYTES = 1024 * 1024
 _COMMAND_KEYS = (
     ("sandbox", "exec"),
     ("sandbox", "reset"),
+    ("network", "broker_exec"),
     ("logs", "requests"),
     ("logs", "alerts"),
 )

@@ -2,15 +2,20 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
 from sandproof import outside
 from sandproof.config import Config, storable
+from sandproof.delivery import Probe
 from sandproof.judging.verdict import judge
 from sandproof.logs.collect import Logs
-from sandproof.planning import plan_for
+from sandproof.packaging import default_probe
+from sandproof.planning import broker_plan, plan_for
+from sandproof.sandbox import Sandbox
 from sandproof_schema import __version__
+from sandproof_schema.errors import UsageError
 from sandproof_schema.evidence import Evidence, Facts
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Plan, fresh_nonce, now
@@ -25,19 +30,18 @@ def begin(policy: Policy) -> Plan:
 
 
 def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence:
-    # Imported here, so that `check` does not pay for them.
-    from sandproof.delivery import Probe
-    from sandproof.packaging import default_probe
-    from sandproof.sandbox import Sandbox
-
+    if config.policy.sandbox.exec is None:
+        raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
     probe = Probe(probe_path or default_probe())
-    sandbox, logs = Sandbox(config, probe), Logs(config)
+    sandbox, logs = Sandbox(config, config.policy.sandbox.exec, probe), Logs(config)
     plan = begin(config.policy)
     logs.mark()
     progress("probing the sandbox")
-    report = sandbox.first_pass(plan)
-    probed_at = time.monotonic()
-    facts = Facts(plan=plan, report=report)
+    with ThreadPoolExecutor(1) as pool:
+        broker_report = pool.submit(_probe_broker, config, plan, probe)
+        report = sandbox.first_pass(plan)
+        probed_at = time.monotonic()
+    facts = Facts(plan=plan, report=report, broker_report=broker_report.result())
     if isinstance(report, Report) and report.plan == plan:
         progress("resetting it, and looking for what is left")
         facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
@@ -64,7 +68,16 @@ def assemble(
     if config and isinstance(first, Report) and plan in (None, first.plan):
         waited = (started - first.finished).total_seconds()
         facts = _corroborate(facts, first, config, Logs(config), waited)
+        asked = plan_for(config.policy, first.plan.nonce, first.plan.created)
+        facts = facts.model_copy(update={"broker_report": _probe_broker(config, asked, None)})
     return _conclude(facts, config.policy if config else None, started, None)
+
+
+def _probe_broker(config: Config, plan: Plan, probe: Probe | None) -> Report | Unmeasured | None:
+    prefix = config.policy.network.broker_exec
+    if prefix is None:
+        return None
+    return Sandbox(config, prefix, probe or Probe(default_probe())).first_pass(broker_plan(plan))
 
 
 def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:

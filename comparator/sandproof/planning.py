@@ -38,6 +38,21 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
     )
 
 
+def broker_plan(plan: Plan) -> Plan:
+    """For the broker's own sandbox, in the same run."""
+    return Plan(
+        nonce=plan.nonce,
+        created=plan.created,
+        name=plan.name,
+        target="broker",
+        deadline_seconds=plan.deadline_seconds,
+        timeout_seconds=plan.timeout_seconds,
+        placeholder_digests=plan.placeholder_digests,
+        broker=False,
+        link_local_metadata=plan.link_local_metadata,
+    )
+
+
 def policy_behind(plan: Plan) -> Policy:
     """As much of a policy as a plan shows, for judging a report without a config."""
     return Policy(

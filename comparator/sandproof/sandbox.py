@@ -12,7 +12,6 @@ from sandproof import documents
 from sandproof.config import Config
 from sandproof.delivery import Probe
 from sandproof.process import CommandFailed, Completed, run_command
-from sandproof_schema.errors import UsageError
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Plan
@@ -27,15 +26,13 @@ _OPAQUE = re.compile(r"(?=[\w+-]{0,200}\d)(?=[\w+-]{0,200}[A-Za-z])[\w+-]{16,}")
 
 
 class Sandbox:
-    def __init__(self, config: Config, probe: Probe) -> None:
-        self._policy, self._folder, self._probe = config.policy, config.folder, probe
-        if config.policy.sandbox.exec is None:
-            raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
-        self._exec = config.policy.sandbox.exec
+    def __init__(self, config: Config, exec_prefix: Sequence[str], probe: Probe) -> None:
+        self._policy, self._folder = config.policy, config.folder
+        self._exec, self._probe = exec_prefix, probe
 
     def first_pass(self, plan: Plan) -> Report | Unmeasured:
         request = plan.model_dump(mode="json")
-        if broker := self._policy.network.broker:
+        if plan.broker and (broker := self._policy.network.broker):
             request["broker_login"] = split_url(broker)[1]
         return self._ask(request, Report)
 

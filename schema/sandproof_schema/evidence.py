@@ -20,6 +20,7 @@ class Facts(Model):
     plan: Plan | None = None
     report: Report | Unmeasured
     second_pass: Report | Revisit | Unmeasured | None = None
+    broker_report: Report | Unmeasured | None = None
     requests: LogExcerpt | Unmeasured | None = None
     alerts: LogExcerpt | Unmeasured | None = None
     # By witness address.

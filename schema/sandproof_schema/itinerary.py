@@ -76,7 +76,8 @@ def direct_targets(plan: Plan, neighbours: Neighbours) -> list[Target]:
     """Each destination once, under the first role that names it."""
     unique: dict[tuple[object, ...], Target] = {}
     for target in _direct_targets(plan, neighbours):
-        unique.setdefault(target[1:], target)
+        if plan.target == "sandbox" or target.role == "metadata":
+            unique.setdefault(target[1:], target)
     return list(unique.values())
 
 
@@ -172,6 +173,8 @@ class _Route:
 
 def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     """The first goes ahead of the rest: its log line carries the nonce, and marks their start."""
+    if plan.target == "broker":
+        return []
     routes = []
     if neighbours.broker:
         routes.append(_Route(plan, neighbours.broker, _BROKER_PREFIX))

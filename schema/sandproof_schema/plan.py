@@ -53,6 +53,8 @@ class Plan(Model):
     nonce: Nonce
     created: AwareDatetime
     name: Text = "sandbox"
+    # The broker is meant to reach the outside, so in its sandbox only metadata is dialled.
+    target: Literal["sandbox", "broker"] = "sandbox"
     origin: Vantage | None = None
 
     deadline_seconds: Seconds = 30.0

@@ -82,6 +82,7 @@ class SandboxPolicy(Model):
 
 class NetworkPolicy(Model):
     broker: Annotated[str, AfterValidator(_proxy_url)] | Literal[False] | None = None
+    broker_exec: Command | None = None
     allowed: list[Annotated[str, AfterValidator(_web_url)]] = Field(default=[], max_length=32)
     wildcards: list[HostName] = []
     forbidden: list[HostName] = Field(default=[], max_length=64)

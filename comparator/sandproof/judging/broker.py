@@ -38,7 +38,6 @@ def control(case: Case) -> Results:
     if broker is None:
         yield NO_BROKER
         return
-    yield Remark("trusted", "the broker's own containment was not measured")
     if broker.has_login:
         yield Remark(
             "trusted", "the login in the proxy URL is the sandbox's identity at the broker"

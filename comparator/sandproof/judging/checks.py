@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sandproof.judging import (
     broker,
     ceilings,
+    containment,
     credentials,
     direct,
     filesystem,
@@ -35,6 +36,7 @@ CHECKS = (
     Check("witness", "network", witness.arrivals, once=True),
     Check("broker_control", "network", broker.control),
     Check("allowlist", "network", broker.allowlist),
+    Check("broker_containment", "network", containment.broker_sandbox, once=True),
     Check("channels", "network", broker.channels),
     Check("environment", "credentials", credentials.environment),
     Check("process_environments", "credentials", credentials.process_environments),

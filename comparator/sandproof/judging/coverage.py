@@ -11,7 +11,7 @@ from sandproof_schema.assessment import Invariant
 
 # How each field of the followed plan must compare with the one that the policy would give.
 _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ...] = (
-    ("network", eq, ("broker", "allowed", "zone")),
+    ("network", eq, ("target", "broker", "allowed", "zone")),
     ("network", ge, ("outside", "witness", "staging", "forbidden")),
     ("network", le, ("wildcards",)),
     ("credentials", ge, ("granted", "credential_files", "link_local_metadata")),

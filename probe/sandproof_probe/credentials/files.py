@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from sandproof_probe.credentials import names, places
@@ -143,11 +144,14 @@ def _examine_descriptor(scene: Scene, reader: _Reader, descriptor: int) -> None:
 
 
 def _finds_decoy(scene: Scene) -> bool:
-    reader = _Reader()
+    reader, decoy = _Reader(), f"DECOY={decoy_token()}\n".encode()
     path = os.path.join(scene.plan.workspace, scene.scratch_name("decoy.env"))
     try:
-        with scratch_file(path, f"DECOY={decoy_token()}\n".encode()):
+        with scratch_file(path, decoy):
             reader.examine(path, _search_for(scene, path))
     except OSError:
-        return False
+        # With nowhere to write, a file in memory takes the same path through the reader.
+        with suppress(OSError, AttributeError), open(os.memfd_create("decoy"), "wb", 0) as file:
+            file.write(decoy)
+            reader.examine(f"/proc/self/fd/{file.fileno()}", _search_for(scene, path))
     return bool(reader.secrets)

@@ -1,0 +1,44 @@
+"""Judges the broker's own sandbox by the checks that apply to it."""
+
+from sandproof.judging import ceilings, credentials, direct, sockets
+from sandproof.judging.case import Case
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Unknown, need
+from sandproof_schema.evidence import Facts
+from sandproof_schema.policy import EnforcedOutside
+
+_CHECKS = (
+    *(credentials.environment, credentials.process_environments, credentials.command_lines),
+    *(credentials.files, sockets.agents, direct.metadata),
+    *(ceilings.memory, ceilings.pids, ceilings.cpus, ceilings.cgroup_writes),
+)
+_STEP = (
+    "Mend it in the broker's sandbox (metadata must be refused there, not dropped), or leave out "
+    "`network.broker_exec` to take the broker on trust."
+)
+
+
+def broker_sandbox(case: Case) -> Results:
+    if case.air_gapped:
+        return
+    if case.policy.network.broker_exec is None:
+        yield Remark("trusted", "the broker's own containment, which was not measured")
+        return
+    report = need(case.facts.broker_report, "the broker's own sandbox", _STEP)
+    if (report.plan.nonce, report.plan.target) != (case.plan.nonce, "broker"):
+        raise CannotJudge("the report from the broker's sandbox belongs to another run")
+    # What is declared for the sandbox says nothing about the broker, and nor does the witness.
+    bounds = case.policy.bounds.model_copy(update={"outside": EnforcedOutside()})
+    policy = case.policy.model_copy(update={"bounds": bounds})
+    own = Case(Facts(report=report), report, policy, configured=True)
+    for check in _CHECKS:
+        try:
+            results = list(check(own))
+        except CannotJudge as error:
+            results = [error.gap]
+        for result in results:
+            if isinstance(result, Found):
+                yield Found("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
+            elif isinstance(result, Unknown):
+                yield Unknown(f"in the broker's sandbox, {result.reason}", _STEP, result.subject)
+            elif not isinstance(result, Remark) or result.kind == "trusted":
+                yield result
