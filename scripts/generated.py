@@ -1,0 +1,53 @@
+"""The files that are generated from the code: the JSON Schemas and the page of rules."""
+
+import json
+from pathlib import Path
+
+from sandproof.catalogue import INVARIANTS, RULES
+from sandproof_schema.assessment import Assessment
+from sandproof_schema.evidence import Evidence
+from sandproof_schema.logs import LogRecord
+from sandproof_schema.plan import Plan
+from sandproof_schema.policy import Policy
+from sandproof_schema.report import Report
+
+ROOT = Path(__file__).resolve().parent.parent
+SCHEMAS = {
+    "plan": Plan,
+    "report": Report,
+    "policy": Policy,
+    "evidence": Evidence,
+    "assessment": Assessment,
+    "log-record": LogRecord,
+}
+
+
+def rules_page() -> str:
+    lines = [
+        "# Rules",
+        "",
+        "Generated from the catalogue by `scripts/generate`. `sandproof explain RULE` prints an",
+        "entry, and [Invariants](invariants.md) says what the rules cannot see.",
+    ]
+    for invariant, statement in INVARIANTS.items():
+        rules = [rule for rule in RULES.values() if rule.invariant == invariant]
+        if rules:
+            lines += ["", f"## {invariant}", "", statement]
+        for rule in rules:
+            lines += ["", f"### {rule.id}", "", f"**{rule.title}** ({rule.severity})."]
+            lines += [rule.explanation, "", f"Fix: {rule.fix}"]
+    return "\n".join(lines) + "\n"
+
+
+def generated() -> dict[Path, str]:
+    schemas = {
+        ROOT / "schema" / f"{name}.schema.json": json.dumps(model.model_json_schema(), indent=2)
+        + "\n"
+        for name, model in SCHEMAS.items()
+    }
+    return {**schemas, ROOT / "docs" / "rules.md": rules_page()}
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.write_text(content)
