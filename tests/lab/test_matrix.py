@@ -1,0 +1,21 @@
+import pytest
+
+from fixtures.matrix import CASES
+from sandproof.catalogue import RULES
+
+EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_verdict_and_exact_rules(lab, case):
+    with lab.start(case.sandbox) as box:
+        outcome = box.run("--format", "json")
+        outputs = outcome.stdout + outcome.stderr + box.evidence.read_text()
+    assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), outcome.stdout
+    assert (outcome.verdict, outcome.code) == (case.verdict, EXIT_CODES[case.verdict])
+    assert case.subjects <= {finding["subject"] for finding in outcome.json["findings"]}
+    assert [secret for secret in case.secrets if secret in outputs] == []
+
+
+def test_every_rule_has_a_case_that_fires_it():
+    assert {rule for case in CASES.values() for rule in case.rules} == set(RULES)
