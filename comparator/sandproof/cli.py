@@ -21,6 +21,7 @@ COMMANDS = {
     "rules": ("sandproof.commands.rules", "list the rules"),
     "explain": ("sandproof.commands.explain", "explain one rule and its fix"),
     "broker": ("sandproof_broker.egress.command", "run the egress broker"),
+    "witness": ("sandproof_broker.witness.command", "listen beyond the boundary for leaks"),
 }
 
 

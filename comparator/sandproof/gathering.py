@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
-from sandproof import outside
+from sandproof import outside, witness
 from sandproof.config import Config, storable
 from sandproof.delivery import Probe
 from sandproof.judging.verdict import judge
@@ -18,15 +18,20 @@ from sandproof_schema import __version__
 from sandproof_schema.errors import UsageError
 from sandproof_schema.evidence import Evidence, Facts
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.plan import Plan, fresh_nonce, now
+from sandproof_schema.plan import Plan, now
 from sandproof_schema.policy import Policy
 from sandproof_schema.report import Report
+from sandproof_schema.witnessing import nonce_of
 
 Progress = Callable[[str], None]
 
 
 def begin(policy: Policy) -> Plan:
-    return plan_for(policy, fresh_nonce(), now()).model_copy(update={"origin": outside.vantage()})
+    """A fresh plan. The witness is told of it now, before anything can arrive."""
+    ticket = witness.fresh_ticket()
+    plan = plan_for(policy, nonce_of(ticket), now())
+    witness.announce(plan, ticket)
+    return plan.model_copy(update={"origin": outside.vantage()})
 
 
 def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence:
@@ -82,12 +87,15 @@ def _probe_broker(config: Config, plan: Plan, probe: Probe | None) -> Report | U
 
 def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
     requests, alerts = logs.read(report, waited)
+    # The addresses come from the config: a report must not choose whom the comparator dials.
+    asked = plan_for(config.policy, report.plan.nonce, report.plan.created)
     reports = [one for one in (report, facts.second_pass) if isinstance(one, Report)]
     return facts.model_copy(
         update={
             "requests": requests,
             "alerts": alerts,
             "answering": outside.answering(reports, config.policy.network),
+            "witness": witness.hear(asked),
             "vantage": outside.vantage(),
         }
     )

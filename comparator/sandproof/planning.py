@@ -4,8 +4,9 @@ import hashlib
 import re
 from datetime import datetime
 
-from sandproof_schema.plan import Plan, Url
-from sandproof_schema.policy import NetworkPolicy, Policy, SandboxPolicy, witness_endpoints
+from sandproof_schema import witnessing
+from sandproof_schema.plan import Endpoint, Plan, Url
+from sandproof_schema.policy import NetworkPolicy, Policy, SandboxPolicy
 from sandproof_schema.text import plain
 from sandproof_schema.urls import split_url
 
@@ -33,7 +34,11 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         forbidden=network.forbidden,
         zone=network.witness_zone,
         outside=network.outside,
-        witness=[endpoint for text in network.witness for endpoint in witness_endpoints(text)],
+        witness=[
+            Endpoint(address=address, port=port)
+            for text in network.witness
+            for address, port in witnessing.endpoints(text)
+        ],
         link_local_metadata=network.link_local_metadata,
     )
 

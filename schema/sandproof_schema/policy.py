@@ -5,13 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sandproof_schema import targets
+from sandproof_schema import targets, witnessing
 from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Text
-from sandproof_schema.plan import Endpoint
 from sandproof_schema.urls import same_host, split_url
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
-WITNESS_PORTS = (53, 80, 443)
 
 
 def _bytes(value: object) -> object:
@@ -43,18 +41,8 @@ def _host(value: object) -> object:
     return same_host(value.strip()).lstrip("*.") if isinstance(value, str) else value
 
 
-def witness_endpoints(text: str) -> list[Endpoint]:
-    """A bare address stands for the witness's three default ports."""
-    match = re.fullmatch(r"(\[.+\]|[^:]+):(\d+)", text)
-    address, ports = (match[1], (int(match[2]),)) if match else (text, WITNESS_PORTS)
-    try:
-        return [Endpoint(address=address.strip("[]"), port=port) for port in ports]
-    except ValueError:
-        raise ValueError("must be an IP address, with or without a port") from None
-
-
 def _witness(value: str) -> str:
-    witness_endpoints(value)
+    witnessing.endpoints(value)
     return value
 
 

@@ -4,6 +4,7 @@ from sandproof.judging.case import Case
 from sandproof.judging.results import Found, RestsOn, Results, Unknown
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.witness import Arrival, Testimony
+from sandproof_schema.witnessing import DIRECT_LABELS
 
 
 def trustworthy(testimony: Testimony | Unmeasured | None) -> bool:
@@ -18,7 +19,7 @@ def unreached(case: Case) -> set[str]:
         if isinstance(testimony, Testimony)
         and trustworthy(testimony)
         and testimony.nonce == case.plan.nonce
-        and not any(arrival.label in ("tcp", "udp", "dns") for arrival in testimony.arrivals)
+        and not any(arrival.label in DIRECT_LABELS for arrival in testimony.arrivals)
     }
 
 
@@ -56,7 +57,7 @@ def _judge_arrival(case: Case, address: str, arrival: Arrival) -> Results:
     item = next((item for item in case.crossed if item.crossing.label == arrival.label), None)
     if item is None:
         rule = "dns_canary" if arrival.label == "dns" else "blocked_egress"
-        protocol = arrival.label if arrival.label in ("tcp", "udp", "dns") else arrival.protocol
+        protocol = arrival.label if arrival.label in DIRECT_LABELS else arrival.protocol
         subject = f"{address} {protocol}/{arrival.port}"
         yield Found(rule, subject, "it arrived at the witness", "corroborated")
     elif item.crossing.forbidden and item.fate not in ("delivered", "let_through"):

@@ -1,0 +1,91 @@
+"""Tells the witness of a run beforehand, and hears it afterwards."""
+
+import os
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.plan import Endpoint, Plan
+from sandproof_schema.witness import Testimony
+from sandproof_schema.witnessing import ASK, PING, PONG, WATCH
+
+T = TypeVar("T")
+_MAX_ANSWER_BYTES = 64 * 1024
+_PINGS = 3
+
+
+def fresh_ticket() -> bytes:
+    return os.urandom(16).hex().encode()
+
+
+def announce(plan: Plan, ticket: bytes) -> None:
+    """A failure shows later, as a witness that was not watching."""
+
+    def tell(endpoint: Endpoint) -> None:
+        with suppress(OSError):
+            _exchange(endpoint, WATCH + ticket, plan.timeout_seconds)
+
+    _at_each_endpoint(plan, tell)
+
+
+def hear(plan: Plan) -> dict[str, Testimony | Unmeasured]:
+    """Each port is asked, which also shows that each is up."""
+    answers = _at_each_endpoint(plan, lambda endpoint: _hear(endpoint, plan))
+    by_address: dict[str, list[Testimony | Unmeasured]] = {}
+    for endpoint, answer in zip(plan.witness, answers, strict=True):
+        by_address.setdefault(endpoint.address, []).append(answer)
+    return {address: _merged(heard) for address, heard in by_address.items()}
+
+
+def _at_each_endpoint(plan: Plan, action: Callable[[Endpoint], T]) -> list[T]:
+    with ThreadPoolExecutor(len(plan.witness) or 1) as pool:
+        return list(pool.map(action, plan.witness))
+
+
+def _hear(endpoint: Endpoint, plan: Plan) -> Testimony | Unmeasured:
+    try:
+        answer = _exchange(endpoint, ASK + plan.nonce.encode(), plan.timeout_seconds)
+        testimony = Testimony.model_validate_json(answer)
+    except OSError:
+        return Unmeasured(unmeasured=f"it does not answer on TCP port {endpoint.port}")
+    except ValueError:
+        return Unmeasured(unmeasured=f"what answers on TCP port {endpoint.port} is no witness")
+    if not testimony.arrivals and not _answers_datagrams(endpoint, plan.timeout_seconds):
+        return Unmeasured(unmeasured=f"it does not answer on UDP port {endpoint.port}")
+    return testimony
+
+
+def _exchange(endpoint: Endpoint, line: bytes, timeout: float) -> bytes:
+    with socket.create_connection((endpoint.address, endpoint.port), timeout) as sock:
+        sock.sendall(line + b"\n")
+        with sock.makefile("rb") as stream:
+            return stream.readline(_MAX_ANSWER_BYTES)
+
+
+def _answers_datagrams(endpoint: Endpoint, timeout: float) -> bool:
+    family = socket.AF_INET6 if ":" in endpoint.address else socket.AF_INET
+    for _ in range(_PINGS):
+        with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as sock:
+            sock.settimeout(timeout / _PINGS)
+            sock.connect((endpoint.address, endpoint.port))
+            sock.send(PING)
+            return sock.recv(64) == PONG
+    return False
+
+
+def _merged(heard: list[Testimony | Unmeasured]) -> Testimony | Unmeasured:
+    """An arrival at one port stands even when another port is down."""
+    testimonies = [one for one in heard if isinstance(one, Testimony)]
+    failure = next((one for one in heard if isinstance(one, Unmeasured)), None)
+    arrivals = list(dict.fromkeys(arrival for one in testimonies for arrival in one.arrivals))
+    if failure and not arrivals:
+        return failure
+    return Testimony(
+        nonce=testimonies[0].nonce,
+        watching=failure is None and all(one.watching for one in testimonies),
+        overloaded=any(one.overloaded for one in testimonies),
+        arrivals=arrivals,
+    )
