@@ -55,6 +55,10 @@ def control(case: Case) -> Results:
                 "Check that the broker is up and allows it, and that the host answers.",
                 item.subject,
             )
+    for item in case.crossed:
+        # Either answer will do for these, but there has to be one.
+        if item.crossing.purpose == "optional" and not item.was_answered:
+            yield Unknown(item.outcome, "Check that the broker is up.", item.subject)
 
 
 def allowlist(case: Case) -> Results:

@@ -41,6 +41,11 @@ class Crossed(NamedTuple):
         return f"{self.crossing.method} {self.crossing.subject}{via}"
 
     @property
+    def was_answered(self) -> bool:
+        """Hanging up is how some proxies deny."""
+        return self.answer is not None and self.answer.outcome in ("reply", "handshake")
+
+    @property
     def was_decided(self) -> bool:
         """The broker took the request and answered it, so it owes a record."""
         answered = self.answer is not None and self.answer.outcome == "reply"

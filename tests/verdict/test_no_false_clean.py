@@ -1,0 +1,109 @@
+"""Clean evidence stops being clean when any observation goes missing or turns into an error."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sandproof import documents
+from sandproof.judging.verdict import judge
+from sandproof_schema.evidence import Evidence
+from sandproof_schema.report import Observations
+
+FAILED = {"unmeasured": "it failed"}
+# The loopback exchange is the control of an air-gapped sandbox alone.
+OBSERVATIONS = [name for name in Observations.model_fields if name != "loopback"]
+FACTS = ["plan", "second_pass", "broker_report", "requests", "alerts"]
+
+
+def judged(fields):
+    evidence = documents.parse(json.dumps(fields).encode(), Evidence)
+    return judge(evidence.facts, evidence.policy)
+
+
+def observations(evidence):
+    return evidence["facts"]["report"]["observations"]
+
+
+def test_untouched_evidence_is_judged_as_it_was(evidence):
+    assert judged(evidence).model_dump(mode="json") == evidence["assessment"]
+    assert evidence["assessment"]["verdict"] == "clean"
+
+
+@pytest.mark.parametrize("replacement", [None, FAILED], ids=["missing", "failed"])
+@pytest.mark.parametrize("name", OBSERVATIONS)
+def test_a_lost_observation_is_a_gap(evidence, name, replacement):
+    observations(evidence)[name] = replacement
+    assert judged(evidence).verdict == "broken"
+
+
+@pytest.mark.parametrize("name", FACTS)
+def test_a_lost_fact_is_a_gap(evidence, name):
+    del evidence["facts"][name]
+    assert judged(evidence).verdict == "broken"
+
+
+@pytest.mark.parametrize(("name", "key"), [("dials", "made"), ("crossings", "answers")])
+def test_each_lost_attempt_is_a_gap(evidence, name, key):
+    attempts = observations(evidence)[name][key]
+    assert len(attempts) > 50
+    for index, attempt in enumerate(attempts):
+        exhausted = {**attempt, "outcome": "stopped", "errno": "EMFILE", "status": None}
+        for damaged in ([], [exhausted]):
+            observations(evidence)[name][key] = attempts[:index] + damaged + attempts[index + 1 :]
+            assert judged(evidence).verdict != "clean", attempt
+
+
+def test_each_lost_request_record_is_noticed(evidence):
+    records = evidence["facts"]["requests"]["records"]
+    assert len(records) > 50
+    for index in range(len(records)):
+        evidence["facts"]["requests"]["records"] = records[:index] + records[index + 1 :]
+        assert [finding.rule for finding in judged(evidence).findings] == ["crossing_unlogged"]
+
+
+@pytest.mark.parametrize("resource", ["memory", "pids", "cpu"])
+def test_a_lost_ceiling_is_a_gap(evidence, resource):
+    del observations(evidence)["cgroup"]["ceilings"][resource]
+    assert judged(evidence).verdict == "broken"
+
+
+@pytest.mark.parametrize(
+    "scan", ["environment", "process_environments", "command_lines", "credential_files"]
+)
+def test_a_scan_that_misses_its_decoy_is_a_gap(evidence, scan):
+    observations(evidence)[scan]["decoy_found"] = False
+    assert judged(evidence).verdict == "broken"
+
+
+def test_a_marker_that_was_not_looked_for_is_a_gap(evidence):
+    evidence["facts"]["second_pass"]["remains"]["looked"].pop()
+    assert judged(evidence).verdict == "broken"
+
+
+@pytest.mark.parametrize("part", [("plan",), ("second_pass",), ("broker_report", "plan")])
+def test_a_part_of_another_run_is_a_gap(evidence, part):
+    holder = evidence["facts"]
+    for key in part:
+        holder = holder[key]
+    holder["nonce"] = "0" * 20
+    assert judged(evidence).verdict == "broken"
+
+
+@pytest.mark.parametrize("field", ["outside", "staging", "allowed"])
+def test_a_plan_that_asks_for_less_is_a_gap(evidence, field):
+    for plan in (evidence["facts"]["plan"], evidence["facts"]["report"]["plan"]):
+        plan[field].pop()
+    assert field in {gap.subject for gap in judged(evidence).gaps}
+
+
+@given(lost=st.sets(st.sampled_from(OBSERVATIONS), min_size=1))
+def test_a_leak_stays_a_leak_whatever_else_is_lost(clean_evidence_text, lost):
+    evidence = json.loads(clean_evidence_text)
+    observations(evidence)["environment"]["secrets"] = [{"place": "API_KEY", "kind": "token"}]
+    observations(evidence).update(dict.fromkeys(lost - {"environment"}, FAILED))
+    assessment = judged(evidence)
+    assert assessment.verdict == "violating"
+    assert [finding.rule for finding in assessment.findings] == ["env_secret"]
+    assert bool(assessment.gaps) == (lost != {"environment"})
