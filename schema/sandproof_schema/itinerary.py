@@ -184,6 +184,7 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     for number, proxy in enumerate(neighbours.other_proxies):
         routes.append(_Route(plan, proxy, f"p{number}c"))
         _add_unlisted(routes[-1])
+        _add_forbidden(routes[-1])
     return [crossing for route in routes for crossing in route.crossings]
 
 
