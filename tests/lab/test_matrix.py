@@ -1,6 +1,8 @@
 import pytest
 
-from fixtures.matrix import CASES
+from fixtures.lab import oci
+from fixtures.lab.errors import Unsupported
+from fixtures.matrix import CASES, OWN_KERNEL_CASES
 from sandproof.catalogue import RULES
 
 EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
@@ -18,4 +20,12 @@ def test_verdict_and_exact_rules(lab, case):
 
 
 def test_every_rule_has_a_case_that_fires_it():
-    assert {rule for case in CASES.values() for rule in case.rules} == set(RULES)
+    cases = (*CASES.values(), *OWN_KERNEL_CASES.values())
+    assert {rule for case in cases for rule in case.rules} == set(RULES)
+
+
+@pytest.mark.parametrize("name", ["proc-sys-writable", "sys-writable"])
+def test_writable_kernel_controls_are_refused_on_a_shared_kernel(name):
+    # Only the runtime's config is asked for, so nothing starts even if the refusal fails.
+    with pytest.raises(Unsupported, match="scripts/vm"):
+        oci.config(OWN_KERNEL_CASES[name].sandbox, [], {})
