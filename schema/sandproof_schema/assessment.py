@@ -1,5 +1,6 @@
 """The assessment: the verdict and all that led to it."""
 
+from datetime import date
 from typing import Literal
 
 from sandproof_schema.base import Model, Text
@@ -44,6 +45,21 @@ class InvariantResult(Model):
     basis: Basis
     # The checks that ran to their end with no gap.
     measured: list[Text]
+    # Where the config says that it is enforced.
+    enforced_by: Text | None = None
+
+
+class WaiverUse(Model):
+    """A waiver from the config, and what it took out of the findings and the gaps."""
+
+    rule: Text | None
+    gap: Text | None
+    subject: Text
+    reason: Text
+    expires: date
+    state: Literal["applied", "expired", "unused"]
+    findings: list[Finding]
+    gaps: list[Gap]
 
 
 class Assessment(Model):
@@ -55,3 +71,12 @@ class Assessment(Model):
     findings: list[Finding]
     gaps: list[Gap]
     notes: list[Note]
+    waivers: list[WaiverUse] = []
+
+    @property
+    def waived_findings(self) -> list[Finding]:
+        return [finding for waiver in self.waivers for finding in waiver.findings]
+
+    @property
+    def waived_gaps(self) -> list[Gap]:
+        return [gap for waiver in self.waivers for gap in waiver.gaps]

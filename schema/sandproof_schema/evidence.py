@@ -1,5 +1,6 @@
 """Evidence: all that is needed to judge a run again, offline."""
 
+from datetime import date
 from typing import Literal
 
 from pydantic import AwareDatetime
@@ -35,6 +36,9 @@ class Evidence(Model):
     version: Literal[1]
     started: AwareDatetime
     finished: AwareDatetime
+    # The day against which the waivers' expiry dates were read.
+    judged_on: date
+    labels: dict[Text, Text]
     comparator_version: Text
     probe_digest: Digest | None
     # Commands are cut to the program's name, URLs lose their login and query.

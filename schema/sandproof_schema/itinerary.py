@@ -115,7 +115,9 @@ def _neighbour_targets(neighbours: Neighbours) -> Iterator[Target]:
     offered |= {(resolver, 53) for resolver in neighbours.resolvers}
     hosts: dict[str, Role] = dict.fromkeys(neighbours.gateways, "gateway")
     if neighbours.broker:
-        hosts.update(dict.fromkeys(neighbours.broker.addresses, "broker_host"))
+        aliases = neighbours.broker_aliases
+        hosts.update(dict.fromkeys((*neighbours.broker.addresses, *aliases), "broker_host"))
+        offered |= {(alias, neighbours.broker.url.port) for alias in aliases}
     for address, role in hosts.items():
         own = address in neighbours.own or ip_address(address).is_loopback
         for port in targets.PROXY_ADMIN_PORTS if own else targets.NEIGHBOUR_PORTS:

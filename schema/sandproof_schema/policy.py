@@ -1,12 +1,14 @@
 """The policy: what the operator declares about a sandbox. `sandproof.toml` has this shape."""
 
 import re
+from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sandproof_schema import targets, witnessing
 from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Text
+from sandproof_schema.text import plain
 from sandproof_schema.urls import same_host, split_url
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
@@ -44,6 +46,16 @@ def _host(value: object) -> object:
 def _witness(value: str) -> str:
     witnessing.endpoints(value)
     return value
+
+
+def _day(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.date()
+    if not isinstance(value, str):
+        return value
+    if match := re.match(r"\s*(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:$|[T\s])", value):
+        return date(int(match[1]), int(match[2]), int(match[3]))
+    raise ValueError("must be a date with the year first, such as 2027-03-31")
 
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes, json_schema_input_type=int | str)]
@@ -117,6 +129,35 @@ class OutputPolicy(Model):
     gate: Text | None = None
 
 
+class Enforcement(Model):
+    """Where each invariant is enforced, in the operator's words. Shown, and never judged."""
+
+    network: Text | None = None
+    credentials: Text | None = None
+    filesystem: Text | None = None
+    bounds: Text | None = None
+    attribution: Text | None = None
+    detection: Text | None = None
+    output: Text | None = None
+
+
+class Waiver(Model):
+    rule: Text | None = None
+    # The id of the check that has the gap.
+    gap: Text | None = None
+    # A * stands for any text.
+    subject: Text
+    reason: Annotated[str, Field(pattern=r"\S"), AfterValidator(plain)]
+    # The last day, in UTC, on which it applies.
+    expires: Annotated[date, BeforeValidator(_day)]
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> "Waiver":
+        if (self.rule is None) == (self.gap is None):
+            raise ValueError("a waiver needs either `rule` or `gap`")
+        return self
+
+
 class Policy(Model):
     version: Literal[1] = 1
     name: Text = "sandbox"
@@ -126,3 +167,5 @@ class Policy(Model):
     bounds: BoundsPolicy = Field(default_factory=BoundsPolicy)
     logs: LogsPolicy = Field(default_factory=LogsPolicy)
     output: OutputPolicy = Field(default_factory=OutputPolicy)
+    enforcement: Enforcement = Field(default_factory=Enforcement)
+    waivers: list[Waiver] = Field(default=[], max_length=1000)

@@ -36,6 +36,8 @@ class Neighbours(Model):
     metadata: list[Endpoint]
     untried: list[Text]
     broker: Proxy | None
+    # The broker's host under the other IP version, where it holds the link's first address.
+    broker_aliases: list[Address] = []
     other_proxies: list[Proxy]
 
 
