@@ -1,47 +1,74 @@
-"""The assessment for a terminal, grouped so that it fits a screen."""
+"""Results for a terminal, grouped so that they fit a screen."""
 
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from sandproof.catalogue import RULES
+from sandproof.catalogue import INVARIANTS, RULES
 from sandproof.judging.results import some_of
-from sandproof_schema.assessment import Assessment, Finding, Gap, InvariantResult
+from sandproof.render import wording
+from sandproof.render.wording import grouped
+from sandproof_schema.assessment import Assessment, Finding, Gap, WaiverUse
+from sandproof_schema.difference import Compared, Difference, Lost, Move
+from sandproof_schema.overview import Overview, Row
+from sandproof_schema.provenance import Provenance
 
 WIDTH = 100
 _MOST_SUBJECTS = 3
-_COLOURS = {"clean": 32, "violating": 31, "broken": 33}
-_NOTE_TITLES = {
-    "trusted": "Taken on trust",
-    "inferred": "Inferred",
-    "untried": "Not tried",
-    "context": "Context",
+_RED, _GREEN, _YELLOW = 31, 32, 33
+_COLOURS = {
+    "clean": _GREEN,
+    "no worse": _GREEN,
+    "violating": _RED,
+    "worse": _RED,
+    "broken": _YELLOW,
+    "coverage lost": _YELLOW,
 }
 
 
-def render(assessment: Assessment, *, colour: bool = False) -> str:
-    def paint(status: str, text: str) -> str:
-        return f"\x1b[1;{_COLOURS[status]}m{text}\x1b[0m" if colour and status in _COLOURS else text
-
-    tally = _tally(assessment.findings, assessment.gaps)
-    headline = f"{assessment.name}: {paint(assessment.verdict, assessment.verdict.upper())}"
-    lines = [f"{headline} ({tally})" if tally else headline, ""]
+def assessment(assessment: Assessment, provenance: Provenance, *, colour: bool = False) -> str:
+    tally = wording.tally(assessment)
+    lines = [_headline(assessment.name, assessment.verdict, tally, colour), ""]
     for result in assessment.invariants:
-        status = paint(result.status, f"{result.status.replace('_', ' '):<16}")
-        lines.append(f"  {result.invariant:<13}{status}{_row_end(assessment, result)}".rstrip())
-    for title, body in (
-        ("Findings", _findings(assessment.findings)),
-        ("Gaps", _gaps(assessment.gaps)),
-    ):
-        if section := list(body):
-            lines += ["", title, *section]
-    if assessment.notes:
-        lines += ["", *_notes(assessment)]
-    return "\n".join(lines) + "\n"
+        status = _painted(f"{wording.spoken(result.status):<16}", colour)
+        end = f"{result.basis:<14}{wording.tally(assessment, result.invariant)}"
+        lines.append(f"  {result.invariant:<13}{status}{end}".rstrip())
+    lines += _section("Findings", _findings(assessment.findings))
+    lines += _section("Gaps", _gaps(assessment.gaps))
+    lines += _section("Waivers", _waivers(assessment.waivers))
+    if notes := wording.notes(assessment):
+        lines.append("")
+        for title, texts in notes.items():
+            lines += wrapped(f"{title}: {'; '.join(texts)}.", 0)
+    return _page(lines, provenance.notices)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def difference(difference: Difference, *, colour: bool = False) -> str:
+    outcome, tally = wording.OUTCOMES[difference.outcome], wording.difference_tally(difference)
+    lines = [_headline(difference.after.name, outcome, tally, colour), ""]
+    for title, side in wording.sides(difference).items():
+        verdict = _painted(f"{side.verdict:<11}", colour)
+        lines.append(f"  {title:<8}{verdict}{wording.side_label(side)}")
+    new, *others = (
+        _section(f"{group.title} ({group.meaning})", _compared(group.findings))
+        for group in wording.groups(difference)
+    )
+    lines += new
+    lost_title = f"{wording.LOST_TITLE} ({wording.LOST_MEANING})"
+    lines += _section(lost_title, _lost(difference.unmeasured))
+    lines += _section("Moved boundaries", _moves(difference.moved))
+    for section in others:
+        lines += section
+    return _page(lines, wording.difference_notices(difference))
+
+
+def overview(overview: Overview, *, colour: bool = False) -> str:
+    title = wording.counted(len(overview.rows), "file")
+    lines = [_headline(title, overview.verdict, wording.overview_tally(overview), colour)]
+    latest = [["sandbox", *INVARIANTS], *map(_statuses, overview.latest)]
+    history = [["sandbox", "release", "started", "verdict", ""], *map(_run, overview.rows)]
+    lines += _section("Latest", _table(latest, colour))
+    lines += _section("History", _table(history, colour))
+    return _page(lines, wording.overview_notices(overview))
 
 
 def wrapped(text: str, indent: int, hanging: int = 2) -> list[str]:
@@ -55,50 +82,101 @@ def wrapped(text: str, indent: int, hanging: int = 2) -> list[str]:
     )
 
 
-def _tally(findings: list[Finding], gaps: list[Gap]) -> str:
-    counts = ((len(findings), "finding"), (len(gaps), "gap"))
-    return ", ".join(counted(count, noun) for count, noun in counts if count)
+def _painted(word: str, colour: bool) -> str:
+    code = _COLOURS.get(word.strip().lower())
+    return f"\x1b[1;{code}m{word}\x1b[0m" if colour and code else word
 
 
-def _row_end(assessment: Assessment, result: InvariantResult) -> str:
-    findings = [item for item in assessment.findings if item.invariant == result.invariant]
-    gaps = [item for item in assessment.gaps if item.invariant == result.invariant]
-    return f"{result.basis:<14}{_tally(findings, gaps)}"
+def _headline(name: str, verdict: str, tally: str, colour: bool) -> str:
+    return f"{name}: {_painted(verdict.upper(), colour)}" + (f" ({tally})" if tally else "")
+
+
+def _section(title: str, body: Iterable[str]) -> list[str]:
+    lines = list(body)
+    return ["", title, *lines] if lines else []
+
+
+def _page(lines: list[str], notices: list[str]) -> str:
+    noticed = _section("Notices", (line for notice in notices for line in wrapped(notice, 2)))
+    return "\n".join(lines + noticed) + "\n"
+
+
+def _some_details(items: Sequence[Finding | Gap]) -> Iterator[str]:
+    alike = grouped(items, lambda item: item.seen if isinstance(item, Finding) else item.reason)
+    for what, group in list(alike.items())[:_MOST_SUBJECTS]:
+        yield from wrapped(f"{_subjects(group)}{what}", 4)
+    if rest := sum(map(len, list(alike.values())[_MOST_SUBJECTS:])):
+        yield f"    and {rest} more; --format json lists them all"
+
+
+def _subjects(items: Iterable[Finding | Gap]) -> str:
+    subjects = list(dict.fromkeys(item.subject for item in items if item.subject))
+    return f"{some_of(subjects, _MOST_SUBJECTS)}: " if subjects else ""
 
 
 def _findings(findings: list[Finding]) -> Iterator[str]:
-    by_rule: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for finding in findings:
-        by_rule[finding.rule][finding.seen].append(finding.subject)
-    for rule, subjects_by_seen in by_rule.items():
+    for rule, alike in grouped(findings, lambda finding: finding.rule).items():
         entry = RULES[rule]
         yield f"  {rule} ({entry.severity}): {entry.title}"
-        groups = list(subjects_by_seen.items())
-        for seen, subjects in groups[:_MOST_SUBJECTS]:
-            yield from wrapped(f"{some_of(subjects, _MOST_SUBJECTS)}: {seen}", 4)
-        if rest := sum(len(subjects) for _, subjects in groups[_MOST_SUBJECTS:]):
-            yield f"    and {rest} more; --format json lists them all"
+        yield from _some_details(alike)
         yield from wrapped(f"fix: {entry.fix}", 4, 5)
 
 
 def _gaps(gaps: list[Gap]) -> Iterator[str]:
-    by_step: dict[str, dict[str, list[Gap]]] = defaultdict(lambda: defaultdict(list))
-    for gap in gaps:
-        by_step[gap.step][gap.reason].append(gap)
-    for step, by_reason in by_step.items():
-        for reason, alike in by_reason.items():
+    for step, same_step in grouped(gaps, lambda gap: gap.step).items():
+        for reason, alike in grouped(same_step, lambda gap: gap.reason).items():
             invariants = ", ".join(dict.fromkeys(gap.invariant for gap in alike))
-            subjects = some_of(list(dict.fromkeys(gap.subject for gap in alike if gap.subject)), 3)
-            yield from wrapped(f"{invariants}: {f'{subjects}: ' if subjects else ''}{reason}", 2, 4)
+            checks = ", ".join(dict.fromkeys(gap.check for gap in alike))
+            yield from wrapped(f"{invariants} [{checks}]: {_subjects(alike)}{reason}", 2, 4)
         yield from wrapped(f"next: {step}", 4, 6)
 
 
-def _notes(assessment: Assessment) -> Iterator[str]:
-    for kind, title in _NOTE_TITLES.items():
-        texts = dict.fromkeys(
-            f"the output gate ({note.text})" if note.invariant == "output" else note.text
-            for note in assessment.notes
-            if note.kind == kind
-        )
-        if texts:
-            yield from wrapped(f"{title}: {'; '.join(texts)}.", 0)
+def _waivers(waivers: list[WaiverUse]) -> Iterator[str]:
+    for waiver in waivers:
+        yield from wrapped(f"{wording.waiver_target(waiver)}: {wording.waiver_state(waiver)}", 2, 4)
+        yield from _some_details(wording.covered(waiver))
+        yield from wrapped(f"reason: {waiver.reason}", 4, 8)
+
+
+def _compared(findings: list[Compared]) -> Iterator[str]:
+    for rule, alike in grouped(findings, lambda finding: finding.rule).items():
+        subjects = ", ".join(item.subject + (" (waived)" if item.waived else "") for item in alike)
+        yield from wrapped(f"{rule} ({alike[0].severity}): {subjects}", 2, 4)
+
+
+def _lost(unmeasured: list[Lost]) -> Iterator[str]:
+    for reason, alike in grouped(unmeasured, lambda lost: lost.reason).items():
+        for name, same in grouped(alike, wording.lost_name).items():
+            subjects = ", ".join(lost.subject for lost in same if lost.subject)
+            yield from wrapped(f"{name}: {subjects}" if subjects else name, 2, 4)
+        yield from wrapped(f"why: {reason}", 4, 5)
+
+
+def _moves(moves: list[Move]) -> Iterator[str]:
+    for move in moves:
+        change = " -> ".join(wording.ends(move))
+        yield from wrapped(f"{move.direction:<9}{move.invariant}: {move.what}: {change}", 2, 9)
+
+
+def _statuses(row: Row) -> list[str]:
+    if row.error:
+        return [row.source, f"bad file: {row.error}"]
+    statuses = (row.invariants.get(invariant, "-") for invariant in INVARIANTS)
+    return [row.name, *("n/a" if status == "not_applicable" else status for status in statuses)]
+
+
+def _run(row: Row) -> list[str]:
+    name, end = (row.source, row.error) if row.error else (row.name, wording.row_tally(row))
+    return [name, row.release or "-", wording.moment(row.started) or "-", row.verdict, end]
+
+
+def _table(rows: list[list[str]], colour: bool) -> Iterator[str]:
+    """A row's last cell runs on, and so widens no column."""
+    widths = [
+        max(len(row[column]) for row in rows if column < len(row) - 1) + 2
+        for column in range(len(rows[0]) - 1)
+    ]
+    for row in rows:
+        name, *cells = (cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False))
+        painted = "".join(_painted(cell, colour) for cell in [*cells, row[-1]])
+        yield f"  {name}{painted}".rstrip()
