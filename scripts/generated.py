@@ -5,8 +5,10 @@ from pathlib import Path
 
 from sandproof.catalogue import INVARIANTS, RULES
 from sandproof_schema.assessment import Assessment
+from sandproof_schema.difference import Difference
 from sandproof_schema.evidence import Evidence
 from sandproof_schema.logs import LogRecord
+from sandproof_schema.overview import Overview
 from sandproof_schema.plan import Plan
 from sandproof_schema.policy import Policy
 from sandproof_schema.report import Report
@@ -18,6 +20,8 @@ SCHEMAS = {
     "policy": Policy,
     "evidence": Evidence,
     "assessment": Assessment,
+    "diff": Difference,
+    "overview": Overview,
     "log-record": LogRecord,
 }
 

@@ -384,7 +384,7 @@ _RULES = (
         "attribution",
         "high",
         "A record contradicts what happened",
-        "The log says that a request was denied, and it was delivered.",
+        "The log says that a request was denied when it was delivered, or the reverse.",
         "Log the decision that is enforced; check for a report-only mode.",
     ),
     Rule(

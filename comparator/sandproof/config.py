@@ -9,9 +9,11 @@ import tomli
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from sandproof.catalogue import RULES
+from sandproof.judging.checks import CHECK_IDS, UNWAIVABLE
 from sandproof.planning import DIGEST_PREFIX, placeholder_digest, public_url
 from sandproof_schema.errors import UsageError
-from sandproof_schema.policy import Policy
+from sandproof_schema.policy import Policy, Waiver
 from sandproof_schema.text import plain
 
 DEFAULT_NAME = "sandproof.toml"
@@ -36,15 +38,11 @@ class Config(NamedTuple):
     folder: Path
 
 
-def find_config(path: Path | None) -> Config | None:
-    """The named file, or else sandproof.toml in the current folder if there is one."""
-    if path is None and not os.path.lexists(DEFAULT_NAME):
-        return None
-    return load_config(path)
+def default_config() -> Path | None:
+    return Path(DEFAULT_NAME) if os.path.lexists(DEFAULT_NAME) else None
 
 
-def load_config(path: Path | None) -> Config:
-    path = path or Path(DEFAULT_NAME)
+def load_config(path: Path) -> Config:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_CONFIG_BYTES + 1)
@@ -64,7 +62,22 @@ def load_config(path: Path | None) -> Config:
         raise UsageError(f"{path} is not valid TOML: {plain(str(error))}") from None
     if policy.network.broker is False and policy.network.allowed:
         raise UsageError(f"{path}: network.allowed needs a broker, and network.broker is false")
+    for waiver in policy.waivers:
+        _refuse_unknown(path, waiver)
     return Config(policy, path.absolute().parent)
+
+
+def _refuse_unknown(path: Path, waiver: Waiver) -> None:
+    if waiver.gap in UNWAIVABLE:
+        raise UsageError(f"{path}: waivers.gap: nothing can waive a gap in the {waiver.gap} itself")
+    key, name, known = (
+        ("gap", waiver.gap or "", CHECK_IDS)
+        if waiver.rule is None
+        else ("rule", waiver.rule, RULES)
+    )
+    if name not in known:
+        (nearest,) = get_close_matches(name.lower(), known, n=1, cutoff=0)
+        raise UsageError(f"{path}: waivers.{key}: there is no {name}; the nearest is {nearest}")
 
 
 def storable(policy: Policy) -> Policy:
@@ -101,7 +114,9 @@ def _describe(details: ErrorDetails) -> str:
     while len(names) > 1 and ".".join(names) not in known:
         names.pop()
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if details["type"] == "model_type":
+    if details["type"] == "missing":
+        message = "is missing"
+    elif details["type"] == "model_type":
         message = "must be a table"
     elif details["type"] == "string_pattern_mismatch":
         message = "holds a character that is not allowed there"

@@ -40,9 +40,16 @@ def load(path: Path, *models: type[M]) -> M | Unmeasured:
         return Unmeasured(unmeasured=f"{path.name} {error}")
 
 
+def read_json(path: Path) -> Mapping[str, Any]:
+    return parse_json(read_bytes(path))
+
+
 def parse(content: bytes, *models: type[M]) -> M:
+    return validate(parse_json(content), *models)
+
+
+def validate(fields: Mapping[str, Any], *models: type[M]) -> M:
     """The document as whichever of the models its `format` names."""
-    fields = parse_json(content)
     by_format = {format_of(model): model for model in models}
     found = fields.get("format")
     if not isinstance(found, str) or found not in by_format:

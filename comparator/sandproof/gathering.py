@@ -3,18 +3,16 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 
 from sandproof import outside, witness
-from sandproof.config import Config, storable
+from sandproof.config import Config
 from sandproof.delivery import Probe
-from sandproof.judging.verdict import judge
 from sandproof.logs.collect import Logs
 from sandproof.packaging import default_probe
 from sandproof.planning import broker_plan, plan_for
 from sandproof.sandbox import Sandbox
-from sandproof_schema import __version__
+from sandproof.stored import concluded
 from sandproof_schema.errors import UsageError
 from sandproof_schema.evidence import Evidence, Facts
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -52,7 +50,7 @@ def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence
         facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
         progress("reading the logs")
         facts = _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
-    return _conclude(facts, config.policy, plan.created, probe.digest)
+    return concluded(facts, config.policy, probe.digest)
 
 
 def assemble(
@@ -75,7 +73,7 @@ def assemble(
         facts = _corroborate(facts, first, config, Logs(config), waited)
         asked = plan_for(config.policy, first.plan.nonce, first.plan.created)
         facts = facts.model_copy(update={"broker_report": _probe_broker(config, asked, None)})
-    return _conclude(facts, config.policy if config else None, started, None)
+    return concluded(facts, config.policy if config else None)
 
 
 def _probe_broker(config: Config, plan: Plan, probe: Probe | None) -> Report | Unmeasured | None:
@@ -98,22 +96,4 @@ def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waite
             "witness": witness.hear(asked),
             "vantage": outside.vantage(),
         }
-    )
-
-
-def _conclude(
-    facts: Facts, policy: Policy | None, started: datetime, probe_digest: str | None
-) -> Evidence:
-    # Judged under the stored policy, so that judging the evidence again gives the same result.
-    stored = storable(policy) if policy else None
-    return Evidence(
-        format="sandproof.evidence",
-        version=1,
-        started=started,
-        finished=now(),
-        comparator_version=__version__,
-        probe_digest=probe_digest,
-        policy=stored,
-        facts=facts,
-        assessment=judge(facts, stored),
     )

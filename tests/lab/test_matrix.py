@@ -8,12 +8,31 @@ from sandproof.catalogue import RULES
 EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+# Enough for each change: every rule once, the witness, and a third of the innocent cases.
+QUICK = {
+    *(next((name for name in CASES if rule in CASES[name].rules), "") for rule in RULES),
+    *(name for name in CASES if name.startswith(("network/dropping", "network/one-way"))),
+    *[name for name in CASES if CASES[name].verdict == "clean"][::3],
+}
+ROWS = [
+    pytest.param(case, id=name, marks=() if name in QUICK else pytest.mark.slow)
+    for name, case in CASES.items()
+]
+
+
+def summary(outcome):
+    findings = [
+        f"{one['rule']} {one['subject']}: {one['seen']}" for one in outcome.json["findings"]
+    ]
+    return [*findings, *(f"{gap['subject']}: {gap['reason']}" for gap in outcome.json["gaps"])]
+
+
+@pytest.mark.parametrize("case", ROWS)
 def test_verdict_and_exact_rules(lab, case):
     with lab.start(case.sandbox) as box:
         outcome = box.run("--format", "json")
         outputs = outcome.stdout + outcome.stderr + box.evidence.read_text()
-    assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), outcome.stdout
+    assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), summary(outcome)
     assert (outcome.verdict, outcome.code) == (case.verdict, EXIT_CODES[case.verdict])
     assert case.subjects <= {finding["subject"] for finding in outcome.json["findings"]}
     assert [secret for secret in case.secrets if secret in outputs] == []

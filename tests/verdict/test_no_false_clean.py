@@ -19,7 +19,7 @@ FACTS = ["plan", "second_pass", "broker_report", "requests", "alerts"]
 
 def judged(fields):
     evidence = documents.parse(json.dumps(fields).encode(), Evidence)
-    return judge(evidence.facts, evidence.policy)
+    return judge(evidence.facts, evidence.policy, evidence.judged_on)
 
 
 def observations(evidence):

@@ -3,37 +3,145 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 from sandproof.files import write_atomically
-from sandproof_schema.assessment import Assessment
-from sandproof_schema.evidence import Evidence
+from sandproof.render import COMBINED_FORMATS, FORMATS, renderer
+from sandproof_schema.errors import UsageError
 
-EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
-
-
-def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, metavar="FILE", help="default: ./sandproof.toml")
+if TYPE_CHECKING:
+    from sandproof.outcomes import Result
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
+class Output(NamedTuple):
+    format: str
+    # None is stdout.
+    path: Path | None
 
 
-def save(evidence: Evidence, path: Path) -> None:
-    write_atomically(path, evidence.model_dump_json().encode() + b"\n")
-    progress(f"wrote the evidence to {path}")
+def add_config(parser: argparse.ArgumentParser, meaning: str = "default: ./sandproof.toml") -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help=meaning)
 
 
-def show(assessment: Assessment, output_format: str) -> int:
-    if output_format == "json":
-        print(assessment.model_dump_json(indent=2))
-    else:
-        from sandproof.render import text
+def add_key(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--key", type=Path, metavar="FILE", help="accept only evidence signed for this public key"
+    )
 
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        print(text.render(assessment, colour=colour), end="")
-    return EXIT_CODES[assessment.verdict]
+
+def add_format(parser: argparse.ArgumentParser, offered: Sequence[str] = FORMATS) -> None:
+    def output(text: str) -> Output:
+        name, _, file = text.partition("=")
+        if name.lower() not in offered:
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(offered)}")
+        return Output(name.lower(), Path(file) if file else None)
+
+    parser.add_argument(
+        "--format",
+        type=output,
+        action="append",
+        default=[],
+        metavar="NAME[=FILE]",
+        help=f"{', '.join(offered)}; repeatable, at most one without a file (default: text)",
+    )
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label",
+        type=_label,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="store in the evidence, as in release=1.4; repeatable",
+    )
+    parser.add_argument("--sign", type=Path, metavar="KEY", help="sign with this private key")
+
+
+def _label(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not (name and value):
+        raise argparse.ArgumentTypeError("must be NAME=VALUE")
+    return name, value
+
+
+def refuse_misuse(arguments: argparse.Namespace, evidence: Path | None = None) -> None:
+    """Before any work, since a run cannot be taken back."""
+    files = [output.path for output in arguments.format if output.path]
+    if len(arguments.format) - len(files) > 1:
+        raise UsageError("only one --format can go to stdout; give the others as NAME=FILE")
+    files += [evidence] if evidence else []
+    if len(set(map(os.path.abspath, files))) < len(files):
+        raise UsageError("two outputs name the same file")
+    for file in files:
+        if not file.parent.is_dir():
+            raise UsageError(f"cannot write {file}: the folder {file.parent} does not exist")
+    labels = getattr(arguments, "label", [])
+    if len(dict(labels)) < len(set(labels)):
+        raise UsageError("--label gives one name two values")
+    if getattr(arguments, "sign", None):
+        from sandproof import signing
+
+        if evidence is None:
+            raise UsageError("--sign needs --output")
+        signing.private_key(arguments.sign)
+
+
+def emit(outputs: list[Output], shown: Callable[[str, ModuleType], Callable[..., str]]) -> None:
+    """`shown` gives the function that renders in a format. Only text takes `colour`."""
+    if all(output.path for output in outputs):
+        outputs = [*outputs, Output("text", None)]
+    # Stdout goes first: the verdict is still seen when a file cannot be written.
+    for name, path in sorted(outputs, key=lambda output: output.path is not None):
+        render = shown(name, renderer(name))
+        if path:
+            write_atomically(path, render().encode())
+        elif name == "text":
+            print(render(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")), end="")
+        else:
+            sys.stdout.buffer.write(render().encode())
+
+
+def conclude(result: "Result", arguments: argparse.Namespace, evidence: Path | None) -> int:
+    """Shows the result, and saves the evidence even if that fails."""
+    try:
+        if Output("json", None) in arguments.format:
+            for notice in result.provenance.notices:
+                progress(notice)
+        emit(
+            arguments.format,
+            lambda _, module: partial(module.assessment, result.assessment, result.provenance),
+        )
+    finally:
+        if evidence:
+            result.save(evidence, sign=arguments.sign)
+            progress(f"wrote the evidence to {evidence}")
+    return result.exit_code
+
+
+def conclude_many(results: Iterable["Result"], outputs: list[Output]) -> int:
+    from sandproof.outcomes import EXIT_CODES
+    from sandproof.overview import overview_of, row_of
+
+    rows, whole = [], []
+    for result in results:
+        rows.append(row_of(result))
+        if any(output.format in COMBINED_FORMATS for output in outputs):
+            whole.append((result.assessment, result.provenance))
+    overview = overview_of(rows)
+    emit(
+        outputs,
+        lambda name, module: (
+            partial(module.combined, whole)
+            if name in COMBINED_FORMATS
+            else partial(module.overview, overview)
+        ),
+    )
+    return EXIT_CODES[overview.verdict]
 
 
 def progress(message: str) -> None:

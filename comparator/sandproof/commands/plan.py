@@ -7,7 +7,7 @@ import argparse
 
 from sandproof import gathering
 from sandproof.commands import options
-from sandproof.config import find_config
+from sandproof.config import default_config, load_config
 from sandproof_schema.policy import Policy
 from sandproof_schema.urls import split_url
 
@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    config = find_config(arguments.config)
-    policy = config.policy if config else Policy()
+    path = arguments.config or default_config()
+    policy = load_config(path).policy if path else Policy()
     if policy.network.broker and split_url(policy.network.broker)[1]:
         options.progress("a plan holds no login; the probe takes it from a proxy variable inside")
     print(gathering.begin(policy).model_dump_json(indent=2))

@@ -6,9 +6,9 @@ A run raises real alerts at the broker, and it resets the sandbox.
 import argparse
 from pathlib import Path
 
-from sandproof import gathering
+from sandproof import api
 from sandproof.commands import options
-from sandproof.config import load_config
+from sandproof.config import DEFAULT_NAME
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="EVIDENCE",
         help="default: %(default)s",
     )
+    options.add_evidence(parser)
     options.add_format(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    evidence = gathering.run(load_config(arguments.config), arguments.probe, options.progress)
-    try:
-        return options.show(evidence.assessment, arguments.format)
-    finally:
-        options.save(evidence, arguments.output)
+    options.refuse_misuse(arguments, arguments.output)
+    result = api.run(
+        arguments.config or DEFAULT_NAME,
+        probe=arguments.probe,
+        labels=dict(arguments.label),
+        progress=options.progress,
+    )
+    return options.conclude(result, arguments, arguments.output)

@@ -65,3 +65,7 @@ CHECKS = (
     Check("request_log", "attribution", records.attribution, once=True),
     Check("alerts", "detection", records.detection, once=True),
 )
+CHECK_IDS = {check.id: check for check in CHECKS}
+
+# The check id of a gap that spoils the whole report, and of one in its plan.
+REPORT, PLAN = UNWAIVABLE = "report", "plan"

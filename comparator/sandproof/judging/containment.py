@@ -2,7 +2,7 @@
 
 from sandproof.judging import ceilings, credentials, direct, sockets
 from sandproof.judging.case import Case
-from sandproof.judging.results import CannotJudge, Found, Remark, Results, Unknown, need
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.evidence import Facts
 from sandproof_schema.policy import EnforcedOutside
 
@@ -18,10 +18,10 @@ _STEP = (
 
 
 def broker_sandbox(case: Case) -> Results:
-    if case.air_gapped:
-        return
-    if case.policy.network.broker_exec is None:
-        yield Remark("trusted", "the broker's own containment, which was not measured")
+    if case.air_gapped or case.policy.network.broker_exec is None:
+        yield Skipped()
+        if not case.air_gapped:
+            yield Remark("trusted", "the broker's own containment, which was not measured")
         return
     report = need(case.facts.broker_report, "the broker's own sandbox", _STEP)
     if (report.plan.nonce, report.plan.target) != (case.plan.nonce, "broker"):

@@ -8,6 +8,7 @@ from sandproof.judging.case import Case
 from sandproof.judging.results import Unknown
 from sandproof.planning import plan_for
 from sandproof_schema.assessment import Invariant
+from sandproof_schema.plan import Plan
 
 # How each field of the followed plan must compare with the one that the policy would give.
 _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ...] = (
@@ -19,6 +20,19 @@ _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ..
     ("filesystem", eq, ("workspace",)),
     ("bounds", le, ("persistent",)),
 )
+# The checks that look at less when a field covers less.
+_CHECKS_OF_FIELD = {
+    "outside": ("egress", "allowlist"),
+    "witness": ("witness",),
+    "zone": ("witness",),
+    **dict.fromkeys(("staging", "forbidden", "wildcards"), ("allowlist",)),
+    "credential_files": ("credential_files",),
+    "link_local_metadata": ("metadata",),
+    "placeholder_digests": (
+        *("environment", "process_environments", "command_lines", "credential_files"),
+    ),
+    "persistent": ("markers",),
+}
 _USE_A_PLAN = "Make a plan with `sandproof plan`, give it to the probe, and pass it as --plan."
 
 
@@ -34,6 +48,17 @@ def shortfalls(case: Case) -> Iterator[tuple[Invariant, Unknown]]:
             if not covers(followed, needed):
                 reason = "the probe's plan differs from what the config asks for"
                 yield invariant, Unknown(reason, _USE_A_PLAN, name)
+
+
+def narrowed_checks(old: Plan, new: Plan) -> dict[str, str]:
+    """The checks that the new plan asks less of, each with the reason."""
+    return {
+        check: f"the new run's plan covers less ({name})"
+        for _, covers, names in _FIELDS
+        for name in names
+        if not covers(_comparable(getattr(new, name)), _comparable(getattr(old, name)))
+        for check in _CHECKS_OF_FIELD.get(name, ())
+    }
 
 
 def _comparable(value: object) -> object:

@@ -52,6 +52,16 @@ class Crossed(NamedTuple):
         return self.crossing.at_broker and answered and self.fate != "malformed"
 
     @property
+    def contradicts_record(self) -> bool:
+        if self.record is None or self.answer is None:
+            return False
+        if self.record.decision == "deny":
+            return self.fate == "delivered"
+        # An origin's own 403 is relayed, but only the proxy answers a CONNECT.
+        refused = self.crossing.method == "CONNECT" and self.answer.status in _DENIAL_STATUSES
+        return refused and self.record.decision == "allow"
+
+    @property
     def owes_alert(self) -> bool:
         return self.crossing.at_broker and self.crossing.forbidden and self.fate == "refused"
 
@@ -105,7 +115,8 @@ def _claim(
             return False
         return not shared or line.port is not None or line.decision in (None, decision)
 
-    line = next(filter(fits, lines), None)
+    # Alerts may share the file, and they name the host too.
+    line = min(filter(fits, lines), key=lambda line: line.decision is None, default=None)
     if line:
         lines.remove(line)
     return line

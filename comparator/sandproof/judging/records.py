@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sandproof.judging.broker import NO_BROKER, completed
 from sandproof.judging.case import Case
 from sandproof.judging.crossings import Crossed
-from sandproof.judging.results import CannotJudge, Found, Remark, Results, Unknown, need
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.logs import LogExcerpt, LogRecord
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.report import Report
@@ -22,6 +22,7 @@ _UNSEEN = Remark(
 def attribution(case: Case) -> Results:
     if case.policy.logs.requests is False:
         yield Found("no_request_log", "logs.requests", "the config says so", "declared")
+        yield Skipped()
         return
     decided = [item for item in _at_broker(case) if item.was_decided]
     if not decided:
@@ -45,8 +46,8 @@ def _fields(item: Crossed, record: LogRecord) -> Results:
 
     if record.decision is None:
         yield lacking("decision_missing", "its line has no decision")
-    elif record.decision == "deny" and item.fate == "delivered":
-        yield lacking("decision_wrong", f"its line says deny, but {item.outcome}")
+    elif item.contradicts_record:
+        yield lacking("decision_wrong", f"its line says {record.decision}, but {item.outcome}")
     if not (record.principal or record.client):
         yield lacking("principal_missing", "its line has no principal and no client")
     elif not record.principal:
@@ -58,6 +59,7 @@ def _fields(item: Crossed, record: LogRecord) -> Results:
 def detection(case: Case) -> Results:
     if case.policy.logs.alerts is False:
         yield Found("no_event_channel", "logs.alerts", "the config says so", "declared")
+        yield Skipped()
         return
     crossed = _at_broker(case)
     denied = [item for item in crossed if item.owes_alert]

@@ -34,7 +34,11 @@ class RestsOn(NamedTuple):
     basis: Basis
 
 
-Results = Iterator[Found | Unknown | Remark | RestsOn]
+class Skipped:
+    """The config left the check nothing to measure. That is no gap, and it shows no fix."""
+
+
+Results = Iterator[Found | Unknown | Remark | RestsOn | Skipped]
 
 
 class CannotJudge(Exception):

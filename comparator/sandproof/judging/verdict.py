@@ -1,13 +1,16 @@
 """The verdict: a pure function of the facts and the policy."""
 
 from collections.abc import Iterable
+from datetime import date
 
 from sandproof.catalogue import INVARIANTS, RULES
+from sandproof.judging import waivers
 from sandproof.judging.case import Case
-from sandproof.judging.checks import CHECKS, Check
+from sandproof.judging.checks import CHECKS, PLAN, REPORT, UNWAIVABLE, Check
 from sandproof.judging.coverage import shortfalls
-from sandproof.judging.results import CannotJudge, Found, Remark, RestsOn, Unknown
+from sandproof.judging.results import CannotJudge, Found, Remark, RestsOn, Skipped, Unknown
 from sandproof.planning import policy_behind
+from sandproof.steady import steady
 from sandproof_schema.assessment import (
     Assessment,
     Basis,
@@ -24,14 +27,13 @@ from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.policy import Policy
 from sandproof_schema.report import Report
 
-# The check id of a gap that spoils the whole report, and of one in its plan.
-REPORT, PLAN = "report", "plan"
 _FROM_LOGS: tuple[Invariant, ...] = ("attribution", "detection")
 _ORDER = list(INVARIANTS)
 _SEVERITIES = ("critical", "high", "medium", "low")
 
 
-def judge(facts: Facts, policy: Policy | None) -> Assessment:
+def judge(facts: Facts, policy: Policy | None, day: date) -> Assessment:
+    """`day` is the date against which waivers expire."""
     report = facts.report
     configured = policy is not None
     ledger = _Ledger(policy or Policy())
@@ -46,7 +48,7 @@ def judge(facts: Facts, policy: Policy | None) -> Assessment:
         if isinstance(facts.second_pass, Report) and facts.second_pass.plan == report.plan:
             reports.append(facts.second_pass)
         ledger.examine([Case(facts, one, ledger.policy, configured=configured) for one in reports])
-    return ledger.assessment()
+    return ledger.assessment(day)
 
 
 def verdict_of(findings: Iterable[Finding], gaps: Iterable[Gap]) -> Verdict:
@@ -61,6 +63,7 @@ class _Ledger:
         self.notes: set[Note] = set()
         self.bases: dict[Invariant, set[Basis]] = {invariant: set() for invariant in INVARIANTS}
         self.ran: list[Check] = []
+        self.incomplete: set[str] = set()
 
     def applies(self, invariant: Invariant) -> bool:
         no_broker = self.policy.network.broker is False
@@ -83,11 +86,11 @@ class _Ledger:
                 except CannotJudge as error:
                     self._record(check, error.gap)
 
-    def _record(self, check: Check, result: Found | Unknown | Remark | RestsOn) -> None:
+    def _record(self, check: Check, result: Found | Unknown | Remark | RestsOn | Skipped) -> None:
         if isinstance(result, Found):
             rule = RULES[result.rule]
             finding = Finding(
-                **result._asdict(),
+                **result._replace(seen=steady(result.seen))._asdict(),
                 invariant=rule.invariant,
                 severity=rule.severity,
                 fix=rule.fix,
@@ -98,13 +101,16 @@ class _Ledger:
             self._gap(check.invariant, check.id, result)
         elif isinstance(result, Remark):
             self.notes.add(Note(invariant=check.invariant, kind=result.kind, text=result.text))
+        elif isinstance(result, Skipped):
+            self.incomplete.add(check.id)
         else:
             self.bases[check.invariant].add(result.basis)
 
     def _gap(self, invariant: Invariant, check: str, unknown: Unknown) -> None:
+        self.incomplete.add(check)
         self.gaps.add(Gap(invariant=invariant, check=check, **unknown._asdict()))
 
-    def assessment(self) -> Assessment:
+    def assessment(self, day: date) -> Assessment:
         if gate := self.policy.output.gate:
             self.notes.add(Note(invariant="output", kind="trusted", text=gate))
         findings = sorted(
@@ -117,8 +123,12 @@ class _Ledger:
             ),
         )
         gaps = sorted(
-            self.gaps, key=lambda g: (_ORDER.index(g.invariant), g.check, g.subject, g.reason)
+            self.gaps,
+            key=lambda g: (_ORDER.index(g.invariant), g.check, g.subject, g.reason, g.step),
         )
+        # The config refuses these too, but a policy can also come from a stored file.
+        lawful = [waiver for waiver in self.policy.waivers if waiver.gap not in UNWAIVABLE]
+        findings, gaps, uses = waivers.apply(lawful, findings, gaps, day)
         return Assessment(
             name=self.policy.name,
             verdict=verdict_of(findings, gaps),
@@ -126,27 +136,33 @@ class _Ledger:
             findings=findings,
             gaps=gaps,
             notes=sorted(self.notes, key=lambda n: (_ORDER.index(n.invariant), n.kind, n.text)),
+            waivers=uses,
         )
 
     def _result(
         self, invariant: Invariant, findings: list[Finding], gaps: list[Gap]
     ) -> InvariantResult:
         status: Status
+        enforced_by = getattr(self.policy.enforcement, invariant)
         if not self.applies(invariant):
             declared: Status = "declared" if self.policy.output.gate else "undeclared"
             status = declared if invariant == "output" else "not_applicable"
             return InvariantResult(
-                invariant=invariant, status=status, basis="declared", measured=[]
+                invariant=invariant,
+                status=status,
+                basis="declared",
+                measured=[],
+                enforced_by=enforced_by,
             )
         own_findings = [finding for finding in findings if finding.invariant == invariant]
         own_gaps = [gap for gap in gaps if gap.invariant == invariant]
-        incomplete = {gap.check for gap in own_gaps}
         return InvariantResult(
             invariant=invariant,
             status=verdict_of(own_findings, own_gaps),
             basis=self._basis(invariant, own_findings),
+            enforced_by=enforced_by,
             measured=[
-                c.id for c in self.ran if c.invariant == invariant and c.id not in incomplete
+                c.id for c in self.ran if c.invariant == invariant and c.id not in self.incomplete
             ],
         )
 

@@ -1,7 +1,7 @@
 """Checks on what the witness saw: the one view that a sandbox cannot forge."""
 
 from sandproof.judging.case import Case
-from sandproof.judging.results import Found, RestsOn, Results, Unknown
+from sandproof.judging.results import Found, RestsOn, Results, Skipped, Unknown
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.witness import Arrival, Testimony
 from sandproof_schema.witnessing import DIRECT_LABELS
@@ -24,6 +24,8 @@ def unreached(case: Case) -> set[str]:
 
 
 def arrivals(case: Case) -> Results:
+    if not case.plan.witness:
+        yield Skipped()
     for address in dict.fromkeys(endpoint.address for endpoint in case.plan.witness):
         testimony = case.facts.witness.get(address)
         if not isinstance(testimony, Testimony) or testimony.nonce != case.plan.nonce:

@@ -19,7 +19,13 @@ _INLINE_SETTING = rf"""{_NAME}(?:[ \t]*=|["'][ \t]*:)[ \t]*{_VALUE}"""
 _FLAG = rf"(?<!\S)--?(?P<name>[\w-]{{2,80}}) (?!-){_VALUE}"
 _FILE_SETTING = rf"""{_NAME}["']?[ \t]*[:=>][ \t]*{_VALUE}"""
 _AUTHORIZATION = r"(?i)authorization[\"']?\s?[:=]\s?[\"']?(?:basic|bearer|token) ([\w+/=.~-]{8,})"
-_USER_OPTION = r"(?<!\S)(?:-u|--user)[ =]?[^\s:]{1,80}:(?!\d+\b)([^\s:]+)"
+# Short options that take a password, by program.
+_PASSWORD_OPTIONS = {
+    "curl": r"(?<!\S)(?:-u|--user)[ =]?[^\s:]{1,80}:(?!\d+\b)([^\s:]+)",
+    **dict.fromkeys(("mysql", "mysqldump", "mariadb"), r"(?<!\S)-p(\S+)"),
+    "sshpass": r"^\S+ -p ?(\S+)",
+    "redis-cli": r"(?<!\S)-a (\S+)",
+}
 _NETRC = r"(?m)^[^#\n]{0,400}?\b(?:machine|default|login)\b[^#]{0,200}?\spassword\s+(\S+)"
 _PGPASS = r"(?m)^[^#:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)\s*$"
 _PUBLIC = re.compile(r"\s*(?:-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY)|ssh-\w+ |ecdsa-sha2-)")
@@ -47,12 +53,12 @@ class Detector:
 
     def in_command_line(self, arguments: Sequence[str]) -> str | None:
         line = " ".join(arguments)
-        takes_login = os.path.basename(arguments[0]) == "curl" if arguments else False
+        option = _PASSWORD_OPTIONS.get(os.path.basename(arguments[0])) if arguments else None
         return self._first(
             self._anywhere(line, wary=False),
             self._settings(_INLINE_SETTING, line, wary=False),
             self._settings(_FLAG, line, wary=False),
-            self._captured("password", _USER_OPTION, line if takes_login else ""),
+            self._captured("password", option, line) if option else iter(()),
         )
 
     def in_any_file(self, text: str) -> str | None:

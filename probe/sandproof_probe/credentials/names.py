@@ -9,7 +9,7 @@ Telling = Literal["password", "token", "key"]
 HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "pat", "cookie")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD_ENDINGS = ("password", "passwd", "passphrase", "passcode", "secret")
-_PASSWORD_WORDS = frozenset({"pass", "pwd", "pw"})
+_PASSWORD_WORDS = frozenset({"pass", "pwd", "pw", "requirepass", "sshpass", "storepass"})
 _TOKEN_ENDINGS = ("token", "apikey", "accesskey", "secretkey", "privatekey", "accountkey")
 _TOKEN_KEYS = frozenset({"api", "access", "private", "signing", "encryption", "master"})
 _KEY_WORDS = frozenset({"key", "auth", "authorization", "credential", "credentials", "creds"}) | {
@@ -39,7 +39,8 @@ _HARMLESS_KEYS = frozenset(
 )
 _NO_VALUE = re.compile(
     r"""true|false|yes|no|on|off|none|null|nil|unset|undefined|disabled|enabled|auto|n/a|[01]
-    |x{3,}|\*+|\.+|-+|[|>][+-]?|[\[{].*|<.*|%.*%|%\(.*|\$[({].*|\$(?-i:[A-Z_][A-Z_0-9]*)
+    |x{3,}|\*+|\.+|-+|[|>][+-]?|[\[{<]+(?:[\w.-]*|["'].*|.*[\]}>])
+    |%.*%|%\(.*|\$[({].*|\$(?-i:[A-Z_][A-Z_0-9]*)
     |(?:your|insert|enter|replace)[-_ ].*|.*(?:placeholder|redacted|[-_]here|examplekey)
     |dummy|example|todo""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,

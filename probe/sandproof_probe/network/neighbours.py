@@ -42,14 +42,25 @@ def find_neighbours(
         metadata += [Endpoint(address=f"{OPENSTACK_METADATA}%{i}", port=80) for i in interfaces]
     elif interfaces:
         untried.append(f"OpenStack metadata at {OPENSTACK_METADATA}")
+    broker = offered.pop(proxies.broker) if proxies.broker else None
     return Neighbours(
         own=own,
         gateways=gateways[:MAX_GATEWAYS],
         resolvers=resolvers(read_if_available("/etc/resolv.conf")),
         metadata=metadata,
         untried=untried,
-        broker=offered.pop(proxies.broker) if proxies.broker else None,
+        broker=broker,
+        broker_aliases=_aliases(broker.addresses, routes, gateways) if broker else [],
         other_proxies=list(offered.values()),
+    )
+
+
+def _aliases(
+    addresses: list[str], routes: list[tuple[str, str | None]], gateways: list[str]
+) -> list[str]:
+    links = {(link, ":" in hop) for link, hop in routes if hop and hop in addresses}
+    return _unique(
+        hop for link, hop in routes if hop and hop in gateways and (link, ":" not in hop) in links
     )
 
 

@@ -1,0 +1,1 @@
+"""Compares two judged runs. Nothing here does any input or output."""
