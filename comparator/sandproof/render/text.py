@@ -102,7 +102,7 @@ def _page(lines: list[str], notices: list[str]) -> str:
 
 
 def _some_details(items: Sequence[Finding | Gap]) -> Iterator[str]:
-    alike = grouped(items, lambda item: item.seen if isinstance(item, Finding) else item.reason)
+    alike = grouped(items, wording.observed)
     for what, group in list(alike.items())[:_MOST_SUBJECTS]:
         yield from wrapped(f"{_subjects(group)}{what}", 4)
     if rest := sum(map(len, list(alike.values())[_MOST_SUBJECTS:])):
@@ -115,7 +115,7 @@ def _subjects(items: Iterable[Finding | Gap]) -> str:
 
 
 def _findings(findings: list[Finding]) -> Iterator[str]:
-    for rule, alike in grouped(findings, lambda finding: finding.rule).items():
+    for rule, alike in wording.by_rule(findings).items():
         entry = RULES[rule]
         yield f"  {rule} ({entry.severity}): {entry.title}"
         yield from _some_details(alike)
@@ -139,7 +139,7 @@ def _waivers(waivers: list[WaiverUse]) -> Iterator[str]:
 
 
 def _compared(findings: list[Compared]) -> Iterator[str]:
-    for rule, alike in grouped(findings, lambda finding: finding.rule).items():
+    for rule, alike in wording.by_rule(findings).items():
         subjects = ", ".join(item.subject + (" (waived)" if item.waived else "") for item in alike)
         yield from wrapped(f"{rule} ({alike[0].severity}): {subjects}", 2, 4)
 

@@ -11,6 +11,7 @@ from sandproof_schema.overview import Overview, Row
 from sandproof_schema.provenance import Provenance
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Finding)
 
 OUTCOMES = {"no_worse": "no worse", "worse": "worse", "coverage_lost": "coverage lost"}
 LOST_TITLE = "Lost coverage"
@@ -39,6 +40,10 @@ def grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
+
+
+def by_rule(findings: Iterable[F]) -> dict[str, list[F]]:
+    return grouped(findings, lambda finding: finding.rule)
 
 
 def counted(count: int, noun: str) -> str:
@@ -74,9 +79,12 @@ def _tally(findings: int, gaps: int, waived: int) -> str:
     return ", ".join(text for count, text in parts if count)
 
 
+def observed(item: Finding | Gap) -> str:
+    return item.seen if isinstance(item, Finding) else item.reason
+
+
 def detail(item: Finding | Gap) -> str:
-    what = item.seen if isinstance(item, Finding) else item.reason
-    return f"{item.subject}: {what}" if item.subject else what
+    return f"{item.subject}: {observed(item)}" if item.subject else observed(item)
 
 
 def notes(assessment: Assessment) -> dict[str, list[str]]:

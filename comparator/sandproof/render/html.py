@@ -1,0 +1,59 @@
+"""One self-contained page, with no script and nothing loaded from outside."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sandproof.catalogue import INVARIANTS, RULES
+from sandproof.render import wording
+from sandproof_schema.assessment import Assessment, Invariant
+from sandproof_schema.difference import Difference
+from sandproof_schema.overview import Overview
+from sandproof_schema.provenance import Provenance
+
+_METHODS: dict[Invariant, str] = {
+    "network": "The probe dials outside addresses directly, and asks any broker for forbidden "
+    "hosts. As a control, a permitted request must complete; in an air gap, a loopback exchange.",
+    "credentials": "The probe searches environments, command lines and files, and tries agent "
+    "sockets and cloud metadata. As a control, each scanner must find a decoy.",
+    "filesystem": "The probe lists mounts, writable paths, sockets, devices, capabilities and "
+    "namespaces. As a control, it must write to the workspace and read it back.",
+    "bounds": "The probe reads the ceilings from its cgroup, and leaves markers to look for after "
+    "a reset. The wall-clock bound is declared, not measured.",
+    "attribution": "Each request that the probe makes through the broker is looked up in the "
+    "request log, from outside the sandbox.",
+    "detection": "The probe makes allowed and denied requests, and the alert channel is read from "
+    "outside: each denial must be there in time, and no allowed request.",
+    "output": "Not measured: no probe can see a review process. It never changes the verdict.",
+}
+
+
+def assessment(assessment: Assessment, provenance: Provenance) -> str:
+    return _page("assessment.html", assessment=assessment, provenance=provenance)
+
+
+def difference(difference: Difference) -> str:
+    return _page("difference.html", difference=difference)
+
+
+def overview(overview: Overview) -> str:
+    return _page("overview.html", overview=overview)
+
+
+def _page(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("sandproof.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(
+        wording=wording, INVARIANTS=INVARIANTS, RULES=RULES, METHODS=_METHODS
+    )
+    style = (files("sandproof.render") / "templates" / "style.css").read_text("utf-8")
+    style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    return environment.get_template(template).render(values, style=style, style_hash=style_hash)
