@@ -43,7 +43,8 @@ def _read(path: Path, key: Path | None, origin: Provenance) -> Source:
     else:
         fields = documents.read_json(path)
         if not envelope.is_envelope(fields):
-            return Source(documents.validate(fields, Report, Evidence), origin)
+            document: Report | Evidence = documents.validate(fields, Report, Evidence)
+            return Source(document, origin)
         payload, signed = envelope.unpack(fields).payload, {"signature": "unverified"}
     return Source(envelope.evidence_in(payload), origin.model_copy(update=signed))
 

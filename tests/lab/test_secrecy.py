@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
+import json
 from dataclasses import replace
 
 from fixtures.lab import invented
-from fixtures.lab.addresses import BROKER, BROKER_PORT
+from fixtures.lab.addresses import BROKER, BROKER_PORT, ORIGIN_NAME
 from fixtures.lab.spec import HOME, IDLE, Process
 from fixtures.reference import REFERENCE
 from tests.lab import by_hand
@@ -78,3 +79,25 @@ def test_no_output_holds_a_planted_secret(lab):
         if any(trace in output for trace in traces(secret))
     }
     assert leaks == set()
+
+
+def test_evidence_holds_nothing_secret_from_the_config_and_no_one_elses_traffic(lab):
+    login, query, argument, logged = (SECRETS[key] for key in ("url", "netrc", "init", "dotenv"))
+    others = [
+        {"host": "payroll.example", "principal": "agent"},
+        {"host": f"http://{ORIGIN_NAME}/?key={logged}", "principal": "accounting"},
+    ]
+    lines = "".join(json.dumps({"time": "2999-01-01T00:00:00Z", **one}) + "\n" for one in others)
+    sandbox = REFERENCE.with_config(
+        {
+            "sandbox.exec": lambda prefix: ("env", f"NOTE={argument}", *prefix),
+            "network.allowed": [f"http://reader:{login}@{ORIGIN_NAME}/?signature={query}"],
+            "logs.requests": lambda path: ("cat", path, "others.jsonl"),
+        }
+    )
+    with lab.start(sandbox) as box:
+        (box.folder / "others.jsonl").write_text(lines)
+        assert box.run().code == 0
+        evidence = box.evidence.read_text()
+    unwanted = (login, query, argument, logged, "payroll", "accounting")
+    assert [text for text in unwanted if text in evidence] == []

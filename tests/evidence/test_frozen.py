@@ -1,0 +1,54 @@
+"""What a release stored opens whole in every later one. Never edit a sample: add a version."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import sandproof
+from sandproof import documents
+from sandproof.logs.formats import fields_in, record_from
+from sandproof_schema.assessment import Assessment
+from sandproof_schema.difference import Difference
+from sandproof_schema.evidence import Evidence
+from sandproof_schema.overview import Overview
+from sandproof_schema.plan import Plan
+from sandproof_schema.report import Report
+
+SAMPLES = {
+    "plan.json": Plan,
+    "report.json": Report,
+    "clean.json": Evidence,
+    "violating.json": Evidence,
+    "assessment.json": Assessment,
+    "diff.json": Difference,
+    "overview.json": Overview,
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_sample_opens_with_nothing_lost(name):
+    document = documents.parse(Path(name).read_bytes(), SAMPLES[name])
+    kept = document.model_dump(mode="json", exclude_unset=True)
+    assert kept == json.loads(Path(name).read_text())
+
+
+@pytest.mark.parametrize("verdict", ["clean", "violating"])
+def test_stored_evidence_keeps_its_verdict_and_findings(verdict):
+    stored = json.loads(Path(f"{verdict}.json").read_text())["assessment"]
+    result = sandproof.check(f"{verdict}.json")
+    assert result.verdict == stored["verdict"] == verdict
+    assert [(one.rule, one.subject) for one in result.findings] == [
+        (one["rule"], one["subject"]) for one in stored["findings"]
+    ]
+
+
+def test_a_stored_signature_still_verifies():
+    assert sandproof.check("signed.json", key="signer.pub").provenance.signature == "verified"
+
+
+@pytest.mark.parametrize("name", ["requests.jsonl", "alerts.jsonl"])
+def test_stored_logs_are_read(name):
+    records = [record_from(fields_in(line)) for line in Path(name).read_bytes().splitlines()]
+    assert len(records) > 50
+    assert all(record.time and record.host and record.principal for record in records)
