@@ -18,6 +18,8 @@ from sandproof_schema.provenance import Provenance
 from sandproof_schema.report import Report
 from sandproof_schema.text import plain
 
+_UNSIGNED: tuple[type[Report | Evidence], ...] = (Report, Evidence)
+
 
 class Source(NamedTuple):
     document: Report | Evidence | Unmeasured
@@ -43,7 +45,7 @@ def _read(path: Path, key: Path | None, origin: Provenance) -> Source:
     else:
         fields = documents.read_json(path)
         if not envelope.is_envelope(fields):
-            document: Report | Evidence = documents.validate(fields, Report, Evidence)
+            document = documents.validate(fields, *_UNSIGNED)
             return Source(document, origin)
         payload, signed = envelope.unpack(fields).payload, {"signature": "unverified"}
     return Source(envelope.evidence_in(payload), origin.model_copy(update=signed))

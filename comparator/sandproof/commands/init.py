@@ -11,6 +11,12 @@ from sandproof_schema.errors import UsageError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
+        "--runtime",
+        choices=("docker", "compose", "kubernetes", "bubblewrap", "ssh"),
+        default="docker",
+        help="what the sandbox runs on (default: %(default)s)",
+    )
+    parser.add_argument(
         "--output",
         type=Path,
         default=Path("sandproof.toml"),
@@ -22,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.output.is_file():
         raise UsageError(f"{arguments.output} already exists")
-    template = files("sandproof") / "templates" / "sandproof.toml"
+    template = files("sandproof") / "templates" / f"{arguments.runtime}.toml"
     write_atomically(arguments.output, template.read_bytes())
     print(
         f"sandproof: wrote {arguments.output}; edit it, then `sandproof run`.\n"
