@@ -141,7 +141,7 @@ def overview(text="agent"):
     rows = [
         row(text, text, verdict="violating", findings=1, notices=[text]),
         row(text, "v2", waived=2, notices=["the stored verdict differs"]),
-        row("sandbox", None, error=f"not JSON: {text}", **bad),
+        row("torn.json", None, error=f"not JSON: {text}", **bad),
     ]
     return Overview(verdict="broken", rows=rows)
 

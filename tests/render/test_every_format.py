@@ -58,7 +58,7 @@ def test_lost_coverage_is_not_called_fixed(name):
 def test_an_overview_shows_history_bad_files_and_waived_items(name):
     page = renderer(name).overview(samples.overview())
     latest, history = page.split("Latest")[1].split("History")
-    assert "1 clean, 1 bad file, 2 waived items" in page
+    assert "latest: 1 clean, 1 bad file, 2 waived items; earlier: 1 violating" in page
     assert "the stored verdict differs" in page
     assert ("violating" in latest, "violating" in history) == (False, True)
     for table in (latest, history):

@@ -166,8 +166,8 @@ def _statuses(row: Row) -> list[str]:
 
 
 def _run(row: Row) -> list[str]:
-    name, end = (row.source, row.error) if row.error else (row.name, wording.row_tally(row))
-    return [name, row.release or "-", wording.moment(row.started) or "-", row.verdict, end]
+    end = row.error or wording.row_tally(row)
+    return [row.name, row.release or "-", wording.moment(row.started) or "-", row.verdict, end]
 
 
 def _table(rows: list[list[str]], colour: bool) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """The phrases and groupings that the formats share. Nothing here is escaped."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple, TypeVar
 
-from sandproof_schema.assessment import Assessment, Finding, Gap, Invariant, WaiverUse
+from sandproof_schema.assessment import Assessment, Finding, Gap, Invariant, Verdict, WaiverUse
 from sandproof_schema.difference import Compared, Difference, Lost, Move, Side
 from sandproof_schema.overview import Overview, Row
 from sandproof_schema.provenance import Provenance
@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Finding)
 OUTCOMES = {"no_worse": "no worse", "worse": "worse", "coverage_lost": "coverage lost"}
 LOST_TITLE = "Lost coverage"
 LOST_MEANING = "no longer measured, so not known to be fixed"
+_WORST_FIRST: tuple[Verdict, ...] = ("violating", "broken", "clean")
 _NOTE_TITLES = {
     "trusted": "Taken on trust",
     "inferred": "Inferred",
@@ -189,13 +190,21 @@ def ends(move: Move) -> tuple[str, str]:
 
 
 def overview_tally(overview: Overview) -> str:
+    """The verdict covers every file, so earlier runs are counted too."""
     latest = overview.latest
-    usable = [row for row in latest if not row.error]
-    by_verdict = grouped(usable, lambda row: row.verdict)
-    parts = [f"{len(rows)} {verdict}" for verdict, rows in sorted(by_verdict.items())]
-    if bad := len(latest) - len(usable):
+    sources = {row.source for row in latest}
+    earlier = [row for row in overview.rows if row.source not in sources]
+    if not earlier:
+        return _verdicts(latest)
+    return f"latest: {_verdicts(latest)}; earlier: {_verdicts(earlier)}"
+
+
+def _verdicts(rows: list[Row]) -> str:
+    usable = Counter(row.verdict for row in rows if not row.error)
+    parts = [f"{usable[verdict]} {verdict}" for verdict in _WORST_FIRST if usable[verdict]]
+    if bad := len(rows) - usable.total():
         parts.append(counted(bad, "bad file"))
-    if waived := sum(row.waived for row in latest):
+    if waived := sum(row.waived for row in rows):
         parts.append(counted(waived, "waived item"))
     return ", ".join(parts)
 
