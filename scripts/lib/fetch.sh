@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# Fetches programs into a folder without installing them, so that no daemon starts on this machine.
+# Each function does nothing if FOLDER already holds what was asked for. Delete it to fetch anew.
+
+# unpack_debian FOLDER PACKAGE...: also unpacks the dependencies that this machine lacks
+unpack_debian() { fetch_once unpack_debian_into "$@"; }
+
+# install_conda_forge FOLDER PACKAGE...
+install_conda_forge() { fetch_once install_conda_forge_into "$@"; }
+
+# install_npm FOLDER PACKAGE...: runs none of their scripts
+install_npm() { fetch_once install_npm_into "$@"; }
+
+fetch_once() {
+  local fetch=$1 folder
+  folder=$(realpath -m "$2")
+  shift 2
+  [[ -f $folder/.fetched && $(<"$folder/.fetched") == "$*" ]] && return
+  if [[ -e $folder && ! -e $folder/.fetched && ! -e $folder.fetching ]]; then
+    echo "$folder exists and was not fetched by this script. Move it away." >&2
+    return 1
+  fi
+  echo "Fetching $* into $folder" >&2
+  rm -rf "$folder"
+  install -D /dev/null "$folder.fetching"
+  "$fetch" "$folder" "$@" >&2 || return
+  echo "$*" >"$folder/.fetched"
+  rm "$folder.fetching"
+}
+
+require_program() {
+  command -v "$1" >/dev/null && return
+  echo "This takes $1, which is missing." >&2
+  return 1
+}
+
+unpack_debian_into() {
+  local folder=$1 missing package
+  shift
+  require_program apt-get || return
+  missing=$(apt-get install --simulate --no-install-recommends "$@") || return
+  mapfile -t missing < <(awk '$1 == "Inst" { print $2 }' <<<"$missing")
+  mkdir -p "$folder/.debs"
+  (cd "$folder/.debs" && apt-get download -qq -o APT::Sandbox::User=root "$@" "${missing[@]}") ||
+    return
+  for package in "$folder"/.debs/*.deb; do dpkg -x "$package" "$folder" || return; done
+  rm -r "$folder/.debs"
+}
+
+install_conda_forge_into() {
+  require_program micromamba &&
+    micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
+install_npm_into() {
+  require_program npm &&
+    npm install --ignore-scripts --no-audit --no-fund --loglevel=error --prefix "$@"
+}
