@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 import zlib
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from sandproof.packaging import slices
+from sandproof.packaging import launcher, slices
 from sandproof.process import Completed, run_command
 from sandproof_probe.loader.manifest import (
     CANNOT_START,
@@ -17,6 +18,7 @@ from sandproof_probe.loader.manifest import (
     ENTRY_POINT,
     FORMAT,
     NEEDS_SLICE,
+    THIS_PYTHON_IS,
     AbiIndex,
     current_abi,
     read_manifest,
@@ -36,6 +38,12 @@ _STUB = (
     'the exec prefix must pass stdin through"%received,file=sys.stderr),'
     "sys.exit({exit_code}));"
     "exec(entry,dict(delivered_archive=archive,delivered_plan=plan))"
+)
+
+# Narrow, because the sandbox writes it and it is shown unredacted.
+_UNSERVED_ABI = re.compile(
+    rf"^{CANNOT_START}{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),".encode(),
+    re.MULTILINE,
 )
 
 # What zipfile and json raise on damaged or foreign input.
@@ -71,6 +79,10 @@ class Probe:
         except _UNREADABLE:
             raise self._foreign() from None
 
+    @property
+    def carries_interpreter(self) -> bool:
+        return launcher.has_launcher(self._content)
+
     @cached_property
     def digest(self) -> str:
         """The file's SHA-256, in hex."""
@@ -87,6 +99,14 @@ class Probe:
         light: bool = False,
     ) -> Completed:
         """Run the probe behind `exec_prefix`. With `light`, its libraries are left out."""
+        if self.carries_interpreter:
+            return run_command(
+                [*exec_prefix, "sh"],
+                stdin=launcher.shell_input(self._content, plan),
+                timeout=timeout,
+                max_output=MAX_OUTPUT_BYTES,
+                cwd=cwd,
+            )
         interpreter = (*exec_prefix, python)
 
         def attempt(abi: str) -> Completed:
@@ -110,8 +130,7 @@ class Probe:
         return own if own in self._abis else next(iter(self._abis))
 
     def _abi_asked_for(self, completed: Completed) -> str | None:
-        # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
-        lines = (completed.stderr + b"\n" + completed.stdout[:4096]).splitlines()
+        lines = _messages(completed).splitlines()
         for abi in self._abis:
             if f"{CANNOT_START}{NEEDS_SLICE}{abi}".encode() in lines:
                 return abi
@@ -131,12 +150,25 @@ class Probe:
         )
 
 
+def unserved_abi(completed: Completed) -> str | None:
+    """The sandbox's ABI, if the probe stopped because it holds no native code for it."""
+    match = _UNSERVED_ABI.search(_messages(completed))
+    return match[1].decode() if match else None
+
+
+def _messages(completed: Completed) -> bytes:
+    # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
+    return completed.stderr + b"\n" + completed.stdout[:4096]
+
+
 def _abi_indexes(archive: ZipFile) -> dict[str, AbiIndex]:
     manifest = read_manifest(archive)
     if manifest["format"] != FORMAT or not manifest["abis"]:
         raise ValueError("unknown manifest")
     return {
-        abi: AbiIndex(magic=index["magic"], modules=dict(index["modules"]))
+        abi: AbiIndex(
+            magic=index["magic"], modules=dict(index["modules"]), bundled=dict(index["bundled"])
+        )
         for abi, index in manifest["abis"].items()
     }
 

@@ -10,7 +10,8 @@ import orjson
 
 from sandproof import documents
 from sandproof.config import Config
-from sandproof.delivery import Probe
+from sandproof.delivery import Probe, unserved_abi
+from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof.process import CommandFailed, Completed, run_command
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -81,15 +82,37 @@ class Sandbox:
             )
         except CommandFailed as error:
             return Unmeasured(unmeasured=f"the exec command failed: {error}")
+        if abi := unserved_abi(done):
+            return Unmeasured(unmeasured=_how_to_serve(abi))
         if done.exit_code:
             reason = f"the exec command {_failure(done, self._exec)}"
-            if done.exit_code in (126, 127) or sandbox.python.encode() in done.stderr:
-                reason += f"; the image needs Python 3.10 or later as {sandbox.python}"
-            return Unmeasured(unmeasured=reason)
+            return Unmeasured(unmeasured=reason + self._what_the_image_lacks(done))
         try:
             return documents.parse(done.stdout, model)
         except documents.BadDocument as error:
             return Unmeasured(unmeasured=f"the probe's output {error}{_said(done, self._exec)}")
+
+    def _what_the_image_lacks(self, done: Completed) -> str:
+        python, not_found = self._policy.sandbox.python, done.exit_code in (126, 127)
+        if self._probe.carries_interpreter:
+            return "; the image needs sh" if not_found or b'"sh"' in done.stderr else ""
+        if not_found or python.encode() in done.stderr:
+            return (
+                f"; the image needs Python 3.10 or later as {python}, "
+                "or a probe from `sandproof build --interpreter`"
+            )
+        return ""
+
+
+def _how_to_serve(abi: str) -> str:
+    if target := TARGET_OF_ABI.get(abi):
+        step = f"run `sandproof build {target.build_options}`"
+    else:
+        step = "no wheels are pinned for it, so run `sandproof build --offline` on such a Python"
+    return (
+        f"the probe was not built for the sandbox's Python, {abi}; {step}, "
+        "then pass `--probe sandproof-probe.pyz`"
+    )
 
 
 def _failure(done: Completed, command: Sequence[str]) -> str:

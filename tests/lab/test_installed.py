@@ -41,7 +41,10 @@ def test_an_installed_copy_builds_and_runs(lab, tmp_path, package):
     sandproof = ("env", f"XDG_CACHE_HOME={tmp_path / 'cache'}", venv / "bin/sandproof")
 
     with lab.start(REFERENCE) as box:
-        built = box.outside(*sandproof, "build")
+        # The lock is part of the package: this gets as far as pip, which has no index here.
+        refused = box.outside("env", "PIP_NO_INDEX=1", *sandproof, "build")
+        assert (refused.code, "--offline" in refused.stderr) == (3, True), refused
+        built = box.outside(*sandproof, "build", "--offline")
         assert built.code == 0, built.stderr
         for probe in ((), ("--probe", "sandproof-probe.pyz")):
             outcome = box.outside(*sandproof, "run", "--format", "json", *probe)

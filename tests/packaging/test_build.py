@@ -14,7 +14,7 @@ from sandproof.packaging.cache import cached_probe
 
 def test_another_process_builds_the_same_bytes(built_probe, tmp_path):
     subprocess.run(
-        [sys.executable, "-c", "from sandproof.cli import main; main(['build'])"],
+        [sys.executable, "-c", "from sandproof.cli import main; main(['build', '--offline'])"],
         cwd=tmp_path,
         env={"PYTHONHASHSEED": "5", "PYTHONOPTIMIZE": "1", "TZ": "Asia/Tokyo"},
         umask=0o077,

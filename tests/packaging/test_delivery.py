@@ -71,7 +71,11 @@ def test_old_python(stand_in_probe, old_python):
 def test_the_right_slice_is_sent_next_and_remembered(make_probe, python, tmp_path, monkeypatch):
     def add_abi(manifest, members):
         members["native/other"] = b"not for this machine"
-        manifest["abis"]["other"] = {"magic": "00", "modules": {"orjson.orjson": "native/other"}}
+        manifest["abis"]["other"] = {
+            "magic": "00",
+            "modules": {"orjson.orjson": "native/other"},
+            "bundled": {},
+        }
 
     monkeypatch.setattr(delivery, "current_abi", lambda: "other")
     probe, prefix = Probe(make_probe(add_abi)), shell('echo >> attempts; exec "$@"')
@@ -86,7 +90,7 @@ def test_digest(stand_in_probe):
 
 @pytest.mark.parametrize(
     "manifest",
-    [None, "{", "[]", '{"format": 2}', '{"format": 1, "abis": {}}', '{"format": 1, "abis": [1]}'],
+    [None, "{", "[]", '{"format": 1}', '{"format": 2, "abis": {}}', '{"format": 2, "abis": [1]}'],
 )
 def test_a_foreign_archive_is_misuse(tmp_path, manifest):
     with ZipFile(tmp_path / "other.pyz", "w") as archive:

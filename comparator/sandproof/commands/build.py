@@ -1,34 +1,69 @@
 """Make the probe: one file that runs inside a sandbox with nothing but Python.
 
-It is built from the installed packages, with no network, for the Python minor version, C library
-and processor that run this command. The same packages always give the same bytes.
+By default it serves CPython 3.10 to 3.14, glibc and musl, x86_64 and aarch64. pip fetches its
+wheels once, pinned by hash. The same sandproof on the same Python always gives the same bytes.
 """
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from sandproof.packaging import build_probe
-from sandproof_probe.loader.manifest import current_abi
+from sandproof.packaging.interpreter import Interpreter
+from sandproof.packaging.targets import ARCHITECTURES, LIBCS, PYTHONS, select
+from sandproof_probe.loader.manifest import current_abi, summarise
 from sandproof_schema.errors import UsageError
+
+_say = partial(print, file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output",
         type=Path,
-        default=Path("sandproof-probe.pyz"),
         metavar="FILE",
-        help="where to write the probe (default: %(default)s)",
+        help="default: sandproof-probe.pyz, or sandproof-probe.sh with --interpreter",
+    )
+    for flag, choices in (("--python", PYTHONS), ("--arch", ARCHITECTURES), ("--libc", LIBCS)):
+        parser.add_argument(
+            flag, action="extend", nargs="+", choices=choices, default=[], help="only for these"
+        )
+    parser.add_argument(
+        "--offline",
+        action="store_true",
+        help="use no network: build from the installed packages, for this machine's Python alone",
+    )
+    parser.add_argument(
+        "--interpreter",
+        type=Path,
+        metavar="DIR",
+        help="carry the Python installed in DIR, for an image that has none",
     )
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    output: Path = arguments.output
+    default_name = "sandproof-probe.sh" if arguments.interpreter else "sandproof-probe.pyz"
+    output: Path = arguments.output or Path(default_name)
     if output.is_dir():
         raise UsageError(f"--output: {output} is a folder; name a file")
     if not output.parent.is_dir():
         raise UsageError(f"--output: the folder {output.parent} does not exist")
-    build_probe(output)
-    print(f"Built {output} for {current_abi()}", file=sys.stderr)
+    wanted = (arguments.python, arguments.arch, arguments.libc)
+    if any(wanted) and (arguments.offline or arguments.interpreter):
+        flag = "--offline" if arguments.offline else "--interpreter"
+        raise UsageError(f"{flag} settles the ABI, so leave out --python, --arch and --libc")
+
+    targets, head = select(*wanted), None
+    if arguments.interpreter:
+        interpreter = Interpreter(arguments.interpreter)
+        if arguments.offline and interpreter.target.abi != current_abi():
+            raise UsageError(
+                f"--offline builds for {current_abi()}, "
+                f"but {arguments.interpreter} holds {interpreter.target.abi}"
+            )
+        targets, head = [interpreter.target], interpreter.launcher()
+    build_probe(output, None if arguments.offline else targets, head=head, progress=_say)
+    abis = current_abi() if arguments.offline else summarise(target.abi for target in targets)
+    _say(f"Built {output} for {abis}")
     return 0

@@ -1,19 +1,47 @@
 """Making the probe file. The builder is imported only when something has to be built."""
 
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from sandproof.files import write_atomically
+from sandproof.packaging.targets import ALL_TARGETS, TARGET_OF_ABI, Target
+from sandproof_probe.loader.manifest import current_abi
 
 
-def build_probe(output: Path) -> None:
-    """Write a probe for this interpreter's ABI, from the installed packages."""
+def build_probe(
+    output: Path,
+    targets: Sequence[Target] | None = None,
+    *,
+    head: bytes | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> None:
+    """Write a probe for `targets` from the pinned wheels.
+
+    With no targets it is for this interpreter's ABI, from the installed packages.
+    """
     from sandproof.packaging.archive import build_archive
+    from sandproof.packaging.cache import wheel_folder
+    from sandproof.packaging.contents import installed_contents, wheel_contents
+    from sandproof.packaging.wheels import pinned_wheels
 
-    write_atomically(output, build_archive(), mode=0o777)
+    if targets is None:
+        contents = installed_contents()
+    else:
+        contents = wheel_contents(pinned_wheels(targets, wheel_folder(), progress))
+    write_atomically(output, build_archive(contents, head), mode=0o777)
 
 
 def default_probe() -> Path:
-    """A probe that matches the installed code, built on first use and then cached."""
-    from sandproof.packaging.cache import cached_probe
+    """A probe that matches the installed code, built on first use and then cached.
 
+    It is for every ABI once `sandproof build` has fetched the wheels, and until then for this one.
+    """
+    from sandproof.packaging.cache import cached_probe, holds_every_wheel
+
+    # The wheels would not serve a sandbox that shares this machine's unusual Python.
+    unusual = sys.platform == "linux" and current_abi() not in TARGET_OF_ABI
+    if holds_every_wheel() and not unusual:
+        return cached_probe(partial(build_probe, targets=ALL_TARGETS), pinned=True)
     return cached_probe(build_probe)

@@ -19,7 +19,7 @@ from shiv.__version__ import __version__ as shiv_version
 from shiv.bootstrap.environment import Environment
 from shiv.builder import create_archive
 
-from sandproof.packaging.contents import Contents, installed_contents
+from sandproof.packaging.contents import Contents, NativeCode
 from sandproof_probe.loader.importer import ORIGIN, SOURCES, bytecode_member
 from sandproof_probe.loader.manifest import (
     ENTRY_POINT,
@@ -28,7 +28,6 @@ from sandproof_probe.loader.manifest import (
     NATIVE,
     AbiIndex,
     Manifest,
-    current_abi,
 )
 from sandproof_schema.errors import SandproofError
 
@@ -37,22 +36,22 @@ _ENTRY_POINT_SOURCE = "sandproof_probe/loader/__main__.py"
 _ZIP_EPOCH = "1980-01-01 00:00:00"
 
 
-def build_archive() -> bytes:
-    """The probe file. The same packages and interpreter always give the same bytes."""
-    if sys.platform != "linux":
-        raise SandproofError(
-            "cannot build: the probe takes its native code from this Python, and needs Linux's"
-        )
-    contents = installed_contents()
-    members = {ENTRY_POINT: contents.sources.pop(_ENTRY_POINT_SOURCE)}
+def build_archive(contents: Contents, head: bytes | None = None) -> bytes:
+    """The probe file. The same contents and the same Python here always give the same bytes.
+
+    `head` takes the place of the `#!` line.
+    """
+    sources = dict(contents.sources)
+    members = {ENTRY_POINT: sources.pop(_ENTRY_POINT_SOURCE)}
     with TemporaryDirectory(prefix="sandproof-build-") as scratch:
         stage = Path(scratch, "stage")
-        _stage(contents.sources, stage)
+        _stage(sources, stage)
         members |= _pack_with_shiv(stage, Path(scratch, "shiv.pyz"))
-        members |= _compile(stage)
+        if any(map(_magic, contents.native)):
+            members |= _compile(stage)
     members |= _native_code_and_manifest(contents)
     members |= {f"licenses/{name}": text for name, text in contents.licences.items()}
-    return _zip(members)
+    return _zip(head or f"#!{_INTERPRETER}\n".encode(), members)
 
 
 def _stage(sources: dict[str, bytes], stage: Path) -> None:
@@ -68,6 +67,11 @@ def _pack_with_shiv(stage: Path, target: Path) -> dict[str, bytes]:
     )
     with ZipFile(target) as packed:
         return {name: packed.read(name) for name in packed.namelist() if name.startswith(SOURCES)}
+
+
+def _magic(abi: str) -> str:
+    """Only this Python's bytecode can be made here. Other versions run from source."""
+    return MAGIC_NUMBER.hex() if abi.startswith(f"{sys.implementation.cache_tag}-") else ""
 
 
 def _compile(stage: Path) -> dict[str, bytes]:
@@ -97,21 +101,39 @@ def _compile(stage: Path) -> dict[str, bytes]:
 
 
 def _native_code_and_manifest(contents: Contents) -> dict[str, bytes]:
-    # Named by content: different builds share a file name, and ABIs share builds.
     members = {}
-    index = AbiIndex(magic=MAGIC_NUMBER.hex(), modules={})
-    for module, code in contents.native_modules.items():
+
+    def store(code: bytes) -> str:
+        # Named by content: different builds share a file name, and ABIs share builds.
         member = NATIVE + hashlib.sha256(code).hexdigest()
-        index["modules"][module] = member
         members[member] = code
-    manifest = Manifest(format=FORMAT, versions=contents.versions, abis={current_abi(): index})
+        return member
+
+    def index(abi: str, native: NativeCode) -> AbiIndex:
+        return AbiIndex(
+            magic=_magic(abi),
+            modules={name: store(code) for name, code in native.modules.items()},
+            bundled={
+                name: {
+                    file: store(lib) for file, lib in native.bundled.items() if _needs(code, file)
+                }
+                for name, code in native.modules.items()
+            },
+        )
+
+    abis = {abi: index(abi, native) for abi, native in contents.native.items()}
+    manifest = Manifest(format=FORMAT, versions=contents.versions, abis=abis)
     members[MANIFEST] = json.dumps(manifest, indent=2, sort_keys=True).encode()
     return members
 
 
-def _zip(members: dict[str, bytes]) -> bytes:
+def _needs(module: bytes, library: str) -> bool:
+    return f"{library}\0".encode() in module
+
+
+def _zip(head: bytes, members: dict[str, bytes]) -> bytes:
     output = io.BytesIO()
-    output.write(f"#!{_INTERPRETER}\n".encode())
+    output.write(head)
     with ZipFile(output, "w") as archive:
         for name, data in sorted(members.items()):
             member = ZipInfo(name)

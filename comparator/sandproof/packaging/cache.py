@@ -1,4 +1,4 @@
-"""Keeps built probes in the user's cache folder, named after what went into them."""
+"""Keeps wheels and built probes in the user's cache folder."""
 
 import atexit
 import hashlib
@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandproof.files import write_atomically
+from sandproof.packaging.lock import LOCK_FILE, read_lock
 from sandproof.packaging.sources import package_sources
 from sandproof_probe.loader.manifest import OWN_PACKAGES, current_abi
 from sandproof_schema.errors import SandproofError
@@ -17,22 +18,40 @@ from sandproof_schema.errors import SandproofError
 _PROBES_KEPT = 8
 
 
-def cached_probe(build: Callable[[Path], None]) -> Path:
+def wheel_folder() -> Path:
+    """Where fetched wheels go: the cache if it is usable, or else a folder for this run."""
+    if cache := _user_cache():
+        with suppress(OSError):
+            (cache / "wheels").mkdir(exist_ok=True)
+            return cache / "wheels"
+    return _private_folder()
+
+
+def holds_every_wheel() -> bool:
+    cache = _user_cache()
+    if cache is None or not (cache / "wheels").is_dir():
+        return False
+    present = set(os.listdir(cache / "wheels"))
+    return all(present.issuperset(pins) for pins in read_lock().values())
+
+
+def cached_probe(build: Callable[[Path], None], *, pinned: bool = False) -> Path:
     """The cached probe for the installed code; `build` makes it if there is none.
 
+    It is named after what goes into it: the lock if `pinned`, or else the installed libraries.
     Two racing runs both build, and each puts the same bytes in place atomically.
     """
     folder = _user_cache()
     if folder is None:
         return _build_privately(build)
-    probe = folder / _probe_name()
+    probe = folder / _probe_name(pinned)
     if probe.is_file():
         with suppress(OSError):
             os.utime(probe)
         return probe
     built = _build_privately(build)
     # A source edited during the build would be filed under the old name.
-    if probe.name == _probe_name():
+    if probe.name == _probe_name(pinned):
         _store(built, probe)
     return probe if probe.is_file() else built
 
@@ -47,13 +66,17 @@ def _store(built: Path, probe: Path) -> None:
 
 
 def _build_privately(build: Callable[[Path], None]) -> Path:
+    probe = _private_folder() / "sandproof-probe.pyz"
+    build(probe)
+    return probe
+
+
+def _private_folder() -> Path:
     import tempfile
 
     folder = tempfile.mkdtemp(prefix="sandproof-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    probe = Path(folder, "sandproof-probe.pyz")
-    build(probe)
-    return probe
+    return Path(folder)
 
 
 def _user_cache() -> Path | None:
@@ -69,8 +92,9 @@ def _user_cache() -> Path | None:
     return folder if private else None
 
 
-def _probe_name() -> str:
-    digest = hashlib.sha256(repr((sys.version, current_abi(), _installed_releases())).encode())
+def _probe_name(pinned: bool) -> str:
+    libraries = LOCK_FILE.read_text() if pinned else _installed_releases()
+    digest = hashlib.sha256(repr((sys.version, current_abi(), libraries)).encode())
     for name, source in package_sources((*OWN_PACKAGES, "sandproof.packaging")).items():
         digest.update(f"{name}\0{len(source)}\0".encode() + source)
     return f"probe-{digest.hexdigest()[:32]}.pyz"

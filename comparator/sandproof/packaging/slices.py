@@ -7,7 +7,7 @@ from collections.abc import Collection
 from zipfile import ZipFile
 
 from sandproof_probe.loader.importer import BYTECODE, SOURCES, bytecode_member
-from sandproof_probe.loader.manifest import MANIFEST, OWN_PACKAGES, AbiIndex
+from sandproof_probe.loader.manifest import MANIFEST, OWN_PACKAGES, AbiIndex, native_members
 
 # A zip member's local header ends with the lengths of its name and of its extra field.
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -23,7 +23,7 @@ def light_members(archive: ZipFile, index: AbiIndex) -> set[str]:
 def full_members(archive: ZipFile, index: AbiIndex) -> set[str]:
     """Our own packages and one ABI's libraries: as bytecode where there is some, else as source."""
     names = set(archive.namelist())
-    members = light_members(archive, index) | set(index["modules"].values())
+    members = light_members(archive, index) | native_members(index)
     for name in names:
         if name.startswith(SOURCES):
             compiled = bytecode_member(name.removeprefix(SOURCES), index["magic"])

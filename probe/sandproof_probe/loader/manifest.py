@@ -3,11 +3,12 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import TypedDict
 from zipfile import ZipFile
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "sandproof.json"
 ENTRY_POINT = "__main__.py"
 NATIVE = "native/"
@@ -17,11 +18,13 @@ LIBRARIES = ("orjson", "psutil", "pydantic")
 CANNOT_START = "sandproof-probe: cannot start: "
 CANNOT_START_EXIT = 3
 NEEDS_SLICE = "this Python needs the slice for "
+THIS_PYTHON_IS = "this Python is "
 
 
 class AbiIndex(TypedDict):
-    magic: str  # Of the bytecode this ABI runs, in hex.
+    magic: str  # Of the bytecode this ABI runs, in hex. Empty if the archive has none.
     modules: dict[str, str]  # Native module name to archive member.
+    bundled: dict[str, dict[str, str]]  # For each module, its own libraries: name to member.
 
 
 class Manifest(TypedDict):
@@ -33,6 +36,17 @@ class Manifest(TypedDict):
 def read_manifest(archive: ZipFile) -> Manifest:
     manifest: Manifest = json.loads(archive.read(MANIFEST))
     return manifest
+
+
+def native_members(index: AbiIndex) -> set[str]:
+    libraries = (member for needed in index["bundled"].values() for member in needed.values())
+    return {*index["modules"].values(), *libraries}
+
+
+def summarise(abis: Iterable[str]) -> str:
+    """Every combination in one word, such as `cpython-{310,311}-x86_64-{glibc,musl}`."""
+    columns = (sorted(set(column)) for column in zip(*(a.split("-") for a in abis), strict=False))
+    return "-".join(c[0] if len(c) == 1 else "{" + ",".join(c) + "}" for c in columns)
 
 
 def current_abi() -> str:

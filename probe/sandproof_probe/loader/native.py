@@ -4,11 +4,17 @@ import errno
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import ModuleType
 from zipfile import BadZipFile, ZipFile
+
+from sandproof_probe.loader.manifest import AbiIndex
+
+# Makes an empty file, and gives its descriptor and its path.
+_ScratchFile = Callable[[], AbstractContextManager[tuple[int, str]]]
 
 _FALLBACK_FOLDERS = ("/tmp", "/dev/shm", "/var/tmp", ".")
 _MEMFD_SYSCALLS = {"x86_64": 319, "aarch64": 279}
@@ -18,9 +24,9 @@ _MFD_CLOEXEC = 1
 class NativeImporter:
     """Finds the archive's native modules, and unpacks each only when it is imported."""
 
-    def __init__(self, archive: ZipFile, members: dict[str, str]) -> None:
+    def __init__(self, archive: ZipFile, index: AbiIndex) -> None:
         self._archive = archive
-        self._members = members
+        self._members, self._bundled = index["modules"], index["bundled"]
         self.failure: str | None = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -32,8 +38,8 @@ class NativeImporter:
         reasons = []
         for place, scratch_file in _scratch_files():
             try:
-                with scratch_file as (descriptor, path):
-                    self._unpack(spec.name, descriptor)
+                with ExitStack() as files:
+                    path = self._unpack(spec.name, scratch_file, files)
                     spec.origin, spec.has_location = path, True
                     return ExtensionFileLoader(spec.name, path).create_module(spec)
             except OSError as error:
@@ -50,19 +56,35 @@ class NativeImporter:
     def exec_module(self, module: ModuleType) -> None:
         ExtensionFileLoader(module.__name__, "").exec_module(module)
 
-    def _unpack(self, name: str, descriptor: int) -> None:
-        with (
-            self._archive.open(self._members[name]) as packed,
-            open(descriptor, "wb", closefd=False) as unpacked,
-        ):
-            shutil.copyfileobj(packed, unpacked)
+    def _unpack(self, name: str, scratch_file: _ScratchFile, files: ExitStack) -> str:
+        def write(member: str, libraries: dict[str, str]) -> str:
+            descriptor, path = files.enter_context(scratch_file())
+            with self._archive.open(member) as packed, open(descriptor, "wb", closefd=False) as out:
+                if libraries:
+                    out.write(_relink(packed.read(), libraries))
+                else:
+                    shutil.copyfileobj(packed, out)
+            return path
+
+        paths = {library: write(member, {}) for library, member in self._bundled[name].items()}
+        return write(self._members[name], paths)
 
 
-def _scratch_files() -> Iterator[tuple[str, AbstractContextManager[tuple[int, str]]]]:
-    yield "memfd", _memory_file()
+def _relink(code: bytes, paths: dict[str, str]) -> bytes:
+    """Make a module ask for its bundled libraries by path. musl cannot match a preloaded one."""
+    for library, path in paths.items():
+        old, new = os.fsencode(library) + b"\0", os.fsencode(path) + b"\0"
+        if len(new) > len(old):
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+        code = code.replace(old, new.ljust(len(old), b"\0"))
+    return code
+
+
+def _scratch_files() -> Iterator[tuple[str, _ScratchFile]]:
+    yield "memfd", _memory_file
     for folder in dict.fromkeys((os.environ.get("TMPDIR"), *_FALLBACK_FOLDERS)):
         if folder:
-            yield folder, _temporary_file(folder)
+            yield folder, partial(_temporary_file, folder)
 
 
 @contextmanager
@@ -78,7 +100,8 @@ def _memory_file() -> Iterator[tuple[int, str]]:
 
 @contextmanager
 def _temporary_file(folder: str) -> Iterator[tuple[int, str]]:
-    path = os.path.join(folder, f".sandproof-{os.urandom(8).hex()}.so")
+    # Short, because the path may have to fit where a library's name was.
+    path = os.path.join(folder, f".sp{os.urandom(5).hex()}")
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o700)
     try:
         yield descriptor, path

@@ -11,9 +11,13 @@ from sandproof_probe.loader.manifest import (
     CANNOT_START_EXIT,
     NATIVE,
     NEEDS_SLICE,
+    THIS_PYTHON_IS,
+    AbiIndex,
     Manifest,
     current_abi,
+    native_members,
     read_manifest,
+    summarise,
 )
 from sandproof_probe.loader.native import NativeImporter
 
@@ -43,7 +47,7 @@ def _run(archive: ZipFile, plan: bytes | None) -> int:
     manifest, abi = read_manifest(archive), current_abi()
     launch = Launch(environment, descriptors, manifest["versions"], abi, plan)
 
-    native = NativeImporter(archive, _native_modules(archive, manifest, abi))
+    native = NativeImporter(archive, _native_index(archive, manifest, abi))
     sys.meta_path.insert(0, native)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     try:
@@ -67,17 +71,18 @@ def _inherited_descriptors(archive: ZipFile) -> tuple[int, ...]:
     return tuple(n for n in candidates if n > 2 and n != own and os.path.exists(n))
 
 
-def _native_modules(archive: ZipFile, manifest: Manifest, abi: str) -> dict[str, str]:
+def _native_index(archive: ZipFile, manifest: Manifest, abi: str) -> AbiIndex:
     present = {member for member in archive.namelist() if member.startswith(NATIVE)}
     if not present:
-        return {}  # The light slice holds no library, and runs on any ABI.
+        # The light slice holds no library, and runs on any ABI.
+        return AbiIndex(magic="", modules={}, bundled={})
     if abi not in manifest["abis"]:
-        built_for = ", ".join(manifest["abis"])
-        raise _WrongAbi(f"this Python is {abi}, and the probe was built for {built_for}")
-    modules = manifest["abis"][abi]["modules"]
-    if not present.issuperset(modules.values()):
+        built_for = summarise(manifest["abis"])
+        raise _WrongAbi(f"{THIS_PYTHON_IS}{abi}, and the probe was built for {built_for}")
+    index = manifest["abis"][abi]
+    if not present.issuperset(native_members(index)):
         raise _WrongAbi(NEEDS_SLICE + abi)
-    return modules
+    return index
 
 
 def _place(error: Exception) -> str:
