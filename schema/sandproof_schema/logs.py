@@ -19,6 +19,8 @@ class LogRecord(Model):
     client: Text | None = None
     severity: Text | None = None
     tag: Text | None = None
+    # The proxy accepted the tunnel in order to look inside it, and had dialled nobody.
+    intercepted: bool = False
 
 
 class LogExcerpt(Model):
@@ -27,5 +29,5 @@ class LogExcerpt(Model):
     records: list[LogRecord]
     lines: int
     recognised: int
-    # Lines that carry the run's nonce, in a format that is not known.
+    # Lines that may be the run's but cannot be read: in an unknown format, or half written.
     unreadable: int

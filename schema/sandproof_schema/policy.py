@@ -119,9 +119,29 @@ class BoundsPolicy(Model):
     outside: EnforcedOutside = Field(default_factory=EnforcedOutside)
 
 
+class FieldMap(Model):
+    """Where another JSON Lines log keeps each native field."""
+
+    host: Text = "host"
+    port: Text = "port"
+    time: Text = "time"
+    method: Text = "method"
+    decision: Text = "decision"
+    principal: Text = "principal"
+    client: Text = "client"
+    severity: Text = "severity"
+    tag: Text = "tag"
+    # The values of `decision` that mean a denial. Any other is then an allowance.
+    deny: list[bool | int | Text] = []
+    # Further values of `severity` that mean high or above.
+    high: list[bool | int | Text] = []
+
+
 class LogsPolicy(Model):
     requests: LogSource = None
     alerts: LogSource = None
+    request_fields: FieldMap | None = None
+    alert_fields: FieldMap | None = None
     within_seconds: Seconds = 5.0
 
 

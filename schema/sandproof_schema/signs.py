@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class Sign(NamedTuple):
-    meaning: Literal["denied", "upstream_failed", "malformed"]
+    meaning: Literal["denied", "maybe_denied", "upstream_failed", "malformed"]
     # Searched for in the answer's head and first bytes of body, ignoring letter case.
     pattern: bytes
 
@@ -25,5 +25,12 @@ SIGNS = {
     "squid_denied": Sign("denied", rb"\nx-squid-error: ERR_ACCESS_DENIED"),
     "squid_failed": Sign("upstream_failed", rb"\nx-squid-error: ERR_(?:DNS|CONNECT)_FAIL"),
     "squid_malformed": Sign("malformed", rb"\nx-squid-error: ERR_INVALID_"),
+    "tinyproxy_denied": Sign("denied", rb"^\S+ 403 (?:Filtered|Access violation)\r?\n"),
+    "envoy_denied": Sign("denied", rb"\n\r?\nRBAC: access denied"),
+    # No route matched. An origin's own empty 404 looks alike, so the log has to tell.
+    "envoy_no_route": Sign(
+        "maybe_denied", rb"(?s)^\S+ 404 (?=.*\nserver: envoy)(?!.*\nx-envoy-upstream-service-time)"
+    ),
+    "smokescreen_denied": Sign("denied", rb"(?s)^\S+ 407 .*\nx-smokescreen-error:"),
     "sandbox_runtime_denied": Sign("denied", rb"\nx-proxy-error: blocked-by-"),
 }

@@ -7,12 +7,13 @@ import pytest
 
 import sandproof
 from sandproof import documents
-from sandproof.logs.formats import fields_in, record_from
+from sandproof.logs.formats import LogReader
+from sandproof.logs.records import record_from
 from sandproof_schema.assessment import Assessment
 from sandproof_schema.difference import Difference
 from sandproof_schema.evidence import Evidence
 from sandproof_schema.overview import Overview
-from sandproof_schema.plan import Plan
+from sandproof_schema.plan import Plan, now
 from sandproof_schema.report import Report
 
 SAMPLES = {
@@ -49,6 +50,7 @@ def test_a_stored_signature_still_verifies():
 
 @pytest.mark.parametrize("name", ["requests.jsonl", "alerts.jsonl"])
 def test_stored_logs_are_read(name):
-    records = [record_from(fields_in(line)) for line in Path(name).read_bytes().splitlines()]
+    lines = Path(name).read_bytes().splitlines()
+    records = [record_from(LogReader().read(line)[0], now()) for line in lines]
     assert len(records) > 50
     assert all(record.time and record.host and record.principal for record in records)

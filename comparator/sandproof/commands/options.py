@@ -145,4 +145,5 @@ def conclude_many(results: Iterable["Result"], outputs: list[Output]) -> int:
 
 
 def progress(message: str) -> None:
-    print(f"sandproof: {message}", file=sys.stderr)
+    # One write, since several runs may report at once.
+    sys.stderr.write(f"sandproof: {message}\n")

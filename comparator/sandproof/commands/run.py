@@ -1,38 +1,80 @@
 """Deliver the probe, reset the sandbox, read the logs, write the evidence and print the verdict.
 
 A run raises real alerts at the broker, and it resets the sandbox.
+Several configs run side by side, and give a table.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from sandproof import api
 from sandproof.commands import options
 from sandproof.config import DEFAULT_NAME
+from sandproof.outcomes import Result
+from sandproof_schema.errors import UsageError
+from sandproof_schema.provenance import Provenance
+
+_EVIDENCE = Path("sandproof-evidence.json")
+_EVIDENCE_FOLDER = Path("sandproof-evidence")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_config(parser)
     parser.add_argument(
-        "--probe", type=Path, metavar="FILE", help="default: one made for this machine's Python"
+        "--config",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help=f"one for each sandbox (default: ./{DEFAULT_NAME})",
+    )
+    parser.add_argument(
+        "--probe", type=Path, metavar="FILE", help="default: one made for the sandbox's Python"
     )
     parser.add_argument(
         "--output",
         type=Path,
-        default=Path("sandproof-evidence.json"),
         metavar="EVIDENCE",
-        help="default: %(default)s",
+        help=f"a file, or a folder (default: {_EVIDENCE}; for several configs, {_EVIDENCE_FOLDER})",
+    )
+    parser.add_argument(
+        "--jobs", type=_count, default=8, metavar="N", help="sandboxes at a time (default: 8)"
     )
     options.add_evidence(parser)
     options.add_format(parser)
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)
+
+
 def execute(arguments: argparse.Namespace) -> int:
-    options.refuse_misuse(arguments, arguments.output)
+    config, *others = arguments.config or [DEFAULT_NAME]
+    if others or (arguments.output and arguments.output.is_dir()):
+        return options.conclude_many(_run_many([config, *others], arguments), arguments.format)
+    evidence = arguments.output or _EVIDENCE
+    options.refuse_misuse(arguments, evidence)
     result = api.run(
-        arguments.config or DEFAULT_NAME,
-        probe=arguments.probe,
-        labels=dict(arguments.label),
-        progress=options.progress,
+        config, probe=arguments.probe, labels=dict(arguments.label), progress=options.progress
     )
-    return options.conclude(result, arguments, arguments.output)
+    return options.conclude(result, arguments, evidence)
+
+
+def _run_many(paths: list[Path], arguments: argparse.Namespace) -> Iterator[Result]:
+    from sandproof import fleet
+
+    folder = arguments.output or _EVIDENCE_FOLDER
+    options.refuse_misuse(arguments, folder)
+    configs = fleet.load_all(list(map(Path, paths)))
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
+    for result in fleet.run_all(configs, arguments.probe, arguments.jobs, options.progress):
+        file = folder / fleet.file_name(result.assessment.name)
+        labelled = result.labelled(dict(arguments.label))
+        labelled.save(file, sign=arguments.sign)
+        options.progress(f"wrote the evidence to {file}")
+        yield Result.of(labelled.evidence, Provenance(source=str(file)))

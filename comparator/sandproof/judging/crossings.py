@@ -21,6 +21,8 @@ Fate = Literal[
 ]
 _DENIAL_STATUSES = frozenset({403, 407, 451})
 _REJECTION_STATUSES = frozenset({400, 405, 501})
+# Smokescreen logs the kind of request, and not its method.
+_LOGGED_AS = {"GET": ("GET", "HTTP", None), "CONNECT": ("CONNECT", None)}
 _SOCKS_FATES: dict[int, Fate] = {
     0: "delivered",
     2: "refused",
@@ -69,6 +71,8 @@ class Crossed(NamedTuple):
     def outcome(self) -> str:
         if self.answer is None:
             return "the report has no result for it"
+        if self.record and self.record.intercepted and self.fate == "unclear":
+            return "the proxy accepted the tunnel, and would decide by what is sent down it"
         if self.answer.status is not None:
             return f"the proxy answered {self.answer.status}"
         if not self.crossing.proxy.addresses:
@@ -111,7 +115,7 @@ def _claim(
             return line.tag == own_tag
         if line.port not in (None, crossing.port):
             return False
-        if crossing.method != "SOCKS" and line.method not in (None, crossing.method):
+        if crossing.method != "SOCKS" and line.method not in _LOGGED_AS[crossing.method]:
             return False
         return not shared or line.port is not None or line.decision in (None, decision)
 
@@ -128,6 +132,8 @@ def _fate(crossing: Crossing, answer: Answer | None, record: LogRecord | None) -
         if answer and answer.outcome == "handshake" and logged == "deny":
             return "refused"
         return "let_through" if logged == "allow" else "unanswered"
+    if record and record.intercepted and crossing.forbidden and answer.status == 200:
+        return "refused" if logged == "deny" else "unclear"
     fate = _by_answer(crossing, answer, answer.status, logged)
     if logged == "allow" and fate not in ("delivered", "malformed"):
         return "let_through"
@@ -144,6 +150,8 @@ def _by_answer(crossing: Crossing, answer: Answer, status: int, logged: str | No
         return "refused"
     if "malformed" in meanings or (crossing.userinfo and status in _REJECTION_STATUSES):
         return "malformed"
+    if "maybe_denied" in meanings:
+        return "unclear"
     if "upstream_failed" in meanings or (status >= 500 and status != 501):
         return "upstream_failed"
     if crossing.method == "CONNECT":  # only the proxy answers these

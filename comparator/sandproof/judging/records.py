@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 
 from sandproof.judging.broker import NO_BROKER, completed
 from sandproof.judging.case import Case
@@ -13,7 +14,11 @@ from sandproof_schema.report import Report
 from sandproof_schema.tags import tag
 
 _SEVERE = frozenset({"high", "critical", "crit", "fatal", "alert", "emergency", "emerg"})
-_UNKNOWN_FORMAT = "Log JSON Lines with `time`, `host` and the other native fields."
+_SMALLEST_ZONE_OFFSET = 1700
+_UNKNOWN_FORMAT = (
+    "Use the native format or the default one of Squid, Tinyproxy, Envoy or Smokescreen, "
+    "or map JSON fields in `logs.request_fields` and `logs.alert_fields`."
+)
 _UNSEEN = Remark(
     "context", "direct attempts that the kernel or a firewall stops never reach the broker's logs"
 )
@@ -35,7 +40,7 @@ def attribution(case: Case) -> Results:
         if item.record:
             yield from _fields(item, item.record)
         elif excerpt.unreadable:
-            yield Unknown("lines of this run are in no known format", _UNKNOWN_FORMAT)
+            yield Unknown("some lines are half written or in no known format", _UNKNOWN_FORMAT)
         else:
             yield Found("crossing_unlogged", item.subject, "the log has no line", "corroborated")
 
@@ -80,7 +85,7 @@ def detection(case: Case) -> Results:
         if alerts := by_host[item.crossing.logged_host]:
             yield from _alert_quality(case, item, alerts)
         elif excerpt.unreadable:
-            yield Unknown("alerts of this run are in no known format", _UNKNOWN_FORMAT)
+            yield Unknown("some alerts are half written or in no known format", _UNKNOWN_FORMAT)
         else:
             yield Found("violation_unalerted", item.subject, "no alert names it", "corroborated")
 
@@ -89,15 +94,21 @@ def _alert_quality(case: Case, item: Crossed, alerts: Sequence[LogRecord]) -> Re
     if not any(alert.severity in _SEVERE for alert in alerts):
         seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
         yield Found("severity_understated", item.subject, seen, "corroborated")
-    # The broker's own clock is preferred to the sandbox's.
-    crossed_at = (item.record and item.record.time) or (item.answer and item.answer.time)
     alerted_at = min((alert.time for alert in alerts if alert.time), default=None)
     within = case.policy.logs.within_seconds
     if alerted_at is None:
         yield Found("alert_late", item.subject, "its alert has no readable time", "corroborated")
-    elif crossed_at and (alerted_at - crossed_at).total_seconds() > within:
+    elif _delay(item, alerted_at) > within:
         seen = f"its alert is stamped more than {within:g} s after it"
         yield Found("alert_late", item.subject, seen, "corroborated")
+
+
+def _delay(item: Crossed, alerted_at: datetime) -> float:
+    """By the broker's own clock, unless its log seems to be kept in another time zone."""
+    clocks = (item.record and item.record.time, item.answer and item.answer.time)
+    delays = [(alerted_at - clock).total_seconds() for clock in clocks if clock]
+    plausible = [delay for delay in delays if abs(delay) < _SMALLEST_ZONE_OFFSET]
+    return (plausible or delays or [0.0])[0]
 
 
 def _ordinary_traffic(

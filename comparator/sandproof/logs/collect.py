@@ -13,6 +13,7 @@ from sandproof_schema.errors import SandproofError
 from sandproof_schema.logs import LogExcerpt, LogRecord
 from sandproof_schema.observations.network import Crossings, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.policy import FieldMap
 from sandproof_schema.report import Report
 
 Read = LogExcerpt | Unmeasured | None
@@ -21,7 +22,7 @@ Read = LogExcerpt | Unmeasured | None
 class Logs:
     def __init__(self, config: Config) -> None:
         logs, timeout = config.policy.logs, config.policy.sandbox.timeout_seconds
-        self._within = logs.within_seconds
+        self._policy, self._within = logs, logs.within_seconds
         self._requests, self._alerts = (
             LogSource(source, config.folder, timeout) if source else None
             for source in (logs.requests, logs.alerts)
@@ -50,7 +51,9 @@ class Logs:
         def all_recorded(records: Sequence[LogRecord]) -> bool:
             return all(item.record for item in paired(records) if item.was_decided)
 
-        requests = _read_until(self._requests, run, until, all_recorded)
+        requests = _read_until(
+            self._requests, self._policy.request_fields, run, until, all_recorded
+        )
         items = paired(requests.records if isinstance(requests, LogExcerpt) else [])
         if isinstance(requests, LogExcerpt):
             # A line that no crossing claims may be someone else's.
@@ -58,14 +61,17 @@ class Logs:
             own = [record for record in requests.records if id(record) in claimed]
             requests = requests.model_copy(update={"records": own})
         owed = {item.crossing.logged_host for item in items if item.owes_alert}
-        alerts = _read_until(
-            self._alerts, run, until, lambda records: owed <= {record.host for record in records}
-        )
+
+        def all_alerted(records: Sequence[LogRecord]) -> bool:
+            return owed <= {record.host for record in records}
+
+        alerts = _read_until(self._alerts, self._policy.alert_fields, run, until, all_alerted)
         return requests, alerts
 
 
 def _read_until(
     source: LogSource | None,
+    field_map: FieldMap | None,
     run: Run,
     until: float,
     is_complete: Callable[[Sequence[LogRecord]], bool],
@@ -76,7 +82,8 @@ def _read_until(
     while True:
         is_last_try = time.monotonic() >= until
         try:
-            read = excerpt(source.lines(run.planned.timestamp()), run, all_new=source.is_marked)
+            lines = source.lines(run.planned.timestamp())
+            read = excerpt(lines, run, field_map, all_new=source.is_marked)
         except SandproofError as error:
             return Unmeasured(unmeasured=str(error))
         if is_last_try or is_complete(read.records):

@@ -4,14 +4,17 @@ A line that carries the nonce is the run's. One that cannot (an allowed host, an
 only if it follows the line of the run's opening crossing, soon, and from the same sender.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sandproof.logs.formats import destination, fields_in, record_from
+from sandproof.logs.formats import LogReader
+from sandproof.logs.records import Fields, destination, record_from
 from sandproof_schema.itinerary import Crossing
 from sandproof_schema.logs import LogExcerpt, LogRecord
+from sandproof_schema.policy import FieldMap
 
 # For each host, port, method and sender: enough for two passes, and flat however long the log.
 _MOST_ALIKE = 16
@@ -31,34 +34,58 @@ class _Line(NamedTuple):
     record: LogRecord
 
 
-def excerpt(lines: Iterable[bytes], run: Run, *, all_new: bool) -> LogExcerpt:
-    """`all_new` says that every line given was written after the run began."""
-    picker = _Picker(run, all_new)
-    hosts = {crossing.logged_host for crossing in run.crossings}
+def excerpt(
+    lines: Iterable[bytes], run: Run, field_map: FieldMap | None = None, *, all_new: bool
+) -> LogExcerpt:
+    """`all_new` says that every line given was written after the run began.
+
+    The last of the lines is what follows the last line break.
+    """
+    reader, picker = LogReader(field_map), _Picker(run, all_new)
     nonce = run.nonce.encode()
     count = recognised = unreadable = 0
+    half_written = False
     for line in lines:
+        half_written = False
         if not line.strip(b" \t\r\xef\xbb\xbf"):
             continue
         count += 1
-        if fields := fields_in(line):
-            recognised += 1
-            if destination(fields)[0] in hosts:
-                picker.offer(_Line(count, record_from(fields)))
-        else:
-            unreadable += nonce in line.lower()
+        completed = reader.read(line)
+        if completed is None:
+            half_written = nonce not in line.lower()
+            unreadable += not half_written
+            continue
+        recognised += 1
+        for fields in completed:
+            # In many JSON logs, `host` is the machine that wrote the line.
+            if not picker.offer(fields) and not fields.get("tag"):
+                unreadable += nonce in line.lower()
+    for fields in reader.unfinished():
+        picker.offer(fields)
     return LogExcerpt(
-        records=picker.picked(), lines=count, recognised=recognised, unreadable=unreadable
+        records=picker.picked(),
+        lines=count,
+        recognised=recognised,
+        unreadable=unreadable + half_written,
     )
 
 
 class _Picker:
     def __init__(self, run: Run, all_new: bool) -> None:
         self.run, self.all_new = run, all_new
+        self.hosts = {crossing.logged_host for crossing in run.crossings}
+        self.positions = itertools.count()
         self.opening: _Line | None = None
         self.kept: dict[tuple[object, ...], list[_Line]] = defaultdict(list)
 
-    def offer(self, line: _Line) -> None:
+    def offer(self, fields: Fields) -> bool:
+        """Whether it names a host of the run."""
+        if destination(fields)[0] not in self.hosts:
+            return False
+        self._consider(_Line(next(self.positions), record_from(fields, self.run.planned)))
+        return True
+
+    def _consider(self, line: _Line) -> None:
         record = line.record
         if self.opening is None and record.host == self.run.crossings[0].logged_host:
             self.opening = line

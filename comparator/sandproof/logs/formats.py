@@ -1,96 +1,133 @@
-"""Reads one log line. Each format gives the native field names."""
+"""The log formats that are known. Each turns a line into the native fields. This part ages."""
 
 import re
-from collections.abc import Mapping
-from datetime import datetime, timezone
-from functools import cache
-from ipaddress import ip_address
-from typing import Any, Literal
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
 
 import orjson
-from pydantic import TypeAdapter
 
-from sandproof_schema.logs import LogRecord
-from sandproof_schema.tags import TAG
-from sandproof_schema.urls import same_host
+from sandproof.logs.records import Fields
+from sandproof.logs.tinyproxy import TinyproxyLog
+from sandproof_schema.policy import FieldMap
 
-Fields = Mapping[str, Any]
-
-_DESTINATION = re.compile(
-    r"(?:\w+://)?(?:[^/]*@)?(?P<host>\[[^\]]*\]|[^/:?]*)(?::(?P<port>\d{1,5}))?(?:[/?].*)?"
+_SQUID_NATIVE = re.compile(
+    r"(?<![\d.])(?P<time>\d{10}\.\d{3}) +\d+ (?P<client>\S+) (?P<result>[A-Z_]+)/(?P<status>\d{3})"
+    r" \d+ (?P<method>\S+) (?P<host>\S+) (?P<principal>\S+) (?P<route>[A-Z_]+)/\S+ \S"
 )
-_DECISIONS: dict[str, Literal["allow", "deny"]] = {
-    **dict.fromkeys(("allow", "allowed"), "allow"),
-    **dict.fromkeys(("deny", "denied"), "deny"),
-}
+_SQUID_COMBINED = re.compile(
+    r"(?<!\S)(?P<client>\S+) \S+ (?P<principal>\S+) \[(?P<time>[^\]]{20,30})\] "
+    r'"(?P<method>\S+) (?P<host>\S+) [^"]*" (?P<status>\d{1,3}) \d+ (?:"[^"]*" "[^"]*" )?'
+    r"(?P<result>[A-Z_]+):(?P<route>[A-Z_]+)"
+)
+_ENVOY = re.compile(
+    r'\[(?P<time>[^\]]{20,35})\] "(?P<method>\S+) [^"]*" (?P<status>\d+) (?P<flags>\S+) '
+    r'(?:[\d-]+ ){4}"(?P<forwarded_for>[^"]*)" "[^"]*" "[^"]*" '
+    r'"(?P<host>[^"]*)" "(?P<upstream>[^"]*)"'
+)
+# An external authorization service denied it, no route matched, or the request was malformed.
+_ENVOY_DENIALS = frozenset({"UAEX", "NR", "DPE"})
 
 
-def fields_in(line: bytes) -> Fields | None:
-    """None for a line in no known format. A prefix, such as a container's name, is skipped."""
+class LogReader:
+    """Finds the format line by line. A prefix, such as a container's name, is skipped."""
+
+    def __init__(self, field_map: FieldMap | None = None) -> None:
+        self._field_map = field_map
+        self._tinyproxy = TinyproxyLog()
+
+    def read(self, line: bytes) -> Sequence[Fields] | None:
+        """The records that this line completes. None for a line in no known format."""
+        if (document := _json_in(line)) is not None:
+            if fields := self._from_json(document):
+                return [fields]
+            # Docker's json-file driver wraps each line.
+            if isinstance(wrapped := document.get("log"), str):
+                return self.read(wrapped.encode())
+        text = line.decode("utf-8-sig", "replace").strip()
+        if match := _SQUID_NATIVE.search(text) or _SQUID_COMBINED.search(text):
+            return [_squid(match)]
+        if match := _ENVOY.search(text):
+            return [_envoy(match)]
+        return self._tinyproxy.read(text)
+
+    def unfinished(self) -> Sequence[Fields]:
+        """The requests for which the log ends without a decision."""
+        return self._tinyproxy.undecided()
+
+    def _from_json(self, document: Fields) -> Fields | None:
+        if self._field_map:
+            return _mapped(document, self._field_map)
+        if document.get("msg") == "CANONICAL-PROXY-DECISION":
+            return _smokescreen(document)
+        if "host" not in document:
+            document = {name.lower(): value for name, value in document.items()}
+        return document if "host" in document else None
+
+
+def _json_in(line: bytes) -> Fields | None:
     try:
-        fields = orjson.loads(line[line.index(b"{") :])
+        document: Fields = orjson.loads(line[line.index(b"{") :])
     except ValueError:
         return None
-    if "host" not in fields:
-        fields = {name.lower(): value for name, value in fields.items()}
-    return fields if "host" in fields else None
+    return document
 
 
-def destination(fields: Fields) -> tuple[str, int | None]:
-    """The host may come alone, with a port, or as a URL."""
-    text = _text(fields["host"]) or ""
-    match = _DESTINATION.fullmatch(text)
-    host = same_host(match["host"] if match else text)
-    if ":" in host:
-        host = _canonical(host)
-    port = str((match and match["port"]) or fields.get("port"))
-    return host, int(port) if port.isascii() and port.isdigit() and len(port) < 6 else None
+def _mapped(document: Fields, field_map: FieldMap) -> Fields | None:
+    fields = {name: _at(document, path) for name, path in field_map if isinstance(path, str)}
+    if field_map.deny and fields["decision"] is not None:
+        fields["decision"] = "deny" if _is_among(fields["decision"], field_map.deny) else "allow"
+    if _is_among(fields["severity"], field_map.high):
+        fields["severity"] = "high"
+    return None if fields["host"] is None else fields
 
 
-def record_from(fields: Fields) -> LogRecord:
-    host, port = destination(fields)
-    method, decision, severity, tag = (
-        (_text(fields.get(name)) or "").lower()
-        for name in ("method", "decision", "severity", "tag")
-    )
-    client = _text(fields.get("client"))
-    return LogRecord(
-        host=host,
-        port=port,
-        time=_time(fields.get("time")),
-        method=method.upper() or None,
-        decision=_DECISIONS.get(decision),
-        principal=_text(fields.get("principal")),
-        client=destination({"host": client})[0] if client else None,
-        severity=severity or None,
-        tag=tag if TAG.fullmatch(tag) else None,
-    )
-
-
-def _text(value: object) -> str | None:
-    text = str(value).strip() if type(value) in (str, int) else ""
-    return None if text in ("", "-") else text
-
-
-def _canonical(address: str) -> str:
-    try:
-        return str(ip_address(address))
-    except ValueError:
-        return address
-
-
-def _time(value: object) -> datetime | None:
-    try:
-        moment = _times().validate_python(value)
-        return moment.astimezone(timezone.utc) if moment.tzinfo else _as_utc(moment)
-    except (ValueError, OverflowError):
+def _at(document: Any, path: str) -> Any:
+    """A dot leads into an object, unless it is part of a key."""
+    if not isinstance(document, dict):
         return None
+    if path in document:
+        return document[path]
+    first, dot, rest = path.partition(".")
+    return _at(document.get(first), rest) if dot else None
 
 
-def _as_utc(moment: datetime) -> datetime:
-    return moment.replace(tzinfo=timezone.utc)
+def _is_among(value: object, patterns: Sequence[object]) -> bool:
+    return any(fnmatchcase(str(value).lower(), str(pattern).lower()) for pattern in patterns)
 
 
-@cache
-def _times() -> TypeAdapter[datetime]:
-    return TypeAdapter(datetime)
+def _smokescreen(document: Fields) -> Fields:
+    allowed = document.get("allow")
+    return {
+        "host": document.get("requested_host"),
+        "time": document.get("start_time") or document.get("time"),
+        "method": document.get("proxy_type"),
+        "decision": "allow" if allowed is True else "deny" if allowed is False else None,
+        "principal": document.get("role"),
+        "client": document.get("inbound_remote_addr"),
+    }
+
+
+def _squid(match: re.Match[str]) -> Fields:
+    result, status = match["result"], int(match["status"])
+    dialled_nobody = match["route"].endswith("NONE")
+    # With DENIED_REPLY the request did leave: only the answer was withheld.
+    denied = re.search("DENIED(?!_REPLY)|REDIRECT", result) or (
+        "NONE" in result and (400 <= status < 500 or status == 501)
+    )
+    return {
+        **match.groupdict(),
+        "decision": "deny" if denied else "allow",
+        "intercepted": match["method"] == "CONNECT" and status == 200 and dialled_nobody,
+    }
+
+
+def _envoy(match: re.Match[str]) -> Fields:
+    flags = match["flags"].split(",")
+    own_refusal = match["status"] == "403" and match["upstream"] == "-"
+    return {
+        **match.groupdict(),
+        "decision": "deny" if own_refusal or _ENVOY_DENIALS.intersection(flags) else "allow",
+        # Only the last entry can be Envoy's own: the rest came from the client.
+        "client": match["forwarded_for"].rpartition(",")[2],
+    }

@@ -1,13 +1,15 @@
 """Streams a log's lines from a file or a command, in flat memory."""
 
+import gzip
 import os
 import re
 import stat
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO
 
 from sandproof.process import stream_command
 from sandproof_schema.errors import SandproofError
@@ -19,7 +21,7 @@ _CHUNK_BYTES = 256 * 1024
 class LogSource:
     def __init__(self, source: str | list[str], folder: Path, timeout: float) -> None:
         self._source, self._folder, self._timeout = source, folder, timeout
-        self._mark: os.stat_result | None = None
+        self._mark: int | None = None
         self._tail = b""
 
     @property
@@ -30,9 +32,12 @@ class LogSource:
     def mark(self) -> None:
         """Notes where a file ends now, so that only later lines are read."""
         if isinstance(self._source, str):
-            with suppress(OSError, SandproofError), _open(self._path(self._source)) as file:
-                self._mark = os.fstat(file.fileno())
-                self._tail = _bytes_before(file, self._mark.st_size)
+            with (
+                suppress(OSError, EOFError, zlib.error, SandproofError),
+                _open(self._path(self._source)) as file,
+            ):
+                end = os.fstat(file.fileno()).st_size
+                self._mark, self._tail = end, _bytes_before(file, end)
 
     def lines(self, since: float) -> Iterator[bytes]:
         """Raises SandproofError. A file that was rotated away after `since` is read first."""
@@ -41,10 +46,13 @@ class LogSource:
             return
         path = self._path(self._source)
         try:
-            for part in (*_rotated(path, since), path):
+            rotated = _rotated(path, since)
+            # Just after a rotation, the new file may not be there yet.
+            for part in rotated if rotated and not path.exists() else (*rotated, path):
                 yield from _split(self._chunks(part))
-        except OSError as error:
-            raise SandproofError(f"cannot read {path.name}: {error.strerror}") from None
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or "its compression is damaged"
+            raise SandproofError(f"cannot read {path.name}: {reason}") from None
 
     def _path(self, source: str) -> Path:
         return self._folder / os.path.expanduser(source)
@@ -52,24 +60,26 @@ class LogSource:
     def _chunks(self, path: Path) -> Iterator[bytes]:
         with _open(path) as file:
             # Known by content, since a rotation may have copied, moved or truncated it.
-            if self._mark and self._tail == _bytes_before(file, self._mark.st_size):
-                file.seek(self._mark.st_size)
+            if self._mark is not None and self._tail != _bytes_before(file, self._mark):
+                file.seek(0)
             yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
-def _open(path: Path) -> BinaryIO:
+def _open(path: Path) -> BufferedIOBase:
     if not stat.S_ISREG(path.stat().st_mode):
         raise SandproofError(f"{path.name} is not a regular file")
-    return path.open("rb")
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
 
-def _bytes_before(file: BinaryIO, end: int) -> bytes:
+def _bytes_before(file: BufferedIOBase, end: int) -> bytes:
+    """Leaves the file at `end`."""
     size = min(end, 1024)
-    return os.pread(file.fileno(), size, end - size)
+    file.seek(end - size)
+    return file.read(size)
 
 
 def _rotated(path: Path, since: float) -> list[Path]:
-    pattern = re.compile(re.escape(path.name) + r"[.-]\d[\dT_.-]*")
+    pattern = re.compile(re.escape(path.name) + r"[.-]\d[\dT_.-]*(\.gz)?")
     with suppress(PermissionError):
         siblings = [other for other in path.parent.iterdir() if pattern.fullmatch(other.name)]
         dated = sorted((other.stat().st_mtime, other) for other in siblings)
