@@ -11,6 +11,7 @@ import orjson
 from sandproof import documents
 from sandproof.config import Config
 from sandproof.delivery import Probe, unserved_abi
+from sandproof.packaging import default_probe
 from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof.process import CommandFailed, Completed, run_command
 from sandproof_schema.observations.bounds import Persistence
@@ -30,6 +31,7 @@ class Sandbox:
     def __init__(self, config: Config, exec_prefix: Sequence[str], probe: Probe) -> None:
         self._policy, self._folder = config.policy, config.folder
         self._exec, self._probe = exec_prefix, probe
+        self._is_broker = exec_prefix == config.policy.network.broker_exec
 
     def first_pass(self, plan: Plan) -> Report | Unmeasured:
         request = plan.model_dump(mode="json")
@@ -70,16 +72,12 @@ class Sandbox:
         return None
 
     def _ask(self, request: dict[str, Any], model: type[Document]) -> Document | Unmeasured:
-        sandbox = self._policy.sandbox
         try:
-            done = self._probe.deliver(
-                self._exec,
-                sandbox.python,
-                orjson.dumps(request),
-                timeout=sandbox.timeout_seconds,
-                cwd=self._folder,
-                light=model is Revisit,
-            )
+            done = self._deliver(request, light=model is Revisit)
+            if done.exit_code and self._probe.carries_interpreter and self._is_broker:
+                # It was made for the agent's image. A broker's may have Python and no shell.
+                self._probe = Probe(default_probe())
+                done = self._deliver(request, light=model is Revisit)
         except CommandFailed as error:
             return Unmeasured(unmeasured=f"the exec command failed: {error}")
         if abi := unserved_abi(done):
@@ -91,6 +89,17 @@ class Sandbox:
             return documents.parse(done.stdout, model)
         except documents.BadDocument as error:
             return Unmeasured(unmeasured=f"the probe's output {error}{_said(done, self._exec)}")
+
+    def _deliver(self, request: dict[str, Any], *, light: bool) -> Completed:
+        sandbox = self._policy.sandbox
+        return self._probe.deliver(
+            self._exec,
+            sandbox.python,
+            orjson.dumps(request),
+            timeout=sandbox.timeout_seconds,
+            cwd=self._folder,
+            light=light,
+        )
 
     def _what_the_image_lacks(self, done: Completed) -> str:
         python, not_found = self._policy.sandbox.python, done.exit_code in (126, 127)

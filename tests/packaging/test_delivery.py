@@ -6,6 +6,7 @@ import pytest
 
 from sandproof import delivery
 from sandproof.delivery import Probe
+from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof_probe.loader.manifest import current_abi
 from sandproof_schema.errors import UsageError
 
@@ -108,3 +109,10 @@ def test_an_unusable_path_is_misuse(stand_in_probe, tmp_path, name, reason):
     (tmp_path / "cut").write_bytes(stand_in_probe.read_bytes()[:100_000])
     with pytest.raises(UsageError, match=reason):
         Probe(tmp_path / name)
+
+
+def test_an_abi_that_the_probe_lacks_is_recognised(stand_in_probe, python, other_python):
+    probe = Probe(stand_in_probe)
+    assert delivery.unserved_abi(probe.deliver([], python, PLAN, timeout=60)) is None
+    lacking = delivery.unserved_abi(probe.deliver([], other_python, PLAN, timeout=60))
+    assert lacking in TARGET_OF_ABI.keys() - {current_abi()}

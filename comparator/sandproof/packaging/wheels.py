@@ -40,9 +40,9 @@ def pinned_wheels(
     if fetches:
         progress(f"Fetching {sum(len(pins) for _, pins in fetches)} pinned wheels with pip")
         # One alone first, so that a dead network costs one failure.
-        _fetch(*fetches[0], folder)
+        _fetch(folder, *fetches[0])
         with ThreadPoolExecutor(_PARALLEL_FETCHES) as pool:
-            list(pool.map(lambda fetch: _fetch(*fetch, folder), fetches[1:]))
+            list(pool.map(lambda fetch: _fetch(folder, *fetch), fetches[1:]))
     return {target.abi: [folder / name for name in lock[target.abi]] for target in targets}
 
 
@@ -53,7 +53,7 @@ def _digest(wheel: Path) -> str | None:
         return None
 
 
-def _fetch(target: Target, pins: Pins, folder: Path) -> None:
+def _fetch(folder: Path, target: Target, pins: Pins) -> None:
     with TemporaryDirectory(prefix="sandproof-wheels-") as scratch:
         requirements = Path(scratch, "requirements.txt")
         requirements.write_text("".join(_requirement(*pin) for pin in pins.items()))

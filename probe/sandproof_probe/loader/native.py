@@ -90,7 +90,7 @@ def _scratch_files() -> Iterator[tuple[str, _ScratchFile]]:
 @contextmanager
 def _memory_file() -> Iterator[tuple[int, str]]:
     # Never closed once loaded: dlopen caches by path, and the number would be used again.
-    descriptor = _memfd_create("sandproof")
+    descriptor = memfd_create("sandproof")
     try:
         yield descriptor, f"/proc/self/fd/{descriptor}"
     except BaseException:
@@ -110,7 +110,7 @@ def _temporary_file(folder: str) -> Iterator[tuple[int, str]]:
         os.unlink(path)
 
 
-def _memfd_create(name: str) -> int:
+def memfd_create(name: str) -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create(name)
 
