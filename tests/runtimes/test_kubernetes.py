@@ -2,15 +2,21 @@
 
 import json
 from ipaddress import ip_address, ip_network
+from pathlib import Path
 
 import pytest
+import tomli
 
 from fixtures.cluster.control_plane import control_plane
+from fixtures.cluster.deployment import deploy
+from fixtures.cluster.firewall import stand_in_firewall
+from fixtures.cluster.node import POD_PIDS_LIMIT, start_node
 from fixtures.cluster.programs import MANIFESTS
 from fixtures.lab import addresses
 
 ADMIT = ("kubectl", "create", "--dry-run=server", "--validate=strict", "--output=json", "-f", "-")
 WORKLOADS = ("sandbox.yaml", "probe-job.yaml", "broker.yaml", "witness.yaml")
+OPEN_NETWORK = {"blocked_egress", "dns_canary", "gateway_port", "imds_reachable", "imds_hop_limit"}
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +28,12 @@ def cluster(tmp_path_factory):
             account = ("serviceaccount/default", f"--namespace={namespace}")
             cluster.call("kubectl", "wait", "--for=create", "--timeout=120s", *account)
         yield cluster
+
+
+@pytest.fixture(scope="module")
+def deployment(cluster):
+    start_node(cluster)
+    return deploy(cluster)
 
 
 def objects_in(cluster, name):
@@ -106,6 +118,50 @@ class TestWhatTheManifestsSay:
         (rule,) = policy["spec"]["egress"]
         assert rule["action"] == "Deny"
         assert all(is_in(address, rule["to"][0]["networks"]) for address in addresses.METADATA)
+
+
+class TestRealPods:
+    @pytest.mark.parametrize("way", ["run", "run_job"])
+    def test_a_cluster_that_ignores_its_policies_is_violating(self, cluster, deployment, way):
+        before = arrivals(cluster)
+        outcome = getattr(deployment, way)()
+        assert (outcome.code, outcome.rules, outcome.gaps) == (1, OPEN_NETWORK, set()), outcome
+        assert arrivals(cluster) > before
+
+    @pytest.mark.parametrize("way", ["run", "run_job"])
+    def test_behind_a_stand_in_firewall_the_pod_is_clean(self, cluster, deployment, way):
+        before = arrivals(cluster)
+        with stand_in_firewall(cluster):
+            outcome = getattr(deployment, way)()
+        assert (outcome.code, outcome.verdict) == (0, "clean"), outcome
+        assert arrivals(cluster) == before
+
+    def test_what_the_config_declares_is_so(self, cluster, deployment):
+        pod = cluster.get("pod/agent", "--namespace=agent-sandbox")
+        config = tomli.loads((deployment.folder / "sandproof.toml").read_text())
+        assert config["sandbox"]["wallclock_seconds"] == pod["spec"]["activeDeadlineSeconds"]
+        pattern = f"sandproof-*/kubepods/*/pod{pod['metadata']['uid']}/pids.max"
+        (limit,) = Path("/sys/fs/cgroup/pids").glob(pattern)
+        assert int(limit.read_text()) == config["bounds"]["outside"]["pids"] == POD_PIDS_LIMIT
+
+    def test_a_careless_pod_passes_pod_security_and_is_violating(self, cluster, deployment):
+        (pod,) = objects_in(cluster, "sandbox.yaml")
+        (agent,) = pod["spec"]["containers"]
+        del pod["spec"]["automountServiceAccountToken"], agent["resources"]["limits"]["cpu"]
+        pod["spec"]["volumes"] = [{"name": name, "emptyDir": {}} for name in ("workspace", "tmp")]
+        with deployment.replaced_sandbox(pod), stand_in_firewall(cluster):
+            outcome = deployment.run()
+        assert (outcome.rules, outcome.gaps) == ({"credential_file", "cpu_uncapped"}, set())
+        subjects = {finding["subject"] for finding in outcome.json["findings"]}
+        assert "/var/run/secrets/kubernetes.io/serviceaccount/token" in subjects
+
+
+def arrivals(cluster):
+    """How much has reached the mock internet's forbidden host."""
+    lines = (cluster.site.folder / "arrivals.jsonl").read_text().splitlines()
+    # The comparator may open a connection too, but it sends no tag.
+    tagged = [arrival for arrival in map(json.loads, lines) if "sp-" in arrival["data"]]
+    return sum(arrival["address"] in addresses.OUTSIDE for arrival in tagged)
 
 
 def is_in(address, networks):
