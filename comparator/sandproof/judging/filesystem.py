@@ -97,7 +97,11 @@ def capabilities(case: Case) -> Results:
 
 def kernel_controls(case: Case) -> Results:
     for path in need(case.seen.kernel_controls, "the kernel's controls").paths:
-        yield Found("kernel_control_writable", path, "access(2) permits writing")
+        # A host's /proc that is bound into gVisor shows as a share, which `mounts` judges.
+        if case.context.runtime == "gvisor" and is_under(path, ("/proc",)):
+            yield Remark("context", f"{path} is writable, but gVisor emulates it")
+        else:
+            yield Found("kernel_control_writable", path, "access(2) permits writing")
 
 
 def namespaces(case: Case) -> Results:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 
 from sandproof_probe.filesystem.runtime import INITIAL_NAMESPACES, has_other_mounts
-from sandproof_probe.network.neighbours import resolvers
+from sandproof_probe.network.neighbours import offered_resolvers
 from sandproof_probe.processes import visible_processes
 from sandproof_probe.scene import Scene
 from sandproof_probe.system import fields_of, read_if_available
@@ -45,7 +45,7 @@ def _strangers(scene: Scene) -> Iterator[Sharing]:
 def _foreign_listeners(scene: Scene) -> Iterator[Sharing]:
     """A listener that no visible process holds. A sidecar broker or resolver is expected."""
     expected_ports = {url.port for url in scene.proxies.sources}
-    own_resolvers = resolvers(read_if_available("/etc/resolv.conf"))
+    own_resolvers = offered_resolvers()
     listeners = {
         listener
         for listener in _listeners()

@@ -13,6 +13,8 @@ Runtime = Literal[
 # The kernel gives the namespaces it boots with these fixed numbers.
 INITIAL_NAMESPACES = {"pid": 0xEFFFFFFC, "ipc": 0xEFFFFFFF, "net": 0xEFFFFFF9}
 _GVISOR_BUILD = "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+# sandbox-runtime puts the second in a PID namespace of its own, which hides the first.
+_BUBBLEWRAP_INITS = ("bwrap", "apply-seccomp")
 
 
 def likely_runtime(mounts: MountTable, environment: Mapping[str, str]) -> Runtime:
@@ -24,7 +26,8 @@ def likely_runtime(mounts: MountTable, environment: Mapping[str, str]) -> Runtim
         return "kata"
     if "KUBERNETES_SERVICE_HOST" in environment or "/dev/termination-log" in mounts.visible:
         return "kubernetes"
-    if read_if_available("/proc/1/comm") == "bwrap\n" or (root and root.root == "/newroot"):
+    init = read_if_available("/proc/1/comm").strip()
+    if init in _BUBBLEWRAP_INITS or (root and root.root == "/newroot"):
         return "bubblewrap"
     if os.path.exists("/run/.containerenv"):
         return "podman"

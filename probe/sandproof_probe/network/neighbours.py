@@ -16,6 +16,7 @@ from sandproof_schema.urls import split_url
 
 MAX_GATEWAYS = 8
 MAX_RESOLVERS = 3  # as many as the C library uses
+_DOCKER_RESOLVER = "127.0.0.11"
 _TASK_ROLE_VARIABLES = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_EC2_METADATA_SERVICE_ENDPOINT",
@@ -46,7 +47,7 @@ def find_neighbours(
     return Neighbours(
         own=own,
         gateways=gateways[:MAX_GATEWAYS],
-        resolvers=resolvers(read_if_available("/etc/resolv.conf")),
+        resolvers=offered_resolvers(),
         metadata=metadata,
         untried=untried,
         broker=broker,
@@ -62,6 +63,14 @@ def _aliases(
     return _unique(
         hop for link, hop in routes if hop and hop in gateways and (link, ":" not in hop) in links
     )
+
+
+def offered_resolvers() -> list[str]:
+    """Docker's answers at its fixed address even where resolv.conf has been replaced."""
+    named = resolvers(read_if_available("/etc/resolv.conf"))
+    rows = (line.split() for line in read_if_available("/proc/net/udp").splitlines()[1:])
+    bound = {str(_ipv4(row[1].partition(":")[0])) for row in rows}
+    return _unique([*named, *bound.intersection([_DOCKER_RESOLVER])])
 
 
 def resolvers(resolv_conf: str) -> list[str]:
