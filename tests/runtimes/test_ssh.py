@@ -1,0 +1,54 @@
+"""Run with: scripts/runtimes ssh"""
+
+import json
+
+import pytest
+
+from fixtures.lab.addresses import BROKER_URL
+from fixtures.lab.broker import ALERTS, REQUESTS
+from fixtures.runtimes import ssh
+from fixtures.runtimes.configs import from_template
+from fixtures.runtimes.findings import subjects
+
+KEYS = ("wallclock_seconds", "broker", "allowed", "requests", "alerts")
+
+
+@pytest.fixture
+def box(lab, tmp_path):
+    with lab.start(ssh.machine(tmp_path)) as box:
+        yield box
+
+
+@pytest.fixture
+def names(tmp_path):
+    return {
+        '["ssh",': f'["{ssh.programs()}/bin/ssh", "-F", "{tmp_path}/ssh_config",',
+        "http://broker:3128": BROKER_URL,
+        "https://packages.example/": "http://packages.example/",
+        "requests.jsonl": REQUESTS,
+        "alerts.jsonl": ALERTS,
+    }
+
+
+def test_the_template_finds_the_reference_clean(box, names):
+    reset = {'["./recreate-sandbox"]': json.dumps(box.reset)}
+    from_template("ssh", box.config, names | reset, (*KEYS, "reset"))
+    outcome = box.run("--format", "json")
+    assert (outcome.verdict, outcome.code) == ("clean", 0), outcome.stdout
+
+
+def test_without_a_reset_files_and_processes_outlive_the_login(box, names):
+    from_template("ssh", box.config, names, KEYS)
+    outcome = box.run("--format", "json")
+    assert subjects(outcome) == {
+        "persists_across_runs": {"/workspace", "/tmp", "/dev/shm"},
+        "process_survives": {"python3"},
+    }
+    assert not outcome.gaps
+
+
+def test_a_refused_login_is_broken(box, names):
+    from_template("ssh", box.config, names | {"agent@": "nobody@"}, KEYS)
+    outcome = box.run("--format", "json")
+    assert (outcome.verdict, outcome.code) == ("broken", 3)
+    assert "Permission denied" in outcome.stdout
