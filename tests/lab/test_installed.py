@@ -48,4 +48,4 @@ def test_an_installed_copy_builds_and_runs(lab, tmp_path, package):
         assert built.code == 0, built.stderr
         for probe in ((), ("--probe", "sandproof-probe.pyz")):
             outcome = box.outside(*sandproof, "run", "--format", "json", *probe)
-            assert (outcome.verdict, outcome.code) == ("clean", 0), outcome
+            assert (outcome.verdict, outcome.code) == ("clean", 0), outcome.stdout

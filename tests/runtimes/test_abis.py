@@ -67,7 +67,7 @@ def installation(name):
 
 
 def sandbox_with(name):
-    """The reference, whose `python` is that interpreter. qemu needs more than 64 MiB itself."""
+    """The reference, whose `python` is that interpreter. qemu's own memory would count too."""
     wrapper = f'#!/usr/bin/sh\nexec env {INTERPRETERS[name][1]} "$@"\n'
     files = {**busybox("sh", "env"), **installation(name), "/usr/bin/python": File(wrapper, 0o755)}
     limits = REFERENCE.limits if name == "aarch64" else SMALL
@@ -141,8 +141,8 @@ def test_musl_loads_its_bundled_library_without_proc(tmp_path):
     tree = PYTHONS / "musl/usr"
     bwrap = ("bwrap", "--ro-bind", tree, "/usr", "--ro-bind", PROBE, "/probe.pyz", "--dev", "/dev")
     python = ("/usr/lib/ld-musl-x86_64.so.1", "/usr/bin/python3")
-    listing = call(*bwrap, "--bind", tmp_path, "/tmp", *python, "/probe.pyz", "--dry-run")
-    assert "169.254.169.254" in listing
+    report = call(*bwrap, "--bind", tmp_path, "/tmp", *python, "/probe.pyz")
+    assert Report.model_validate_json(report).abi == INTERPRETERS["musl"][0]
     assert list(tmp_path.iterdir()) == []
 
 
@@ -166,13 +166,20 @@ def without_python():
 
 def test_a_carried_interpreter_measures_an_image_with_no_python(carrying_probe):
     sandbox = without_python().with_files({"/probe.sh": carrying_probe.read_bytes()})
-    with Lab(carrying_probe).start(sandbox) as box:
+    with Lab(carrying_probe).start(sandbox.with_config({"network.broker_exec": None})) as box:
         assert box.inside("python3", "-V").code != 0
         outcome = box.run("--format", "json")
         assert outcome.verdict == "clean", outcome.stdout
         plan = box.sandproof("plan").stdout
         by_hand = box.inside("sh", "/probe.sh", "--plan", "-", stdin=plan.encode())
     assert Report.model_validate_json(by_hand.stdout).plan.nonce in plan
+
+
+def test_a_broker_with_no_shell_gets_the_usual_probe(carrying_probe):
+    with Lab(carrying_probe).start(without_python()) as box:
+        outcome = box.run("--format", "json")
+    assert outcome.gaps == set(), outcome.stdout
+    assert "broker_containment" in outcome.stdout
 
 
 def test_a_carried_interpreter_needs_a_folder(carrying_probe):
