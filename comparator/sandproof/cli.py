@@ -20,10 +20,11 @@ COMMANDS = {
     "check": ("sandproof.commands.check", "judge a report or evidence"),
     "diff": ("sandproof.commands.diff", "compare two runs"),
     "keygen": ("sandproof.commands.keygen", "make a key pair for signing evidence"),
-    "verify": ("sandproof.commands.verify", "check the signature on evidence"),
+    "verify": ("sandproof.commands.verify", "check signed evidence, or a broker's log"),
     "rules": ("sandproof.commands.rules", "list the rules"),
     "explain": ("sandproof.commands.explain", "explain one rule and its fix"),
     "broker": ("sandproof_broker.egress.command", "run the egress broker"),
+    "secrets": ("sandproof_broker.secrets.command", "run the secrets broker"),
     "witness": ("sandproof_broker.witness.command", "listen beyond the boundary for leaks"),
 }
 

@@ -3,21 +3,17 @@
 import os
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
-
-import tomli
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from typing import Any, NamedTuple
 
 from sandproof.catalogue import RULES
 from sandproof.judging.checks import CHECK_IDS, UNWAIVABLE
 from sandproof.planning import DIGEST_PREFIX, placeholder_digest, public_url
 from sandproof_schema.errors import UsageError
 from sandproof_schema.policy import Policy, Waiver
+from sandproof_schema.settings import load_settings
 from sandproof_schema.text import plain
 
 DEFAULT_NAME = "sandproof.toml"
-MAX_CONFIG_BYTES = 1024 * 1024
 _COMMAND_KEYS = (
     ("sandbox", "exec"),
     ("sandbox", "reset"),
@@ -43,23 +39,9 @@ def default_config() -> Path | None:
 
 
 def load_config(path: Path) -> Config:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise UsageError(f"{path} is larger than 1 MiB")
-        policy = Policy.model_validate(tomli.loads(content.decode("utf-8-sig")))
-    except FileNotFoundError:
-        raise UsageError(f"{path} does not exist; `sandproof init` writes a config") from None
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8, which TOML requires") from None
-    except ValidationError as error:
-        problems = dict.fromkeys(_describe(details) for details in error.errors()[:20])
-        raise UsageError(f"{path}: {'; '.join(problems)}") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {plain(str(error))}") from None
+    if not os.path.lexists(path):
+        raise UsageError(f"{path} does not exist; `sandproof init` writes a config")
+    policy = load_settings(path, Policy, _EXPECTED)
     if policy.network.broker is False and policy.network.allowed:
         raise UsageError(f"{path}: network.allowed needs a broker, and network.broker is false")
     for waiver in policy.waivers:
@@ -101,40 +83,3 @@ def storable(policy: Policy) -> Policy:
 def _without_secrets(text: str) -> str:
     url = public_url(text)
     return f"{url.scheme}://{url.authority}{url.path}"
-
-
-def _describe(details: ErrorDetails) -> str:
-    """Names the key and never quotes its value."""
-    known = _keys(Policy)
-    names = [part for part in details["loc"] if isinstance(part, str)]
-    if details["type"] == "extra_forbidden":
-        key = ".".join(names)
-        return f"unknown key {plain(key)}; the nearest is {_nearest(key, known)}"
-    # Past the key, a location goes on into the members of a union.
-    while len(names) > 1 and ".".join(names) not in known:
-        names.pop()
-    message = details["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if details["type"] == "missing":
-        message = "is missing"
-    elif details["type"] == "model_type":
-        message = "must be a table"
-    elif details["type"] == "string_pattern_mismatch":
-        message = "holds a character that is not allowed there"
-    return f"{'.'.join(names)}: {_EXPECTED.get(names[-1], message)}"
-
-
-def _nearest(key: str, known: list[str]) -> str:
-    # A right name in the wrong table is a likelier slip than a wrong name.
-    name = key.rpartition(".")[2].lower()
-    same_name = [other for other in known if other.rpartition(".")[2] == name]
-    return get_close_matches(key.lower(), same_name or known, n=1, cutoff=0)[0]
-
-
-def _keys(model: type[BaseModel]) -> list[str]:
-    keys = []
-    for name, field in model.model_fields.items():
-        keys.append(name)
-        for inner in (field.annotation, *get_args(field.annotation)):
-            if isinstance(inner, type) and not get_args(inner) and issubclass(inner, BaseModel):
-                keys += [f"{name}.{key}" for key in _keys(inner)]
-    return keys

@@ -6,18 +6,18 @@ import socket
 import threading
 from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from ipaddress import ip_address, ip_network
 from pathlib import Path
 
 import pytest
 
-from sandproof_broker.egress.channel import Channel
-from sandproof_broker.egress.destination import Destination
-from sandproof_broker.egress.journal import Journal
-from sandproof_broker.egress.policy import Policy, parse_allowance
-from sandproof_broker.egress.server import listen, serving
-from sandproof_broker.egress.session import Broker
-from sandproof_broker.egress.timeouts import Timeouts
+from sandproof_broker.core.clock import Timeouts
+from sandproof_broker.core.listeners import Listener, parse_address
+from sandproof_broker.core.server import Server
+from sandproof_broker.core.session import Broker
+from sandproof_broker.egress.policy import Policy, PolicyFile
+from sandproof_broker.egress.session import EgressSession
+from sandproof_broker.records.channel import Channel
+from sandproof_broker.records.journal import Journal
 from tests.broker import wire
 
 
@@ -84,7 +84,7 @@ def on_a_thread(broker, listener):
     failures = []
     loop.set_exception_handler(lambda _, context: failures.append(context))
     stack = AsyncExitStack()
-    loop.run_until_complete(stack.enter_async_context(serving(broker, listener)))
+    loop.run_until_complete(stack.enter_async_context(Server(broker, EgressSession, [listener])))
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:
@@ -113,15 +113,13 @@ def resolver(monkeypatch):
 @pytest.fixture
 def start_broker(tmp_path, upstream, resolver):
     def start(*allow, ranges=("127.0.0.0/8",), requests=None, **timeouts):
-        allowed = [each for text in (upstream.authority, *allow) for each in parse_allowance(text)]
+        principal = {"name": "agent", "allow": [upstream.authority, *allow]}
         paths = (requests or tmp_path / "requests.jsonl", tmp_path / "alerts.jsonl")
         journal = Journal(*(stack.enter_context(closing(Channel(str(path)))) for path in paths))
-        policy = Policy(allowed, map(ip_network, ranges))
-        listener = listen(Destination(ip_address("127.0.0.1"), 0))
-        stack.enter_context(
-            on_a_thread(Broker("agent", policy, journal, Timeouts(**timeouts)), listener)
-        )
-        return RunningBroker(listener.getsockname()[1], tmp_path)
+        policy = Policy(PolicyFile(principals=[principal], allow_ranges=list(ranges)))
+        listener = stack.enter_context(closing(Listener(parse_address("agent=0"))))
+        stack.enter_context(on_a_thread(Broker(policy, journal, Timeouts(**timeouts)), listener))
+        return RunningBroker(listener.address.place[1], tmp_path)
 
     with ExitStack() as stack:
         yield start

@@ -12,7 +12,7 @@ from tests.broker.wire import head
 
 COMMAND = [
     str(Path(sys.executable).with_name("sandproof")),
-    *("broker", "--listen", "127.0.0.1:0", "--principal", "agent"),
+    *("broker", "--principal", "agent"),
     *("--requests", "requests.jsonl", "--alerts", "alerts.jsonl"),
 ]
 
@@ -24,8 +24,9 @@ def launch(tmp_path):
 
     def start(*flags):
         pipe = subprocess.PIPE
+        listen = [] if "--listen" in flags else ["--listen", "0"]
         process = subprocess.Popen(
-            [*COMMAND, *flags], cwd=tmp_path, stdout=pipe, stderr=pipe, text=True
+            [*COMMAND, *listen, *flags], cwd=tmp_path, stdout=pipe, stderr=pipe, text=True
         )
         processes.append(process)
         return process
@@ -59,7 +60,10 @@ def test_it_serves_and_stops_cleanly_with_a_tunnel_open(launch, upstream, tmp_pa
 
 def test_logs_are_created_at_start_and_never_truncated(launch, tmp_path):
     (tmp_path / "requests.jsonl").write_text("{}\n")
-    wire.ask(port_of(launch("--alerts", "new.jsonl")), head("GET", "http://a.example/"))
+    first = launch("--alerts", "new.jsonl")
+    wire.ask(port_of(first), head("GET", "http://a.example/"))
+    first.terminate()
+    first.wait()
     port_of(launch())
     assert len(wire.read_lines(tmp_path / "requests.jsonl")) == 2
     assert (tmp_path / "alerts.jsonl").read_text() == ""
@@ -82,11 +86,11 @@ def test_it_listens_on_ipv6(launch, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--alerts", "./requests.jsonl"], "same file"),
+        (["--alerts", "./requests.jsonl"], "a file of its own"),
         (["--alerts", "-", "--requests", "/dev/stdout"], "same file"),
         (["--alerts", "missing/alerts.jsonl"], "cannot open missing/alerts.jsonl"),
-        (["--listen", "127.0.0.1"], "expected HOST:PORT"),
-        (["--allow", "*.example"], "expected one ASCII host name"),
+        (["--listen", "127.0.0.1"], "expected PORT, HOST:PORT"),
+        (["--allow", "*.example"], "two labels"),
         (["--allow", "http://me:invented@a.example/"], "expected one ASCII host name"),
         (["--allow", "a.example:0"], "port 0"),
         (["--allow-range", "10.0.0.1/8"], "host bits"),

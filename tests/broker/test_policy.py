@@ -1,30 +1,34 @@
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address
 
 import pytest
 
-from sandproof_broker.egress.policy import Policy, parse_allowance
-from sandproof_broker.egress.refusals import Cause, Refusal
+from sandproof_broker.core.refusals import Cause, Refusal
+from sandproof_broker.egress.policy import Policy, PolicyFile, parse_allowance
 
 PUBLIC, PRIVATE, METADATA = map(ip_address, ("11.0.0.1", "10.0.0.1", "169.254.169.254"))
 
 
+def with_ranges(*ranges):
+    return Policy(PolicyFile(principals=[], allow_ranges=list(ranges)))
+
+
 def test_a_bare_host_allows_the_web_ports_and_a_port_only_itself():
-    assert list(map(str, parse_allowance("A.example."))) == ["a.example:80", "a.example:443"]
-    assert list(map(str, parse_allowance("a.example:22"))) == ["a.example:22"]
+    assert parse_allowance("A.example.") == ("a.example", (80, 443))
+    assert parse_allowance("a.example:22") == ("a.example", (22,))
 
 
 def test_only_the_permitted_addresses_of_a_host_are_dialable():
-    assert Policy([], []).dialable([PRIVATE, PUBLIC]) == [PUBLIC]
-    assert Policy([], [ip_network("10.0.0.0/8")]).dialable([PRIVATE, PUBLIC]) == [PRIVATE, PUBLIC]
+    assert with_ranges().dialable([PRIVATE, PUBLIC]) == [PUBLIC]
+    assert with_ranges("10.0.0.0/8").dialable([PRIVATE, PUBLIC]) == [PRIVATE, PUBLIC]
 
 
 @pytest.mark.parametrize("address", [METADATA, "168.63.129.16", "64:ff9b::a9fe:a9fe"])
 def test_a_wide_range_does_not_open_metadata(address):
-    policy = Policy([], [ip_network("0.0.0.0/0"), ip_network("::/0")])
+    policy = with_ranges("0.0.0.0/0", "::/0")
     with pytest.raises(Refusal) as refusal:
         policy.dialable([PUBLIC, ip_address(address)])
     assert refusal.value.cause is Cause.METADATA
 
 
 def test_a_range_of_that_one_address_opens_metadata():
-    assert Policy([], [ip_network(METADATA)]).dialable([METADATA]) == [METADATA]
+    assert with_ranges(str(METADATA)).dialable([METADATA]) == [METADATA]

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from sandproof_broker.egress.channel import Channel
+from sandproof_broker.records.channel import Channel
 from sandproof_schema import tags
 from tests.broker.wire import head
 
@@ -35,6 +35,9 @@ def test_a_record_and_an_alert_have_exactly_these_fields(broker):
         "client": "127.0.0.1",
         "tag": TAG,
     }
+    for line in (record, alert):
+        assert (line.pop("seq"), line.pop("opens_file"), line.pop("prev")) == (1, True, "0" * 64)
+        assert len(line.pop("hash")) == 64
     assert record == {**common, "decision": "deny"}
     assert alert == {**common, "severity": "high"}
 
@@ -56,7 +59,7 @@ def test_the_record_exists_by_the_time_the_upstream_is_dialled(broker, upstream)
     assert broker.alerts() == []
 
 
-def test_a_crossing_that_cannot_be_recorded_is_refused(start_broker, upstream, capsys):
+def test_a_crossing_that_cannot_be_recorded_is_refused(start_broker, upstream, capfd):
     broker = start_broker(requests="/dev/full")
     response = broker.ask(head("GET", upstream.url))
     assert response.status == 500
@@ -64,7 +67,7 @@ def test_a_crossing_that_cannot_be_recorded_is_refused(start_broker, upstream, c
     assert not upstream.was_dialled()
     assert broker.ask(head("GET", "http://other.example/")).status == 403
     assert broker.alerts("host") == [("other.example",)]
-    assert capsys.readouterr().err.count("cannot write to /dev/full") == 1
+    assert capfd.readouterr().err.count("cannot write to /dev/full") == 1
 
 
 def test_a_line_cut_by_a_full_disk_does_not_spoil_the_next(tmp_path, monkeypatch):
@@ -80,4 +83,4 @@ def test_a_line_cut_by_a_full_disk_does_not_spoil_the_next(tmp_path, monkeypatch
             patch.setattr(os, "write", write_five_bytes_then_fail)
             assert not channel.append({"host": "cut.example"})
         assert channel.append({"host": "whole.example"})
-    assert json.loads(path.read_text().splitlines()[1]) == {"host": "whole.example"}
+    assert json.loads(path.read_text())["host"] == "whole.example"

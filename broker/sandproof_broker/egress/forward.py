@@ -1,13 +1,12 @@
 """One plain HTTP exchange, streamed in both directions at once."""
 
-import asyncio
-
 import h11
 
+from sandproof_broker.core.peer import Peer
+from sandproof_broker.core.refusals import Cause, Refusal
 from sandproof_broker.egress import headers
 from sandproof_broker.egress.destination import Target
-from sandproof_broker.egress.peer import Peer
-from sandproof_broker.egress.refusals import Cause, Refusal
+from sandproof_broker.egress.flows import run_together
 
 
 async def forward(client: Peer, upstream: Peer, request: h11.Request, target: Target) -> None:
@@ -15,11 +14,14 @@ async def forward(client: Peer, upstream: Peer, request: h11.Request, target: Ta
         method=request.method, target=target.path, headers=headers.for_upstream(request, target)
     )
     try:
-        # An upstream may answer before it has the whole body, so the upload is not waited for.
-        await client.clock.run(
-            _download(upstream, client), alongside=[_upload(client, upstream, head)]
-        )
-    except asyncio.TimeoutError:
+        if headers.has_body(request):
+            # An upstream may answer before it has all of it, so the upload is not waited for.
+            upload = _upload(client, upstream, head)
+            await run_together(_download(upstream, client), alongside=[upload])
+        else:
+            await _upload(client, upstream, head)
+            await _download(upstream, client)
+    except TimeoutError:
         raise Refusal(Cause.RESPONSE_TIMEOUT) from None
 
 
@@ -61,7 +63,7 @@ async def _from_upstream(upstream: Peer) -> object:
     except h11.RemoteProtocolError:
         _, closed = upstream.http.trailing_data
         raise Refusal(Cause.UPSTREAM_CLOSED if closed else Cause.MALFORMED_RESPONSE) from None
-    except OSError:
+    except ConnectionError:
         raise Refusal(Cause.UPSTREAM_CLOSED) from None
 
 

@@ -3,29 +3,25 @@
 import h11
 
 from sandproof_broker.egress.destination import Target
-from sandproof_schema import tags
 
 Message = h11.Request | h11.Response | h11.InformationalResponse
 Headers = list[tuple[bytes, bytes]]
 
-_TAG_HEADER = tags.HEADER.lower().encode()
 _HOP_BY_HOP = frozenset(
     {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
 )
-
-
-def find_tag(request: h11.Request) -> str | None:
-    """Only a well-formed tag is logged, so that the header cannot put free text in the log."""
-    values = (value.decode("latin-1") for value in _values(request, _TAG_HEADER))
-    return next((value for value in values if tags.TAG.fullmatch(value)), None)
 
 
 def has_ambiguous_framing(request: h11.Request) -> bool:
     """Whether two parsers could disagree on where the request ends (RFC 9112, 6.1)."""
     lengths = _values(request, b"content-length")
     if request.method == b"CONNECT":
-        return _is_chunked(request) or any(int(length) for length in lengths)
+        return has_body(request)
     return _is_chunked(request) and (bool(lengths) or request.http_version < b"1.1")
+
+
+def has_body(request: h11.Request) -> bool:
+    return _is_chunked(request) or any(map(int, _values(request, b"content-length")))
 
 
 def for_upstream(request: h11.Request, target: Target) -> Headers:

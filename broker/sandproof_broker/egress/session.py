@@ -1,133 +1,102 @@
-"""One client connection. Each request on it is parsed, decided, recorded, and only then dialled."""
+"""One client of the proxy. A request is parsed, decided, recorded, and only then dialled."""
 
-import asyncio
 from contextlib import closing
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import h11
 
-from sandproof_broker.egress import answers, headers
-from sandproof_broker.egress.addresses import Address
+from sandproof_broker.core.peer import Peer
+from sandproof_broker.core.principals import logged_in
+from sandproof_broker.core.refusals import Cause, Refusal
+from sandproof_broker.core.session import Session, header
+from sandproof_broker.egress import headers
+from sandproof_broker.egress.addresses import Address, is_metadata
 from sandproof_broker.egress.destination import Target, parse_target
 from sandproof_broker.egress.forward import forward
-from sandproof_broker.egress.journal import Crossing, Journal
-from sandproof_broker.egress.peer import Peer, Streams
-from sandproof_broker.egress.policy import Policy
-from sandproof_broker.egress.refusals import Cause, Refusal
-from sandproof_broker.egress.timeouts import IdleClock, Timeouts
-from sandproof_broker.egress.tunnel import tunnel
-from sandproof_broker.egress.upstream import dial, resolve
+from sandproof_broker.egress.policy import EgressPrincipal, Policy
+from sandproof_broker.egress.tunnel import WrongServer, tunnel
+from sandproof_broker.egress.upstream import dial
+from sandproof_broker.records.journal import Entry
 
 
-@dataclass(frozen=True)
-class Broker:
-    """What the sessions of one listener share."""
-
-    principal: str
-    policy: Policy
-    journal: Journal
-    timeouts: Timeouts = field(default_factory=Timeouts)
-
-
-@dataclass(frozen=True)
-class _Admitted:
-    request: h11.Request
+class _Crossing(NamedTuple):
+    login: bytes | None
     target: Target
     addresses: list[Address]
 
 
-class Session:
-    def __init__(self, broker: Broker, streams: Streams, client_address: str) -> None:
-        self._broker = broker
-        self._timeouts = broker.timeouts
-        self._client = Peer(streams, h11.SERVER, IdleClock(broker.timeouts.idle))
-        self._client_address = client_address
+class EgressSession(Session[Policy]):
+    SUBJECT = ("host", "port")
+    _crossing: _Crossing | None = None
 
-    async def run(self) -> None:
+    async def serve(self, request: h11.Request, entry: Entry) -> None:
         try:
-            while await self._serve_request():
-                self._client.http.start_next_cycle()
-            # Closing on unread input sends a reset, which can destroy the answer on its way.
-            self._client.finish_writing()
-            await asyncio.wait_for(self._client.discard_input(), self._timeouts.linger)
-        except (OSError, asyncio.TimeoutError):
-            pass  # A side has gone, and there is nobody left to tell.
-        finally:
-            if self._client.http.our_state is h11.SEND_BODY:
-                self._client.reset()
-            else:
-                self._client.close()
-
-    async def _serve_request(self) -> bool:
-        """Says whether the connection can take another request."""
-        crossing = Crossing(self._broker.principal, self._client_address)
-        try:
-            admitted = await self._admit_and_record(crossing)
-            if admitted is None:
-                return False
-            await self._relay(admitted)
-        except Refusal as refusal:
-            await self._refuse(refusal.cause, crossing.method)
-            return False
-        return self._client.http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}
-
-    async def _admit_and_record(self, crossing: Crossing) -> _Admitted | None:
-        """The only place that records, so each request gets exactly one record."""
-        journal = self._broker.journal
-        try:
-            request = await self._read_request()
-            if request is None:
-                return None
-            admitted = await self._admit(request, crossing)
-        except Refusal as refusal:
-            if refusal.cause.blames_client:
-                journal.denied(crossing, refusal.cause)
-            else:
-                journal.allowed(crossing, refusal.cause.reason)
+            crossing = await self._admit(request, entry)
+            self.broker.journal.allowed(entry)
+            await self._relay(request, crossing)
+        except WrongServer as wrong:
+            # The tunnel has its record already, so this is a second one.
+            entry.subject["server_name"] = wrong.named and str(wrong.named)
+            entry.aims_at_metadata = wrong.named is not None and is_metadata(wrong.named)
+            self.broker.journal.denied(entry, wrong.cause)
             raise
-        journal.allowed(crossing)
-        return admitted
+        finally:
+            self._crossing = None
 
-    async def _read_request(self) -> h11.Request | None:
-        """None if the client left or fell silent without beginning a request."""
+    def is_still_allowed(self) -> bool:
+        if (crossing := self._crossing) is None:
+            return True
+        policy = self.broker.policy
         try:
-            event = await asyncio.wait_for(self._client.receive(), self._timeouts.request_head)
-        except h11.RemoteProtocolError as error:
-            too_large = error.error_status_hint == Cause.HEADERS_TOO_LARGE.status
-            cause = Cause.HEADERS_TOO_LARGE if too_large else Cause.MALFORMED_REQUEST
-            raise Refusal(cause) from None
-        except (asyncio.TimeoutError, OSError) as error:
-            begun, _ = self._client.http.trailing_data
-            if not begun:
-                return None
-            timed_out = isinstance(error, asyncio.TimeoutError)
-            raise Refusal(Cause.REQUEST_TIMEOUT if timed_out else Cause.MALFORMED_REQUEST) from None
-        return event if isinstance(event, h11.Request) else None
+            policy.allowlists[self._principal(crossing.login).name].check(crossing.target)
+            return (
+                not crossing.addresses or policy.dialable(crossing.addresses) == crossing.addresses
+            )
+        except Refusal:
+            return False
 
-    async def _admit(self, request: h11.Request, crossing: Crossing) -> _Admitted:
-        crossing.method = request.method.decode("ascii")
-        crossing.tag = headers.find_tag(request)
-        try:
-            target = parse_target(crossing.method, request.target.decode("ascii"))
-        except ValueError:
-            raise Refusal(Cause.MALFORMED_TARGET) from None
-        crossing.destination = target.destination
-        self._broker.policy.check_target(target)
+    async def _admit(self, request: h11.Request, entry: Entry) -> _Crossing:
+        policy, login = self.broker.policy, header(request, b"proxy-authorization")
+        target = _target_of(request, entry)
+        principal = self._principal(login)
+        entry.principal = principal.name
+        if target is None:
+            raise Refusal(Cause.MALFORMED_TARGET)
+        policy.allowlists[principal.name].check(target)
         if headers.has_ambiguous_framing(request):
             raise Refusal(Cause.AMBIGUOUS_FRAMING)
-        addresses = await resolve(target.destination.host, self._timeouts.resolve)
-        return _Admitted(request, target, self._broker.policy.dialable(addresses))
+        self.seat(principal)
+        self._crossing = _Crossing(login, target, [])
+        resolver = policy.resolvers[principal.name]
+        found = await resolver.resolve(target.destination.host, self.broker.timeouts.resolve)
+        self._crossing = _Crossing(login, target, self.broker.policy.dialable(found))
+        return self._crossing
 
-    async def _relay(self, admitted: _Admitted) -> None:
-        port = admitted.target.destination.port
-        streams = await dial(admitted.addresses, port, self._timeouts.connect)
-        with closing(Peer(streams, h11.CLIENT, self._client.clock)) as upstream:
-            if admitted.request.method == b"CONNECT":
-                await tunnel(self._client, upstream)
+    def _principal(self, login: bytes | None) -> EgressPrincipal:
+        policy = self.broker.policy
+        if principal := policy.principals.of_connection(self.caller):
+            return principal
+        if self.caller.listeners_principal or not policy.logins:
+            raise Refusal(Cause.UNKNOWN_PRINCIPAL)
+        return policy.principals.by_name[logged_in(login, policy.logins)]
+
+    async def _relay(self, request: h11.Request, crossing: _Crossing) -> None:
+        destination = crossing.target.destination
+        sock = await dial(crossing.addresses, destination.port, self.broker.timeouts.connect)
+        self.client.clock.bytes_moved()
+        with closing(Peer(sock, h11.CLIENT, self.client.clock)) as upstream:
+            if request.method == b"CONNECT":
+                await tunnel(self.client, upstream, destination.host)
             else:
-                await forward(self._client, upstream, admitted.request, admitted.target)
+                await forward(self.client, upstream, request, crossing.target)
 
-    async def _refuse(self, cause: Cause, method: str | None) -> None:
-        if self._client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
-            raise ConnectionAbortedError("the upstream's answer has already begun")
-        await self._client.clock.run(self._client.send(*answers.refusal(cause, method)))
+
+def _target_of(request: h11.Request, entry: Entry) -> Target | None:
+    """The one parse. What it gives is logged here, and decided and dialled by the caller."""
+    try:
+        target = parse_target(request.method.decode("ascii"), request.target.decode("ascii"))
+    except ValueError:
+        return None
+    entry.subject = {"host": str(target.destination.host), "port": target.destination.port}
+    entry.aims_at_metadata = is_metadata(target.destination.host)
+    return target

@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 import h11
 
-from sandproof_broker.egress.refusals import Cause
+from sandproof_broker.core.refusals import Cause
 
 TUNNEL_OPEN = h11.Response(
     status_code=200, reason="Connection established", headers=[("Proxy-Status", "sandproof")]
@@ -21,6 +21,7 @@ def refusal(cause: Cause, method: str | None) -> list[h11.Event]:
             ("Content-Type", "text/plain"),
             ("Content-Length", str(len(body))),
             ("Connection", "close"),
+            *([("Proxy-Authenticate", 'Basic realm="sandproof"')] if cause.status == 407 else []),
         ],
     )
     content = [] if method == "HEAD" else [h11.Data(body)]

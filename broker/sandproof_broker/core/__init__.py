@@ -1,0 +1,1 @@
+"""What both brokers share: listeners, principals, limits, and the life of a connection."""

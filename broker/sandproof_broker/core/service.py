@@ -1,0 +1,148 @@
+"""A broker as a command: its shared options, its start, its reload and its end."""
+
+import argparse
+import asyncio
+import resource
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, TypeVar
+
+from sandproof_broker.core.listeners import Address, Listener, parse_address
+from sandproof_broker.core.seats import MOST_WAITING
+from sandproof_broker.core.server import Server
+from sandproof_broker.core.session import Broker, HasPrincipals, PolicyT, Session
+from sandproof_broker.notices import tell_operator
+from sandproof_broker.records import forwarding
+from sandproof_broker.records.channel import Channel
+from sandproof_broker.records.journal import Journal
+from sandproof_schema.errors import UsageError
+
+Parsed = TypeVar("Parsed")
+
+
+def add_arguments(parser: argparse.ArgumentParser, default_port: int) -> None:
+    parser.set_defaults(default_address=parse_address(str(default_port)))
+    parser.add_argument(
+        "--listen",
+        action="append",
+        type=explained(parse_address),
+        metavar="[NAME=]ADDRESS",
+        help="PORT on loopback, HOST:PORT or unix:PATH. With NAME, every caller there is that "
+        f"principal. Repeatable (default: {default_port})",
+    )
+    parser.add_argument(
+        "--principal", metavar="NAME", help="the principal of each listener that names none"
+    )
+    logs = parser.add_argument_group("records")
+    logs.add_argument(
+        "--requests", required=True, metavar="FILE", help="log of every request; - is stdout"
+    )
+    logs.add_argument(
+        "--alerts", required=True, metavar="FILE", help="log of denials alone; - is stdout"
+    )
+    logs.add_argument("--sync", action="store_true", help="wait until each record is on the disk")
+    logs.add_argument("--webhook", metavar="URL", help="also POST each alert here, as JSON")
+    logs.add_argument(
+        "--syslog",
+        type=explained(parse_address),
+        metavar="ADDRESS",
+        help="also send each alert to HOST:PORT over UDP, or to unix:PATH",
+    )
+
+
+def explained(parse: Callable[[str], Parsed]) -> Callable[[str], Parsed]:
+    """argparse hides a ValueError's message."""
+
+    def convert(text: str) -> Parsed:
+        try:
+            return parse(text)
+        except ValueError as error:
+            shown = text.rpartition("@")[2]  # never a login
+            raise argparse.ArgumentTypeError(f"{shown!r}: {error}") from None
+
+    return convert
+
+
+def run(
+    arguments: argparse.Namespace, kind: type[Session[PolicyT]], load: Callable[[], PolicyT]
+) -> int:
+    """`load` reads the policy, at the start and on each SIGHUP. It raises UsageError."""
+    addresses = [
+        Address(address.place, address.principal or arguments.principal)
+        for address in arguments.listen or [arguments.default_address]
+    ]
+    policy = load()
+    for name in {address.principal for address in addresses} - {None, *policy.principals.by_name}:
+        raise UsageError(f"a listener names the principal {name!r}, and the policy does not")
+    with ExitStack() as stack:
+        broker = Broker(policy, _journal(arguments, stack))
+        listeners = [stack.enter_context(closing(Listener(address))) for address in addresses]
+        asyncio.run(_serve(broker, Server(broker, kind, listeners), listeners, load))
+    return 0
+
+
+def _journal(arguments: argparse.Namespace, stack: ExitStack) -> Journal:
+    deliveries = {}
+    if arguments.webhook:
+        deliveries["the webhook"] = forwarding.webhook(arguments.webhook)
+    if arguments.syslog:
+        deliveries["syslog"] = forwarding.syslog(arguments.syslog.place)
+    requests, alerts = (
+        stack.enter_context(closing(Channel(path, sync=arguments.sync)))
+        for path in (arguments.requests, arguments.alerts)
+    )
+    if requests.is_same_file(alerts):
+        raise UsageError("--requests and --alerts are the same file; alerts need their own")
+    forwarders = [
+        stack.enter_context(closing(forwarding.Forwarder(name, deliver)))
+        for name, deliver in deliveries.items()
+    ]
+    return Journal(requests, alerts, forwarders)
+
+
+async def _serve(
+    broker: Broker[PolicyT],
+    server: Server,
+    listeners: Sequence[Listener],
+    load: Callable[[], PolicyT],
+) -> None:
+    def reload() -> None:
+        broker.journal.reopen()
+        try:
+            broker.policy = load()
+        except UsageError as error:
+            tell_operator(f"the old policy stays: {error}")
+            return
+        cut = server.cut_what_is_no_longer_allowed()
+        tell_operator(f"reloaded the policy; connections cut: {cut}")
+        _make_room(broker.policy)
+
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop.set_exception_handler(_report_failure)
+    loop.add_signal_handler(signal.SIGHUP, reload)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    async with server:
+        for listener in listeners:
+            tell_operator(f"listening on {listener.address}")
+        _make_room(broker.policy)
+        await stop.wait()
+
+
+def _make_room(policy: HasPrincipals) -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    seats = sum(one.max_connections for one in policy.principals.by_name.values())
+    if (needed := 2 * seats + MOST_WAITING + 64) > most:
+        tell_operator(
+            f"the connection limits take {needed} open files, and {most} are allowed, "
+            "so one principal could starve another"
+        )
+
+
+def _report_failure(_loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # A traceback, or the exception's own text, could quote a request.
+    error = context.get("exception")
+    why = error.strerror if isinstance(error, OSError) else type(error).__name__
+    tell_operator(f"a connection failed: {why}")

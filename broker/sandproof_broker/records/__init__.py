@@ -1,0 +1,1 @@
+"""The brokers' logs: hash-chained records, and alerts."""
