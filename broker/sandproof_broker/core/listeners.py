@@ -51,7 +51,8 @@ class Listener:
             self.socket = _unix(place) if isinstance(place, str) else _tcp(place)
         except OSError as error:
             # Resolver errors are negative, and create_server pads the others with the address.
-            why = os.strerror(error.errno) if (error.errno or 0) > 0 else "it is no local address"
+            code = error.errno or 0
+            why = os.strerror(code) if code > 0 else "it is no local address"
             raise SandproofError(f"cannot listen on {address}: {why}") from None
         self.socket.setblocking(False)
         bound = place if isinstance(place, str) else self.socket.getsockname()[:2]

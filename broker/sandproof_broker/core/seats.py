@@ -32,7 +32,8 @@ class Seats:
     def wait(self, connection: End, client: str) -> None:
         """When there is no room, the client that has the most loses its oldest."""
         if len(self._client_of) >= MOST_WAITING:
-            oldest = next(iter(max(self._waiting.values(), key=len)))
+            crowd: dict[End, None] = max(self._waiting.values(), key=len)
+            oldest = next(iter(crowd))
             self.leave(oldest)
             oldest()
         self._client_of[connection] = client
