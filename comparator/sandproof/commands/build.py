@@ -6,7 +6,6 @@ wheels once, pinned by hash. The same sandproof on the same Python always gives 
 
 import argparse
 import sys
-from functools import partial
 from pathlib import Path
 
 from sandproof.packaging import build_probe
@@ -15,7 +14,9 @@ from sandproof.packaging.targets import ARCHITECTURES, LIBCS, PYTHONS, select
 from sandproof_probe.loader.manifest import current_abi, summarise
 from sandproof_schema.errors import UsageError
 
-_say = partial(print, file=sys.stderr)
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

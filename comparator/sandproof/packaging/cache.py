@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandproof.files import write_atomically
-from sandproof.packaging.lock import LOCK_FILE, read_lock
+from sandproof.packaging.lock import read_lock
 from sandproof.packaging.sources import package_sources
 from sandproof_probe.loader.manifest import OWN_PACKAGES, current_abi
 from sandproof_schema.errors import SandproofError
@@ -93,7 +93,7 @@ def _user_cache() -> Path | None:
 
 
 def _probe_name(pinned: bool) -> str:
-    libraries = LOCK_FILE.read_text() if pinned else _installed_releases()
+    libraries = read_lock() if pinned else _installed_releases()
     digest = hashlib.sha256(repr((sys.version, current_abi(), libraries)).encode())
     for name, source in package_sources((*OWN_PACKAGES, "sandproof.packaging")).items():
         digest.update(f"{name}\0{len(source)}\0".encode() + source)
