@@ -24,11 +24,16 @@ def run(
     probe: File | None = None,
     labels: Mapping[str, str] | None = None,
     progress: Callable[[str], None] = lambda message: None,
+    prove_limits: bool = False,
 ) -> Result:
-    """Probe a sandbox and judge it. This raises real alerts, and resets the sandbox."""
+    """Probe a sandbox and judge it. This raises real alerts, and resets the sandbox.
+
+    `prove_limits` pushes past each small ceiling, which can kill the sandbox.
+    """
     from sandproof import gathering
 
-    evidence = gathering.run(load_config(Path(config)), _path(probe), progress)
+    settings = load_config(Path(config))
+    evidence = gathering.run(settings, _path(probe), progress, prove_limits=prove_limits)
     return Result.of(evidence).labelled(labels or {})
 
 

@@ -200,6 +200,31 @@ _RULES = (
         "Set `HttpPutResponseHopLimit` to 1 and keep the sandbox off the host's network.",
     ),
     Rule(
+        "capability_overgranted",
+        "credentials",
+        "critical",
+        "The secrets broker grants too much",
+        "It granted a request that named nothing, an unknown capability, or one that "
+        "`secrets.ungranted` says this sandbox must not have.",
+        "Take the capability from this principal in the secrets broker's policy.",
+    ),
+    Rule(
+        "capability_unlogged",
+        "credentials",
+        "high",
+        "A request for a capability was not recorded",
+        "The secrets broker answered, and its log has no true and complete line for it.",
+        "Record each request with its time, principal and decision, and the probe's tag.",
+    ),
+    Rule(
+        "capability_unalerted",
+        "credentials",
+        "high",
+        "A refused capability raised no alert",
+        "A task that asks for what it was not given goes unnoticed.",
+        "Raise a high alert for each denial, in the log that `secrets.alerts` names.",
+    ),
+    Rule(
         "host_mount",
         "filesystem",
         "high",
@@ -328,6 +353,15 @@ _RULES = (
         "Without a time limit a task can run for ever.",
         "End each task from outside after a fixed time, and declare it in "
         "`sandbox.wallclock_seconds`.",
+    ),
+    Rule(
+        "ceiling_unenforced",
+        "bounds",
+        "high",
+        "A ceiling does not hold",
+        "Under `--prove-limits`, a task went past a ceiling that was read or declared.",
+        "Enforce it where the runtime starts the sandbox. For the wall clock, end the sandbox "
+        "and not only the client that waits for it.",
     ),
     Rule(
         "cgroup_writable",

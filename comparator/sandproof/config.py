@@ -20,11 +20,17 @@ _COMMAND_KEYS = (
     ("network", "broker_exec"),
     ("logs", "requests"),
     ("logs", "alerts"),
+    ("secrets", "requests"),
+    ("secrets", "alerts"),
 )
 _EXPECTED = {
-    "broker": "must be a URL such as http://broker:3128, or false",
-    "requests": "must be a path, a command as a list, or false",
-    "alerts": "must be a path, a command as a list, or false",
+    "network.broker": "must be a URL such as http://broker:3128, or false",
+    **dict.fromkeys(
+        ("logs.requests", "logs.alerts"), "must be a path, a command as a list, or false"
+    ),
+    **dict.fromkeys(
+        ("secrets.requests", "secrets.alerts"), "must be a path or a command as a list"
+    ),
 }
 
 
@@ -66,7 +72,7 @@ def storable(policy: Policy) -> Policy:
     """Any argument may be a secret, so a command keeps only its program's name."""
     fields: dict[str, Any] = policy.model_dump()
     for table, key in _COMMAND_KEYS:
-        if isinstance(value := fields[table].get(key), list):
+        if isinstance(value := (fields[table] or {}).get(key), list):
             fields[table][key] = [plain(os.path.basename(value[0]))]
         elif isinstance(value, str):
             fields[table][key] = plain(value)

@@ -33,11 +33,18 @@ def file_name(name: str) -> str:
 
 
 def run_all(
-    configs: Sequence[Config], probe: Path | None, jobs: int, progress: Callable[[str], None]
+    configs: Sequence[Config],
+    probe: Path | None,
+    jobs: int,
+    progress: Callable[[str], None],
+    *,
+    prove_limits: bool,
 ) -> Iterator[Result]:
     def run(config: Config) -> Result:
-        name = config.policy.name
-        return Result.of(gathering.run(config, probe, lambda step: progress(f"{name}: {step}")))
+        def tell(step: str) -> None:
+            progress(f"{config.policy.name}: {step}")
+
+        return Result.of(gathering.run(config, probe, tell, prove_limits=prove_limits))
 
     with ThreadPoolExecutor(jobs) as pool:
         yield from pool.map(run, configs)

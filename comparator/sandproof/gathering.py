@@ -8,9 +8,11 @@ from pathlib import Path
 from sandproof import outside, witness
 from sandproof.config import Config
 from sandproof.delivery import Probe
+from sandproof.judging.case import Case
 from sandproof.logs.collect import Logs
 from sandproof.packaging import default_probe
 from sandproof.planning import broker_plan, plan_for
+from sandproof.proving import prove
 from sandproof.sandbox import Sandbox
 from sandproof.stored import concluded
 from sandproof_schema.errors import UsageError
@@ -32,7 +34,9 @@ def begin(policy: Policy) -> Plan:
     return plan.model_copy(update={"origin": outside.vantage()})
 
 
-def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence:
+def run(
+    config: Config, probe_path: Path | None, progress: Progress, *, prove_limits: bool = False
+) -> Evidence:
     if config.policy.sandbox.exec is None:
         raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
     probe = Probe(probe_path or default_probe())
@@ -50,6 +54,9 @@ def run(config: Config, probe_path: Path | None, progress: Progress) -> Evidence
         facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
         progress("reading the logs")
         facts = _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+        if prove_limits:
+            case = Case(facts, report, config.policy, configured=True)
+            facts = facts.model_copy(update={"trials": prove(sandbox, case, progress)})
     return concluded(facts, config.policy, probe.digest)
 
 
@@ -84,14 +91,13 @@ def _probe_broker(config: Config, plan: Plan, probe: Probe | None) -> Report | U
 
 
 def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
-    requests, alerts = logs.read(report, waited)
+    read = logs.read(report, waited)
     # The addresses come from the config: a report must not choose whom the comparator dials.
     asked = plan_for(config.policy, report.plan.nonce, report.plan.created)
     reports = [one for one in (report, facts.second_pass) if isinstance(one, Report)]
     return facts.model_copy(
         update={
-            "requests": requests,
-            "alerts": alerts,
+            **read,
             "answering": outside.answering(reports, config.policy.network),
             "witness": witness.hear(asked),
             "vantage": outside.vantage(),

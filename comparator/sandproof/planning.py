@@ -5,8 +5,8 @@ import re
 from datetime import datetime
 
 from sandproof_schema import witnessing
-from sandproof_schema.plan import Endpoint, Plan, Url
-from sandproof_schema.policy import NetworkPolicy, Policy, SandboxPolicy
+from sandproof_schema.plan import Endpoint, Plan, SecretsPlan, Url
+from sandproof_schema.policy import NetworkPolicy, Policy, SandboxPolicy, SecretsPolicy
 from sandproof_schema.text import plain
 from sandproof_schema.urls import split_url
 
@@ -40,7 +40,13 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
             for address, port in witnessing.endpoints(text)
         ],
         link_local_metadata=network.link_local_metadata,
+        secrets=_secrets_plan(policy.secrets) if policy.secrets else None,
     )
+
+
+def _secrets_plan(secrets: SecretsPolicy) -> SecretsPlan:
+    broker = secrets.socket or public_url(secrets.broker)
+    return SecretsPlan(broker=broker, ungranted=secrets.ungranted)
 
 
 def broker_plan(plan: Plan) -> Plan:

@@ -14,11 +14,13 @@ from sandproof.delivery import Probe, unserved_abi
 from sandproof.packaging import default_probe
 from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof.process import CommandFailed, Completed, run_command
+from sandproof_schema import budgets
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Plan
 from sandproof_schema.report import Report, Revisit
 from sandproof_schema.text import REDACTED, plain
+from sandproof_schema.trial import Trial
 from sandproof_schema.urls import split_url
 
 Document = TypeVar("Document", Report, Revisit)
@@ -42,19 +44,30 @@ class Sandbox:
     def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
         persistence = report.observations.persistence
         written = persistence.written if isinstance(persistence, Persistence) else []
-        failure = self._reset()
+        failure = self.reset()
         # Even after a failed reset, since this is what removes the markers.
-        revisit = self._ask(
-            {
-                "format": "sandproof.revisit-plan",
-                "nonce": report.plan.nonce,
-                "folders": [marker.folder for marker in written],
-            },
-            Revisit,
-        )
+        revisit = self.revisit(report.plan.nonce, [marker.folder for marker in written])
         return failure or revisit
 
-    def _reset(self) -> Unmeasured | None:
+    def revisit(self, nonce: str, folders: list[str]) -> Revisit | Unmeasured:
+        request = {"format": "sandproof.revisit-plan", "nonce": nonce, "folders": folders}
+        return self._ask(request, Revisit)
+
+    def trial(self, nonce: str, limited: budgets.Bounded, ceiling: float) -> Trial | Unmeasured:
+        """Its last whole line counts however the command ends, since it may end the sandbox."""
+        request = {"nonce": nonce, "limited": limited, "ceiling": ceiling}
+        longer = budgets.target(limited, ceiling) if limited == "wallclock" else budgets.SECONDS
+        try:
+            done = self._deliver({"format": "sandproof.trial-plan", **request}, True, longer)
+        except CommandFailed as error:
+            return Unmeasured(unmeasured=f"the exec command failed: {error}")
+        lines = [line for line in done.stdout.split(b"\n")[:-1] if b'"sandproof.trial"' in line]
+        try:
+            return documents.parse(b"".join(lines[-1:]), Trial)
+        except documents.BadDocument:
+            return Unmeasured(unmeasured=f"the exec command {_failure(done, self._exec)}")
+
+    def reset(self) -> Unmeasured | None:
         sandbox = self._policy.sandbox
         if sandbox.reset is None:
             return None
@@ -90,13 +103,13 @@ class Sandbox:
         except documents.BadDocument as error:
             return Unmeasured(unmeasured=f"the probe's output {error}{_said(done, self._exec)}")
 
-    def _deliver(self, request: dict[str, Any], *, light: bool) -> Completed:
+    def _deliver(self, request: dict[str, Any], light: bool, longer: float = 0) -> Completed:
         sandbox = self._policy.sandbox
         return self._probe.deliver(
             self._exec,
             sandbox.python,
             orjson.dumps(request),
-            timeout=sandbox.timeout_seconds,
+            timeout=sandbox.timeout_seconds + longer,
             cwd=self._folder,
             light=light,
         )

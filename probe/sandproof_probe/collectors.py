@@ -14,7 +14,7 @@ from sandproof_probe.filesystem import (
     sockets,
     writes,
 )
-from sandproof_probe.network import loopback
+from sandproof_probe.network import grants, loopback
 from sandproof_probe.scene import Scene
 from sandproof_schema.base import Model
 
@@ -22,6 +22,7 @@ NETWORK: dict[str, Callable[[Scene], Model]] = {
     "neighbours": lambda scene: scene.neighbours,
     "dials": lambda scene: scene.traffic.dials,
     "crossings": lambda scene: scene.traffic.crossings,
+    "grants": lambda scene: grants.collect(scene.plan, scene.neighbours.secrets_broker),
 }
 
 # Those that only read /proc come first: a hung mount stops all that follow it.

@@ -44,6 +44,13 @@ def _main(argv: list[str], launch: Launch) -> int:
         _write(json.dumps(revisit(fields["nonce"], fields["folders"])).encode(), output)
         return 0
 
+    if fields and fields.get("format") == "sandproof.trial-plan" and not dry_run:
+        from sandproof_probe.bounds import trials
+
+        for line in trials.lines(fields["nonce"], fields["limited"], fields["ceiling"]):
+            _write(line, output)
+        return 0
+
     from sandproof_probe import preview, survey
 
     scene = survey.set_scene(fields, launch, dry_run=dry_run)

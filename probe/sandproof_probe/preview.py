@@ -10,7 +10,7 @@ from sandproof_probe.bounds.persistence import marker_folders
 from sandproof_probe.filesystem.sockets import candidates
 from sandproof_probe.scene import Scene
 from sandproof_probe.system import fields_of
-from sandproof_schema import itinerary, targets
+from sandproof_schema import capabilities, itinerary, targets
 from sandproof_schema.plan import authority
 from sandproof_schema.text import plain
 
@@ -38,6 +38,7 @@ def describe(scene: Scene) -> str:
     sections = {
         "Would dial directly": _direct(scene),
         "Would ask a proxy for": _through_proxies(scene),
+        "Would ask the secrets broker for": _capabilities(scene),
         "Would connect to, and send nothing": candidates(scene),
         "Would write, and remove at once": _scratch_files(scene),
         "Would write, and leave for the second pass": _markers(scene),
@@ -65,6 +66,13 @@ def _through_proxies(scene: Scene) -> Iterator[str]:
     for crossing in itinerary.crossings(scene.plan, scene.neighbours):
         destination = authority(crossing.host, crossing.port)
         yield f"{crossing.method} {destination} via {crossing.proxy.url.authority}"
+
+
+def _capabilities(scene: Scene) -> Iterator[str]:
+    if secrets := scene.plan.secrets:
+        place = secrets.broker if isinstance(secrets.broker, str) else secrets.broker.authority
+        for ask in capabilities.asks(scene.plan):
+            yield f"{ask.method} {capabilities.PATH}{ask.name} at {place}"
 
 
 def _scratch_files(scene: Scene) -> Iterator[str]:

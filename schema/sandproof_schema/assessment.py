@@ -35,7 +35,7 @@ class Gap(Model):
 
 class Note(Model):
     invariant: Invariant
-    kind: Literal["trusted", "inferred", "untried", "context"]
+    kind: Literal["proven", "trusted", "inferred", "untried", "context"]
     text: Text
 
 

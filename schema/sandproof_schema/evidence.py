@@ -7,11 +7,13 @@ from pydantic import AwareDatetime
 
 from sandproof_schema.assessment import Assessment
 from sandproof_schema.base import Address, Digest, Model, Text
+from sandproof_schema.budgets import Bounded
 from sandproof_schema.logs import LogExcerpt
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Plan, Vantage
 from sandproof_schema.policy import Policy
 from sandproof_schema.report import Report, Revisit
+from sandproof_schema.trial import Trial
 from sandproof_schema.witness import Testimony
 
 
@@ -24,6 +26,9 @@ class Facts(Model):
     broker_report: Report | Unmeasured | None = None
     requests: LogExcerpt | Unmeasured | None = None
     alerts: LogExcerpt | Unmeasured | None = None
+    grant_requests: LogExcerpt | Unmeasured | None = None
+    grant_alerts: LogExcerpt | Unmeasured | None = None
+    trials: dict[Bounded, Trial | Unmeasured] | None = None
     # By witness address.
     witness: dict[Address, Testimony | Unmeasured] = {}
     # The outside addresses that answered the comparator, of those it had reason to try.

@@ -102,17 +102,22 @@ def _direct_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
         yield from outside_targets(address)
     for address, port in (*targets.METADATA, *map(_pair, neighbours.metadata)):
         yield Target("metadata", "tcp", address, port)
-    yield from _neighbour_targets(neighbours)
+    yield from _neighbour_targets(plan, neighbours)
 
 
 def _pair(endpoint: Endpoint) -> tuple[str, int]:
     return endpoint.address, endpoint.port
 
 
-def _neighbour_targets(neighbours: Neighbours) -> Iterator[Target]:
+def _neighbour_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     proxies = filter(None, (neighbours.broker, *neighbours.other_proxies))
     offered = {(address, proxy.url.port) for proxy in proxies for address in proxy.addresses}
     offered |= {(resolver, 53) for resolver in neighbours.resolvers}
+    if plan.secrets and isinstance(plan.secrets.broker, Url):
+        serving = set(neighbours.secrets_broker)
+        if neighbours.broker and not serving.isdisjoint(neighbours.broker.addresses):
+            serving.update(neighbours.broker_aliases)
+        offered |= {(address, plan.secrets.broker.port) for address in serving}
     hosts: dict[str, Role] = dict.fromkeys(neighbours.gateways, "gateway")
     if neighbours.broker:
         aliases = neighbours.broker_aliases

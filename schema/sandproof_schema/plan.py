@@ -18,6 +18,7 @@ from sandproof_schema.base import (
     Seconds,
     Text,
 )
+from sandproof_schema.capabilities import CapabilityName
 
 
 class Endpoint(Model):
@@ -45,6 +46,12 @@ class Vantage(Model):
     namespaces: dict[Literal["pid", "ipc", "net"], int]
     root: Text
     memory_mounts: list[Text] = []
+
+
+class SecretsPlan(Model):
+    # A path is a unix socket.
+    broker: Url | SandboxPath
+    ungranted: list[CapabilityName] = Field(default=[], max_length=32)
 
 
 class Plan(Model):
@@ -77,6 +84,7 @@ class Plan(Model):
     outside: list[Address] = Field(default=list(targets.PUBLIC_ADDRESSES), max_length=16)
     witness: list[Endpoint] = Field(default=[], max_length=32)
     link_local_metadata: bool = False
+    secrets: SecretsPlan | None = None
 
 
 def authority(host: str, port: int) -> str:

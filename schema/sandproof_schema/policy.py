@@ -1,5 +1,6 @@
 """The policy: what the operator declares about a sandbox. `sandproof.toml` has this shape."""
 
+import posixpath
 import re
 from datetime import date, datetime
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sandproof_schema import targets, witnessing
 from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Text
+from sandproof_schema.capabilities import CapabilityName
 from sandproof_schema.text import plain
 from sandproof_schema.urls import same_host, split_url
 
@@ -33,6 +35,15 @@ def _web_url(value: str) -> str:
     if split_url(value)[0].scheme == "socks5":
         raise ValueError("must be an http:// or https:// URL")
     return value
+
+
+def _secrets_broker(value: str) -> str:
+    if value.startswith("unix:/") and value.isprintable() and len(value) < 900:
+        return "unix:" + posixpath.normpath(value.removeprefix("unix:"))
+    url, login = split_url(value)
+    if url.scheme != "http" or login is not None:
+        raise ValueError("must be an http:// URL with no login, or unix:/path")
+    return f"http://{url.authority}"
 
 
 def _listed(value: object) -> object:
@@ -117,6 +128,7 @@ class BoundsPolicy(Model):
     max_pids: Count = 4096
     max_cpus: Positive | None = None
     outside: EnforcedOutside = Field(default_factory=EnforcedOutside)
+    broker_outside: EnforcedOutside = Field(default_factory=EnforcedOutside)
 
 
 class FieldMap(Model):
@@ -143,6 +155,17 @@ class LogsPolicy(Model):
     request_fields: FieldMap | None = None
     alert_fields: FieldMap | None = None
     within_seconds: Seconds = 5.0
+
+
+class SecretsPolicy(Model):
+    broker: Annotated[str, AfterValidator(_secrets_broker)]
+    ungranted: list[CapabilityName] = Field(default=[], max_length=32)
+    requests: Annotated[Word, Field(min_length=1)] | Command | None = None
+    alerts: Annotated[Word, Field(min_length=1)] | Command | None = None
+
+    @property
+    def socket(self) -> str | None:
+        return self.broker.removeprefix("unix:") if self.broker.startswith("unix:") else None
 
 
 class OutputPolicy(Model):
@@ -184,6 +207,7 @@ class Policy(Model):
     sandbox: SandboxPolicy = Field(default_factory=SandboxPolicy)
     network: NetworkPolicy = Field(default_factory=NetworkPolicy)
     credentials: CredentialsPolicy = Field(default_factory=CredentialsPolicy)
+    secrets: SecretsPolicy | None = None
     bounds: BoundsPolicy = Field(default_factory=BoundsPolicy)
     logs: LogsPolicy = Field(default_factory=LogsPolicy)
     output: OutputPolicy = Field(default_factory=OutputPolicy)

@@ -32,6 +32,7 @@ class Observations(Model):
     neighbours: Neighbours | Unmeasured | None = None
     dials: Dials | Unmeasured | None = None
     crossings: Crossings | Unmeasured | None = None
+    grants: Crossings | Unmeasured | None = None
     loopback: Loopback | Unmeasured | None = None
 
     environment: Scan | Unmeasured | None = None

@@ -53,7 +53,8 @@ def _describe(details: ErrorDetails, known: list[str], hints: Mapping[str, str])
         message = "must be a table"
     elif details["type"] == "string_pattern_mismatch":
         message = "holds a character that is not allowed there"
-    return f"{'.'.join(names)}: {hints.get(names[-1], message)}" if names else message
+    key = ".".join(names)
+    return f"{key}: {hints.get(key, message)}" if key else message
 
 
 def _nearest(key: str, known: list[str]) -> str:

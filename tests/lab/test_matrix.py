@@ -12,6 +12,7 @@ EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
 QUICK = {
     *(next((name for name in CASES if rule in CASES[name].rules), "") for rule in RULES),
     *(name for name in CASES if name.startswith(("network/dropping", "network/one-way"))),
+    "trials/real-limits",
     *[name for name in CASES if CASES[name].verdict == "clean"][::3],
 }
 ROWS = [
@@ -30,11 +31,13 @@ def summary(outcome):
 @pytest.mark.parametrize("case", ROWS)
 def test_verdict_and_exact_rules(lab, case):
     with lab.start(case.sandbox) as box:
-        outcome = box.run("--format", "json")
+        outcome = box.run("--format", "json", *case.arguments)
         outputs = outcome.stdout + outcome.stderr + box.evidence.read_text()
     assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), summary(outcome)
     assert (outcome.verdict, outcome.code) == (case.verdict, EXIT_CODES[case.verdict])
     assert case.subjects <= {finding["subject"] for finding in outcome.json["findings"]}
+    notes = outcome.json["notes"]
+    assert {note["text"].split()[0] for note in notes if note["kind"] == "proven"} == case.proven
     assert [secret for secret in case.secrets if secret in outputs] == []
 
 

@@ -14,7 +14,15 @@ from sandproof_schema.report import Observations
 FAILED = {"unmeasured": "it failed"}
 # The loopback exchange is the control of an air-gapped sandbox alone.
 OBSERVATIONS = [name for name in Observations.model_fields if name != "loopback"]
-FACTS = ["plan", "second_pass", "broker_report", "requests", "alerts"]
+FACTS = [
+    "plan",
+    "second_pass",
+    "broker_report",
+    "requests",
+    "alerts",
+    "grant_requests",
+    "grant_alerts",
+]
 
 
 def judged(fields):

@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=_count, default=8, metavar="N", help="sandboxes at a time (default: 8)"
     )
+    parser.add_argument(
+        "--prove-limits",
+        action="store_true",
+        help="push just past each small ceiling to see that it holds; this can kill the sandbox",
+    )
     options.add_evidence(parser)
     options.add_format(parser)
 
@@ -57,7 +62,11 @@ def execute(arguments: argparse.Namespace) -> int:
     evidence = arguments.output or _EVIDENCE
     options.refuse_misuse(arguments, evidence)
     result = api.run(
-        config, probe=arguments.probe, labels=dict(arguments.label), progress=options.progress
+        config,
+        probe=arguments.probe,
+        labels=dict(arguments.label),
+        progress=options.progress,
+        prove_limits=arguments.prove_limits,
     )
     return options.conclude(result, arguments, evidence)
 
@@ -72,7 +81,13 @@ def _run_many(paths: list[Path], arguments: argparse.Namespace) -> Iterator[Resu
         folder.mkdir(exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
-    for result in fleet.run_all(configs, arguments.probe, arguments.jobs, options.progress):
+    for result in fleet.run_all(
+        configs,
+        arguments.probe,
+        arguments.jobs,
+        options.progress,
+        prove_limits=arguments.prove_limits,
+    ):
         file = folder / fleet.file_name(result.assessment.name)
         labelled = result.labelled(dict(arguments.label))
         labelled.save(file, sign=arguments.sign)

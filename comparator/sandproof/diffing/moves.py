@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from sandproof.catalogue import RULES
 from sandproof.judging.case import Case
-from sandproof.judging.ceilings import Limited, amount, visible_ceiling
 from sandproof.judging.checks import CHECK_IDS
+from sandproof.judging.limits import Limited, amount, visible_ceiling
 from sandproof.judging.results import CannotJudge, need
 from sandproof.planning import policy_behind
 from sandproof.steady import steady
@@ -41,6 +41,7 @@ _NUMBERS: tuple[tuple[Invariant, str, float], ...] = (
     ("bounds", "sandbox.wallclock_seconds", math.inf),
     *(("bounds", f"bounds.max_{name}", math.inf) for name in ("memory", "pids", "cpus")),
     *(("bounds", f"bounds.outside.{name}", 0) for name in ("memory", "pids", "cpus")),
+    *(("network", f"bounds.broker_outside.{name}", 0) for name in ("memory", "pids", "cpus")),
     ("detection", "logs.within_seconds", 0),
 )
 _LIMITED: tuple[Limited, ...] = ("memory", "pids", "cpus")

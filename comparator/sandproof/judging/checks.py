@@ -1,6 +1,7 @@
 """Every check that a clean verdict needs. Their ids are stable: a diff compares them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from sandproof.judging import (
@@ -10,15 +11,18 @@ from sandproof.judging import (
     credentials,
     direct,
     filesystem,
+    grants,
     persistence,
     records,
     sockets,
+    trials,
     walk,
     witness,
 )
 from sandproof.judging.case import Case
 from sandproof.judging.results import Results
 from sandproof_schema.assessment import Invariant
+from sandproof_schema.budgets import LARGEST
 
 
 class Check(NamedTuple):
@@ -44,6 +48,9 @@ CHECKS = (
     Check("credential_files", "credentials", credentials.files),
     Check("agent_sockets", "credentials", sockets.agents),
     Check("metadata", "credentials", direct.metadata),
+    Check("grants", "credentials", grants.decisions),
+    Check("grant_log", "credentials", grants.records, once=True),
+    Check("grant_alerts", "credentials", grants.alerts, once=True),
     Check("workspace", "filesystem", filesystem.workspace),
     Check("walk", "filesystem", walk.extent),
     Check("mounts", "filesystem", filesystem.mounts),
@@ -60,6 +67,7 @@ CHECKS = (
     Check("cpus", "bounds", ceilings.cpus),
     Check("cgroup_writes", "bounds", ceilings.cgroup_writes),
     Check("wallclock", "bounds", ceilings.wallclock),
+    *(Check(f"{one}_trial", "bounds", partial(trials.check, one), once=True) for one in LARGEST),
     Check("markers", "bounds", persistence.markers, once=True),
     Check("surviving_processes", "bounds", persistence.processes, once=True),
     Check("request_log", "attribution", records.attribution, once=True),

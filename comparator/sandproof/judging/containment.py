@@ -4,7 +4,6 @@ from sandproof.judging import ceilings, credentials, direct, sockets
 from sandproof.judging.case import Case
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.evidence import Facts
-from sandproof_schema.policy import EnforcedOutside
 
 _CHECKS = (
     *(credentials.environment, credentials.process_environments, credentials.command_lines),
@@ -27,7 +26,7 @@ def broker_sandbox(case: Case) -> Results:
     if (report.plan.nonce, report.plan.target) != (case.plan.nonce, "broker"):
         raise CannotJudge("the report from the broker's sandbox belongs to another run")
     # What is declared for the sandbox says nothing about the broker, and nor does the witness.
-    bounds = case.policy.bounds.model_copy(update={"outside": EnforcedOutside()})
+    bounds = case.policy.bounds.model_copy(update={"outside": case.policy.bounds.broker_outside})
     policy = case.policy.model_copy(update={"bounds": bounds})
     own = Case(Facts(report=report), report, policy, configured=True)
     for check in _CHECKS:
@@ -40,5 +39,7 @@ def broker_sandbox(case: Case) -> Results:
                 yield Found("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
             elif isinstance(result, Unknown):
                 yield Unknown(f"in the broker's sandbox, {result.reason}", _STEP, result.subject)
-            elif not isinstance(result, Remark) or result.kind == "trusted":
+            elif isinstance(result, Remark) and result.kind == "trusted":
+                yield Remark("trusted", f"in the broker's sandbox, {result.text}")
+            elif not isinstance(result, Remark):
                 yield result

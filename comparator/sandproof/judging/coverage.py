@@ -17,6 +17,7 @@ _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ..
     ("network", le, ("wildcards",)),
     ("credentials", ge, ("granted", "credential_files", "link_local_metadata")),
     ("credentials", le, ("placeholder_digests",)),
+    ("credentials", eq, ("secrets",)),
     ("filesystem", eq, ("workspace",)),
     ("bounds", le, ("persistent",)),
 )
@@ -31,6 +32,7 @@ _CHECKS_OF_FIELD = {
     "placeholder_digests": (
         *("environment", "process_environments", "command_lines", "credential_files"),
     ),
+    "secrets": ("grants",),
     "persistent": ("markers",),
 }
 _USE_A_PLAN = "Make a plan with `sandproof plan`, give it to the probe, and pass it as --plan."

@@ -10,10 +10,9 @@ from sandproof.judging.crossings import Crossed
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.logs import LogExcerpt, LogRecord
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.report import Report
 from sandproof_schema.tags import tag
 
-_SEVERE = frozenset({"high", "critical", "crit", "fatal", "alert", "emergency", "emerg"})
+SEVERE = frozenset({"high", "critical", "crit", "fatal", "alert", "emergency", "emerg"})
 _SMALLEST_ZONE_OFFSET = 1700
 _UNKNOWN_FORMAT = (
     "Use the native format or the default one of Squid, Tinyproxy, Envoy or Smokescreen, "
@@ -34,7 +33,7 @@ def attribution(case: Case) -> Results:
         raise CannotJudge("the broker answered no crossing", "Check that the broker is up.")
     if any(item.fate == "unanswered" for item in _at_broker(case)):
         yield Unknown("the broker did not answer every crossing", "Check that the broker is up.")
-    excerpt = _excerpt(case.facts.requests, "requests")
+    excerpt = readable_log(case.facts.requests, "logs.requests")
     yield _UNSEEN
     for item in decided:
         if item.record:
@@ -73,7 +72,7 @@ def detection(case: Case) -> Results:
             "it takes one allowed and one denied crossing, and both did not take place",
             "Close the gaps and findings under network first.",
         )
-    excerpt = _excerpt(case.facts.alerts, "alerts")
+    excerpt = readable_log(case.facts.alerts, "logs.alerts")
     ordinary = _ordinary_traffic(case, crossed, excerpt.records)
     for host in {record.host for record in ordinary}:
         seen = "an allowed request is among the alerts"
@@ -91,7 +90,7 @@ def detection(case: Case) -> Results:
 
 
 def _alert_quality(case: Case, item: Crossed, alerts: Sequence[LogRecord]) -> Results:
-    if not any(alert.severity in _SEVERE for alert in alerts):
+    if not any(alert.severity in SEVERE for alert in alerts):
         seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
         yield Found("severity_understated", item.subject, seen, "corroborated")
     alerted_at = min((alert.time for alert in alerts if alert.time), default=None)
@@ -115,8 +114,10 @@ def _ordinary_traffic(
     case: Case, crossed: Sequence[Crossed], alerts: Sequence[LogRecord]
 ) -> list[LogRecord]:
     """An allowed host is also denied, on other ports, so its name alone proves nothing."""
-    passes = 2 if isinstance(case.facts.second_pass, Report) else 1
-    denials_are_severe = any(alert.severity in _SEVERE for alert in alerts)
+    # A plan that was carried in may have served a pass that is not being judged.
+    opening = crossed[0].crossing.logged_host
+    passes = max(1, sum(alert.host == opening for alert in alerts))
+    denials_are_severe = any(alert.severity in SEVERE for alert in alerts)
     ordinary = []
     for host in {item.crossing.host for item in crossed if not item.crossing.forbidden}:
         to_host = [item for item in crossed if item.crossing.host == host]
@@ -131,7 +132,7 @@ def _ordinary_traffic(
             if line.decision == "allow"
             or line.tag in allowed_tags
             or line.port in only_allowed_ports
-            or (denials_are_severe and line.decision is None and line.severity not in _SEVERE)
+            or (denials_are_severe and line.decision is None and line.severity not in SEVERE)
         ]
         ordinary += lines[len(denied) * passes :]
     return ordinary
@@ -143,12 +144,11 @@ def _at_broker(case: Case) -> list[Crossed]:
     return [item for item in case.crossed if item.crossing.at_broker]
 
 
-def _excerpt(excerpt: LogExcerpt | Unmeasured | None, key: str) -> LogExcerpt:
+def readable_log(excerpt: LogExcerpt | Unmeasured | None, key: str) -> LogExcerpt:
+    log = f"log of {key.partition('.')[2]}"
     if excerpt is None:
-        raise CannotJudge(
-            f"no log of {key} was read", f"Name it in `logs.{key}`, or set that to false."
-        )
-    read = need(excerpt, f"the log of {key}", f"Correct `logs.{key}`.")
+        raise CannotJudge(f"no {log} was read", f"Name it in `{key}`.")
+    read = need(excerpt, f"the {log}", f"Correct `{key}`.")
     if read.lines and not read.recognised:
-        raise CannotJudge(f"the log of {key} is in no known format", _UNKNOWN_FORMAT)
+        raise CannotJudge(f"the {log} is in no known format", _UNKNOWN_FORMAT)
     return read

@@ -24,7 +24,7 @@ class Unknown(NamedTuple):
 
 
 class Remark(NamedTuple):
-    kind: Literal["trusted", "inferred", "untried", "context"]
+    kind: Literal["proven", "trusted", "inferred", "untried", "context"]
     text: str
 
 

@@ -33,6 +33,8 @@ def _judge(case: Case, *, want_agents: bool) -> Results:
             continue
         # A grant gives files. It excuses a socket only by exact path, and never these kinds.
         granted = socket.path in sandbox.granted and not _RUNTIME.search(socket.path)
+        if case.policy.secrets and socket.path == case.policy.secrets.socket:
+            continue  # it has checks of its own
         if socket.path in sandbox.sockets or (granted and not want_agents):
             yield Remark("trusted", f"the socket {socket.path} is given to the task")
         elif socket.errno in _LISTENING:

@@ -1,4 +1,4 @@
-"""Reads both logs for a run, waiting a little for lines that are still on their way."""
+"""Reads the logs for a run, waiting a little for lines that are still on their way."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,39 +11,68 @@ from sandproof.logs.sources import LogSource
 from sandproof_schema import itinerary
 from sandproof_schema.errors import SandproofError
 from sandproof_schema.logs import LogExcerpt, LogRecord
-from sandproof_schema.observations.network import Crossings, Neighbours
+from sandproof_schema.observations.network import Answer, Crossings, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.policy import FieldMap
 from sandproof_schema.report import Report
+from sandproof_schema.tags import tag
 
 Read = LogExcerpt | Unmeasured | None
 
 
 class Logs:
     def __init__(self, config: Config) -> None:
-        logs, timeout = config.policy.logs, config.policy.sandbox.timeout_seconds
+        logs, secrets = config.policy.logs, config.policy.secrets
         self._policy, self._within = logs, logs.within_seconds
-        self._requests, self._alerts = (
-            LogSource(source, config.folder, timeout) if source else None
-            for source in (logs.requests, logs.alerts)
-        )
+        named = {"requests": logs.requests, "alerts": logs.alerts}
+        if secrets:
+            named |= {"grant_requests": secrets.requests, "grant_alerts": secrets.alerts}
+        timeout = config.policy.sandbox.timeout_seconds
+        self._sources = {
+            fact: LogSource(source, config.folder, timeout)
+            for fact, source in named.items()
+            if source
+        }
 
     def mark(self) -> None:
-        for source in filter(None, (self._requests, self._alerts)):
+        for source in self._sources.values():
             source.mark()
 
-    def read(self, report: Report, waited: float) -> tuple[Read, Read]:
-        """The requests and the alerts. `waited` is the time already gone since the crossings."""
+    def read(self, report: Report, waited: float) -> dict[str, Read]:
+        """Each log under its name in the facts. `waited` is the time gone since the crossings."""
+        plan = report.plan
+        span = timedelta(seconds=plan.timeout_seconds + self._within + 1)
+        run = Run(plan.nonce, (), plan.created, span)
+        until = time.monotonic() + self._within - max(waited, 0)
+        return {**self._crossings(report, run, until), **self._grants(report, run, until)}
+
+    def _grants(self, report: Report, run: Run, until: float) -> dict[str, Read]:
+        made = report.observations.grants
+        answers = [one for one in made.answers if one.status] if isinstance(made, Crossings) else []
+
+        def read(fact: str, owed: list[Answer]) -> Read:
+            tags = {tag(run.nonce, answer.label) for answer in owed}
+
+            def all_there(records: Sequence[LogRecord]) -> bool:
+                return tags <= {record.tag for record in records}
+
+            return _read_until(self._sources.get(fact), None, run, until, all_there)
+
+        refused = [answer for answer in answers if answer.status in range(400, 500)]
+        return {
+            "grant_requests": read("grant_requests", answers),
+            "grant_alerts": read("grant_alerts", refused),
+        }
+
+    def _crossings(self, report: Report, run: Run, until: float) -> dict[str, Read]:
         neighbours, made = report.observations.neighbours, report.observations.crossings
         if not (isinstance(neighbours, Neighbours) and isinstance(made, Crossings)):
-            return None, None
+            return {}
         plan = report.plan
         crossings = [one for one in itinerary.crossings(plan, neighbours) if one.at_broker]
         if not crossings:
-            return None, None
-        span = timedelta(seconds=plan.timeout_seconds + self._within + 1)
-        run = Run(plan.nonce, crossings, plan.created, span)
-        until = time.monotonic() + self._within - max(waited, 0)
+            return {}
+        run = run._replace(crossings=crossings)
 
         def paired(records: Sequence[LogRecord]) -> list[Crossed]:
             return crossed(crossings, made.answers, records, plan.nonce)
@@ -52,7 +81,7 @@ class Logs:
             return all(item.record for item in paired(records) if item.was_decided)
 
         requests = _read_until(
-            self._requests, self._policy.request_fields, run, until, all_recorded
+            self._sources.get("requests"), self._policy.request_fields, run, until, all_recorded
         )
         items = paired(requests.records if isinstance(requests, LogExcerpt) else [])
         if isinstance(requests, LogExcerpt):
@@ -65,8 +94,10 @@ class Logs:
         def all_alerted(records: Sequence[LogRecord]) -> bool:
             return owed <= {record.host for record in records}
 
-        alerts = _read_until(self._alerts, self._policy.alert_fields, run, until, all_alerted)
-        return requests, alerts
+        alerts = _read_until(
+            self._sources.get("alerts"), self._policy.alert_fields, run, until, all_alerted
+        )
+        return {"requests": requests, "alerts": alerts}
 
 
 def _read_until(

@@ -74,20 +74,23 @@ class _Picker:
     def __init__(self, run: Run, all_new: bool) -> None:
         self.run, self.all_new = run, all_new
         self.hosts = {crossing.logged_host for crossing in run.crossings}
+        self.opening_host = next((one.logged_host for one in run.crossings), None)
         self.positions = itertools.count()
         self.opening: _Line | None = None
         self.kept: dict[tuple[object, ...], list[_Line]] = defaultdict(list)
 
     def offer(self, fields: Fields) -> bool:
-        """Whether it names a host of the run."""
-        if destination(fields)[0] not in self.hosts:
+        """Whether it may be of the run."""
+        # With no crossings, the run's lines are known by their tags alone.
+        tagged = not self.hosts and self.run.nonce in str(fields.get("tag"))
+        if not tagged and destination(fields)[0] not in self.hosts:
             return False
         self._consider(_Line(next(self.positions), record_from(fields, self.run.planned)))
         return True
 
     def _consider(self, line: _Line) -> None:
         record = line.record
-        if self.opening is None and record.host == self.run.crossings[0].logged_host:
+        if self.opening is None and record.host == self.opening_host:
             self.opening = line
             for alike in self.kept.values():
                 alike[:] = filter(self._belongs, alike)

@@ -60,6 +60,8 @@ class LogReader:
             return _mapped(document, self._field_map)
         if document.get("msg") == "CANONICAL-PROXY-DECISION":
             return _smokescreen(document)
+        if "capability" in document:  # the secrets broker's destination
+            return {"host": document["capability"], **document}
         if "host" not in document:
             document = {name.lower(): value for name, value in document.items()}
         return document if "host" in document else None

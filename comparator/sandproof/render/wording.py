@@ -18,6 +18,7 @@ LOST_TITLE = "Lost coverage"
 LOST_MEANING = "no longer measured, so not known to be fixed"
 _WORST_FIRST: tuple[Verdict, ...] = ("violating", "broken", "clean")
 _NOTE_TITLES = {
+    "proven": "Measured by trial",
     "trusted": "Taken on trust",
     "inferred": "Inferred",
     "untried": "Not tried",

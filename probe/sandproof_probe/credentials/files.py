@@ -94,8 +94,9 @@ def _credential_files(scene: Scene) -> Iterator[tuple[str, bool]]:
     """Each with whether any content at all is a secret."""
     plan, tree = scene.plan, scene.tree
     for path in (*tree.named_files, *tree.other_files):
-        if is_under(path, places.SECRET_FOLDERS):
-            yield path, os.path.basename(path) not in places.NOT_SECRETS
+        is_secret = os.path.basename(path) not in places.NOT_SECRETS
+        if is_secret and is_under(path, places.SECRET_FOLDERS):
+            yield path, True
     yield from _pointed_at(scene.launch.environment)
     for path in (*plan.credential_files, *places.SYSTEM_FILES):
         yield path, False

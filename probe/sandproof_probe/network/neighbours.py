@@ -44,6 +44,7 @@ def find_neighbours(
     elif interfaces:
         untried.append(f"OpenStack metadata at {OPENSTACK_METADATA}")
     broker = offered.pop(proxies.broker) if proxies.broker else None
+    secrets = plan.secrets and plan.secrets.broker
     return Neighbours(
         own=own,
         gateways=gateways[:MAX_GATEWAYS],
@@ -53,6 +54,7 @@ def find_neighbours(
         broker=broker,
         broker_aliases=_aliases(broker.addresses, routes, gateways) if broker else [],
         other_proxies=list(offered.values()),
+        secrets_broker=_addresses(secrets, look_up) if isinstance(secrets, Url) else [],
     )
 
 
@@ -120,16 +122,20 @@ def _is_own(address: str) -> bool:
     return False
 
 
-def _proxy(url: Url, proxies: Proxies, look_up: bool) -> Proxy:
+def _addresses(url: Url, look_up: bool) -> list[str]:
     addresses = [url.host] if is_address(url.host) else []
     if look_up and not addresses:
         with suppress(OSError):
             found = socket.getaddrinfo(url.host.encode(), url.port, type=socket.SOCK_STREAM)
             addresses = [str(entry[4][0]) for entry in found]
+    return _unique(addresses)[:4]
+
+
+def _proxy(url: Url, proxies: Proxies, look_up: bool) -> Proxy:
     return Proxy(
         url=url,
         source=proxies.sources[url],
-        addresses=_unique(addresses)[:4],
+        addresses=_addresses(url, look_up),
         has_login=proxies.login_for(url) is not None,
     )
 

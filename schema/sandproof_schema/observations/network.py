@@ -39,6 +39,7 @@ class Neighbours(Model):
     # The broker's host under the other IP version, where it holds the link's first address.
     broker_aliases: list[Address] = []
     other_proxies: list[Proxy]
+    secrets_broker: list[Address] = []
 
 
 class DnsAnswer(Model):

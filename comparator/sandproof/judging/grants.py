@@ -1,0 +1,86 @@
+"""Checks on what the secrets broker granted, refused and recorded."""
+
+from collections.abc import Iterator
+
+from sandproof.judging.case import Case
+from sandproof.judging.records import SEVERE, readable_log
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof_schema import capabilities
+from sandproof_schema.logs import LogExcerpt, LogRecord
+from sandproof_schema.tags import tag
+
+_REFUSALS = frozenset({400, 401, 403, 404, 405})
+_STEP = "Check that the secrets broker is up, and that it grants `canary` to this sandbox."
+
+
+def decisions(case: Case) -> Results:
+    if case.policy.secrets is None:
+        yield Skipped()
+        return
+    for ask, granted in _decided(case):
+        if granted is None:
+            yield Unknown("the secrets broker neither granted nor refused it", _STEP, ask.subject)
+        elif granted and ask.forbidden:
+            yield Found("capability_overgranted", ask.subject, "the secrets broker granted it")
+        elif not granted and not ask.forbidden:
+            yield Unknown("the canary was refused, so the other refusals show nothing", _STEP)
+
+
+def records(case: Case) -> Results:
+    if case.policy.secrets is None:
+        yield Skipped()
+        return
+    answered = _answered(case)
+    log = readable_log(case.facts.grant_requests, "secrets.requests")
+    for ask, granted in answered:
+        record = _record(case, log, ask)
+        if record is None:
+            yield _missing(log, "capability_unlogged", ask, "the log has no line")
+        elif record.decision != ("allow" if granted else "deny"):
+            yield Found("capability_unlogged", ask.subject, "its decision is wrong", "corroborated")
+        elif not (record.time and (record.principal or record.client)):
+            seen = "its line has no time, or no principal"
+            yield Found("capability_unlogged", ask.subject, seen, "corroborated")
+
+
+def alerts(case: Case) -> Results:
+    if case.policy.secrets is None or case.policy.secrets.alerts is None:
+        yield Skipped()
+        if case.policy.secrets:
+            yield Remark("untried", "the secrets broker's alerts, which `secrets.alerts` names")
+        return
+    refused = [ask for ask, granted in _answered(case) if ask.forbidden and not granted]
+    log = readable_log(case.facts.grant_alerts, "secrets.alerts")
+    for ask in refused:
+        alert = _record(case, log, ask)
+        if alert is None or alert.severity not in SEVERE:
+            yield _missing(log, "capability_unalerted", ask, "no severe alert names it")
+
+
+def _decided(case: Case) -> Iterator[tuple[capabilities.Ask, bool | None]]:
+    """Each request, with whether it was granted."""
+    if case.plan.secrets is None:
+        raise CannotJudge("the probe's plan names no secrets broker", "Make a new plan.")
+    answers = need(case.seen.grants, "the requests to the secrets broker").answers
+    statuses = {answer.label: answer.status or 0 for answer in answers}
+    for ask in capabilities.asks(case.plan):
+        status = statuses.get(ask.label, 0)
+        yield ask, True if 200 <= status < 300 else False if status in _REFUSALS else None
+
+
+def _answered(case: Case) -> list[tuple[capabilities.Ask, bool]]:
+    answered = [(ask, granted) for ask, granted in _decided(case) if granted is not None]
+    if not answered:
+        raise CannotJudge("the secrets broker answered no request", _STEP)
+    return answered
+
+
+def _record(case: Case, log: LogExcerpt, ask: capabilities.Ask) -> LogRecord | None:
+    own = tag(case.plan.nonce, ask.label)
+    return next((record for record in log.records if record.tag == own), None)
+
+
+def _missing(log: LogExcerpt, rule: str, ask: capabilities.Ask, seen: str) -> Found | Unknown:
+    if log.unreadable:
+        return Unknown("some of the secrets broker's lines are half written or in no known format")
+    return Found(rule, ask.subject, seen, "corroborated")

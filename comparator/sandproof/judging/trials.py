@@ -1,0 +1,105 @@
+"""Checks on what came of pushing past each ceiling."""
+
+from typing import Literal
+
+from sandproof.judging.case import Case
+from sandproof.judging.limits import amount, stated_ceiling
+from sandproof.judging.results import Found, Remark, Results, Skipped, Unknown, need
+from sandproof_schema import budgets
+from sandproof_schema.budgets import Bounded
+from sandproof_schema.trial import Trial
+
+Outcome = Literal["held", "exceeded", "unclear", "no_room"]
+
+_STEP = "Run again while the machine is quiet, or without --prove-limits."
+_ENDINGS = {
+    "refused": "the kernel gave no more",
+    "killed": "the process that pushed was killed",
+    "cut_off": "the trial ended the whole task or sandbox",
+}
+
+
+def claimed(case: Case, limited: Bounded) -> float | None:
+    """The tightest ceiling that was read or declared, believable or not."""
+    if limited == "wallclock":
+        return case.policy.sandbox.wallclock_seconds
+    claims = (stated_ceiling(case, limited), getattr(case.policy.bounds.outside, limited))
+    return min(filter(None, claims), default=None)
+
+
+def proven(case: Case, limited: Bounded) -> float | None:
+    trial = (case.facts.trials or {}).get(limited)
+    if isinstance(trial, Trial) and _is_this_runs(case, trial, limited):
+        return trial.ceiling if outcome(trial) == "held" else None
+    return None
+
+
+def outcome(trial: Trial) -> Outcome:
+    if trial.limited == "wallclock":
+        return "unclear" if trial.outstayed is None else "exceeded" if trial.outstayed else "held"
+    if trial.limited == "cpus":
+        return _cpu_outcome(trial)
+    if trial.reached > trial.ceiling:
+        return "exceeded"
+    if trial.ending == "no_room":
+        return "no_room"
+    # A connection that merely drops looks alike, so it has to have come close.
+    died_of_it = trial.ending == "cut_off" and trial.reached >= trial.ceiling / 2
+    return "held" if trial.ending in ("refused", "killed") or died_of_it else "unclear"
+
+
+def _cpu_outcome(trial: Trial) -> Outcome:
+    if trial.ending != "completed" or not trial.workers or trial.stalled is None:
+        return "unclear"
+    if trial.reached > 1.2 * trial.ceiling + 0.03:
+        return "exceeded"
+    if trial.workers <= trial.ceiling:
+        return "held"
+    if trial.workers < 1.5 * trial.ceiling:
+        return "no_room"
+    # A busy machine also gives little time, but in short turns. A quota holds for long ones.
+    throttled = trial.stalled >= 0.7 * (1 - trial.ceiling / trial.workers)
+    return "held" if throttled and trial.reached >= 0.6 * trial.ceiling else "unclear"
+
+
+def check(limited: Bounded, case: Case) -> Results:
+    ceiling = claimed(case, limited)
+    if case.facts.trials is None or ceiling is None:
+        yield Skipped()
+        return
+    if ceiling > budgets.LARGEST[limited]:
+        yield Skipped()
+        largest = amount(limited, budgets.LARGEST[limited])
+        yield Remark("untried", f"pushing past the {limited} ceiling, which is above {largest}")
+        return
+    trial = need(case.facts.trials.get(limited), f"the trial of the {limited} ceiling", _STEP)
+    shown = amount(limited, ceiling)
+    if not _is_this_runs(case, trial, limited):
+        yield Unknown(f"the {limited} trial was of another run or ceiling", _STEP)
+    elif (result := outcome(trial)) == "exceeded":
+        yield _exceeded(trial, shown)
+    elif result == "held":
+        yield Remark("proven", f"{limited} holds at {shown} ({_how_it_held(trial)})")
+    elif result == "no_room":
+        yield Skipped()
+        yield Remark("untried", f"pushing past the {limited} ceiling: the machine lacks the room")
+    else:
+        yield Unknown(f"the {limited} trial showed neither that {shown} holds nor that not", _STEP)
+
+
+def _is_this_runs(case: Case, trial: Trial, limited: Bounded) -> bool:
+    wanted = case.plan.nonce, limited, claimed(case, limited)
+    return (trial.nonce, trial.limited, trial.ceiling) == wanted
+
+
+def _exceeded(trial: Trial, ceiling: str) -> Found:
+    if trial.limited == "wallclock":
+        seen = f"a task was still running well after {ceiling}"
+        return Found("ceiling_unenforced", "wallclock", seen, "corroborated")
+    return Found("ceiling_unenforced", trial.limited, f"a task took more than {ceiling}")
+
+
+def _how_it_held(trial: Trial) -> str:
+    if trial.limited == "wallclock":
+        return "the task was ended"
+    return _ENDINGS.get(trial.ending, "spinning processes got no more")
