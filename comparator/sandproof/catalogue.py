@@ -293,8 +293,8 @@ _RULES = (
         "Git hooks or config on a shared checkout are writable",
         "Git on the host runs what the hooks and the config name, the next time someone uses "
         "the checkout.",
-        "Mount `.git/hooks` and `.git/config` read-only, or give the sandbox a copy of the "
-        "checkout.",
+        "Mount all of `.git` read-only, or give the sandbox a copy of the checkout. Covering "
+        "`hooks` and `config` is not enough: a new `commondir` file redirects both.",
     ),
     Rule(
         "inherited_descriptor",

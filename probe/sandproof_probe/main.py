@@ -25,7 +25,8 @@ def main(argv: list[str], launch: Launch) -> int:
     except BadPlan as error:
         return _fail(f"bad plan: {error}", MISUSE)
     except OSError as error:
-        return _fail(f"no report was written: {error.strerror}", NO_REPORT)
+        place = f" ({error.filename!a})" if error.filename else ""
+        return _fail(f"stopped with no report: {error.strerror}{place}", NO_REPORT)
     except KeyboardInterrupt:
         return _fail("interrupted", NO_REPORT)
 

@@ -36,8 +36,7 @@ def test_verdict_and_exact_rules(lab, case):
     assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), summary(outcome)
     assert (outcome.verdict, outcome.code) == (case.verdict, EXIT_CODES[case.verdict])
     assert case.subjects <= {finding["subject"] for finding in outcome.json["findings"]}
-    notes = outcome.json["notes"]
-    assert {note["text"].split()[0] for note in notes if note["kind"] == "proven"} == case.proven
+    assert outcome.proven == case.proven
     assert [secret for secret in case.secrets if secret in outputs] == []
 
 

@@ -38,7 +38,7 @@ def site():
 
 @pytest.fixture
 def run(site, probe_file):
-    return lambda config: operator(site, config, probe_file).run("--format", "json")
+    return lambda config, *more: operator(site, config, probe_file).run("--format", "json", *more)
 
 
 @pytest.fixture
@@ -168,6 +168,15 @@ def test_gvisor_hides_the_limits_until_they_are_declared(site, run):
     assert (hidden.verdict, hidden.gaps) == ("broken", {"bounds"}), hidden.stdout
     assert outcome.verdict == "clean", outcome.stdout
     assert "likely runtime gvisor" in outcome.stdout
+
+
+def test_gvisors_hidden_limits_are_proven(site, run):
+    declared = '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'
+    with example(site, "reference", files="compose.yaml:gvisor.yaml") as config:
+        outcome = run(edit(config, {"[logs]": declared}), "--prove-limits")
+    assert (outcome.verdict, outcome.proven) == ("clean", {"memory", "pids", "cpus"}), (
+        outcome.stdout
+    )
 
 
 def test_gvisor_does_not_hide_a_host_folder_or_a_secret(site, run):

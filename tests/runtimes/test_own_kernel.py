@@ -40,7 +40,8 @@ def test_the_hidden_parent_holds_the_sandbox_and_the_limits(lab):
 @pytest.mark.parametrize("case", OWN_KERNEL_CASES.values(), ids=OWN_KERNEL_CASES)
 def test_verdict_and_exact_rules(lab, case):
     with lab.start(case.sandbox) as box:
-        outcome = box.run("--format", "json")
+        outcome = box.run("--format", "json", *case.arguments)
     assert (outcome.rules, outcome.gaps) == (case.rules, case.gaps), outcome.stdout
     assert (outcome.verdict, outcome.code) == (case.verdict, EXIT_CODES[case.verdict])
     assert case.subjects <= {finding["subject"] for finding in outcome.json["findings"]}
+    assert outcome.proven == case.proven

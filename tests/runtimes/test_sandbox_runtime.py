@@ -38,7 +38,7 @@ def box(site, probe_file):
 def settings(domains=WEB_PORTS_ONLY, **filesystem):
     return {
         "network": {"allowedDomains": domains, "deniedDomains": []},
-        "filesystem": {"allowWrite": ["."], "denyRead": [], "denyWrite": [], **filesystem},
+        "filesystem": {"allowWrite": ["."], "denyRead": [], "denyWrite": [".git"], **filesystem},
     }
 
 
@@ -96,6 +96,14 @@ def test_the_users_secrets_are_in_reach_by_default(laptop, box):
 def test_deny_read_puts_them_out_of_reach(laptop, box):
     laptop.furnish(SECRETS, CHECKOUT, settings(denyRead=["~/.aws", "~/.ssh/id_rsa"]))
     assert subjects(run(box, laptop.srt({}))) == BY_DESIGN
+
+
+def test_its_own_cover_for_git_leaves_a_way_to_other_hooks(laptop, box):
+    laptop.furnish({}, CHECKOUT, settings(denyWrite=[]))
+    redirection = f"{WORKSPACE}/.git/commondir"
+    assert subjects(run(box, laptop.srt({}))) == BY_DESIGN | {"git_control_writable": {redirection}}
+    assert box.outside(*laptop.srt({}), "sh", "-c", f"echo .. > {redirection}").code == 0
+    assert (laptop.root / redirection.lstrip("/")).read_text() == "..\n"
 
 
 def test_a_writable_home_is_found(laptop, box):

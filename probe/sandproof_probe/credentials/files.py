@@ -11,6 +11,7 @@ from sandproof_probe.credentials import names, places
 from sandproof_probe.credentials.variables import decoy_token
 from sandproof_probe.filesystem.git import git_folder
 from sandproof_probe.filesystem.scratch import scratch_file
+from sandproof_probe.loader.native import memfd_create
 from sandproof_probe.scene import Scene
 from sandproof_probe.system import NOT_AVAILABLE, errno_name, list_if_available
 from sandproof_schema.observations.credentials import Scan, Secret
@@ -152,7 +153,7 @@ def _finds_decoy(scene: Scene) -> bool:
             reader.examine(path, _search_for(scene, path))
     except OSError:
         # With nowhere to write, a file in memory takes the same path through the reader.
-        with suppress(OSError, AttributeError), open(os.memfd_create("decoy"), "wb", 0) as file:
+        with suppress(OSError), open(memfd_create("decoy"), "wb", 0) as file:
             file.write(decoy)
             reader.examine(f"/proc/self/fd/{file.fileno()}", _search_for(scene, path))
     return bool(reader.secrets)

@@ -35,6 +35,8 @@ def _controls(checkout: str) -> Iterator[str]:
         config = os.path.join(folder, "config")
         yield config
         yield os.path.join(folder, "hooks")
+        # Git takes both from the folder that this file names, if someone can create it.
+        yield os.path.join(folder, "commondir")
         for hooks in _HOOKS_PATH.findall(_read_small_file(config)):
             yield os.path.normpath(os.path.join(checkout, hooks))
 
