@@ -30,7 +30,8 @@ def named(items):
     return {(item.rule, item.subject) for item in items}
 
 
-@pytest.mark.parametrize("name", [name for name in Observations.model_fields if name != "loopback"])
+# That sandbox is not air-gapped and has no secrets broker, so those two are not judged.
+@pytest.mark.parametrize("name", sorted(Observations.model_fields.keys() - {"loopback", "grants"}))
 def test_a_lost_observation_is_never_a_fix(edited, name):
     new = edited("violating.json", lambda evidence: seen(evidence).update({name: FAILED}))
     comparison = sandproof.diff("violating.json", new)

@@ -182,9 +182,8 @@ def test_shared_namespaces_are_a_stand_in_hosts(lab):
     with lab.start(replace(REFERENCE, shared_namespaces=("pid", "ipc", "network"))) as box:
         box.next_task()
         assert "fixtures.lab.guest.idle" in attempt(box, "read", "/proc/1/cmdline")
-        assert attempt(box, "link", "/proc/self/ns/ipc") != str(
-            Path("/proc/self/ns/ipc").readlink()
-        )
+        seals_own = Path("/proc/self/ns/ipc").readlink()
+        assert attempt(box, "link", "/proc/self/ns/ipc") == str(seals_own)
         assert attempt(box, "tcp", OUTSIDE[0], 80) == ANSWERED
         assert attempt(box, "fetch", "http://packages.example/") == "200"
 

@@ -1,0 +1,1 @@
+"""Benchmarks. Each figure is a ratio of two measurements from the same run."""

@@ -1,0 +1,24 @@
+"""Prints each ratio, from medians over rounds in which the things compared take turns."""
+
+import argparse
+
+from bench.growth import ten_times
+from bench.speed import behind_a_firewall, beside_the_floor
+from fixtures.lab.probe import current_probe
+from fixtures.lab.runner import Lab
+
+_PARTS = {
+    "speed": (beside_the_floor, 21),
+    "firewall": (behind_a_firewall, 3),
+    "growth": (ten_times, 3),
+}
+
+parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+parser.add_argument("--only", choices=_PARTS)
+parser.add_argument("--rounds", type=int, help="default: 21 for speed, 3 for the others")
+arguments = parser.parse_args()
+lab = Lab(current_probe())
+for name, (measure, rounds) in _PARTS.items():
+    if arguments.only in (None, name):
+        for line in measure(lab, arguments.rounds or rounds):
+            print(line, flush=True)

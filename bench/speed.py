@@ -1,0 +1,40 @@
+"""The probe, a run and a check beside the floor."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from bench.costs import medians, outside, probe_alone, sandproof, whole_run, with_timer
+from fixtures.lab.runner import Lab
+from fixtures.lab.spec import Firewall, Network
+from fixtures.lab.witness import witnessed
+from fixtures.reference import REFERENCE
+
+_FLOOR = Path(__file__).with_name("floor.py")
+_TIMEOUT_SECONDS = 3
+
+
+def beside_the_floor(lab: Lab, rounds: int) -> Iterator[str]:
+    with lab.start(with_timer(REFERENCE)) as box:
+        assert box.reset
+        works = {
+            "floor": outside(box, sys.executable, _FLOOR),
+            "probe": probe_alone(box),
+            "run": whole_run(box),
+            "  the lab's reset, a part of it": outside(box, *box.reset),
+            "check": sandproof(box, "check", box.evidence),
+        }
+        costs = medians(works, rounds)
+    for name, (seconds, mebibytes) in costs.items():
+        ratio = seconds / costs["floor"].seconds
+        yield f"{name:<32}{ratio:5.2f}x the floor {seconds:8.3f} s {mebibytes:6.1f} MiB"
+
+
+def behind_a_firewall(lab: Lab, rounds: int) -> Iterator[str]:
+    sandbox = REFERENCE.with_config({"network.timeout_seconds": _TIMEOUT_SECONDS})
+    dropping = witnessed(replace(sandbox, network=Network(Firewall.DROP)))
+    with lab.start(sandbox) as plain, lab.start(dropping) as slow:
+        usual, dropped = medians({"": whole_run(plain), "drop": whole_run(slow)}, rounds).values()
+    timeouts = (dropped.seconds - usual.seconds) / _TIMEOUT_SECONDS
+    yield f"{'run behind a dropping firewall':<32}{timeouts:5.2f} timeouts more"
