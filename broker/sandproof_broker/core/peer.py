@@ -10,8 +10,7 @@ import h11
 from sandproof_broker.core.clock import Clock
 
 MAX_HEAD_BYTES = 32 * 1024
-_READ_BYTES = 32 * 1024
-_READS_PER_TURN = 8
+_STEPS_PER_TURN = 32
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -22,21 +21,19 @@ class Peer:
         self, sock: socket.socket, our_role: type[h11.CLIENT | h11.SERVER], clock: Clock
     ) -> None:
         self.socket, self.clock = sock, clock
-        self.http = h11.Connection(our_role, max_incomplete_event_size=MAX_HEAD_BYTES)
-        self._reads = 0
+        self.http = h11.Connection(our_role, max_incomplete_event_size=MAX_HEAD_BYTES - 1)
+        self._steps = 0
 
-    async def read(self) -> bytes:
-        self._reads += 1
-        if self._reads % _READS_PER_TURN == 0:
-            # A sender that never pauses must neither keep the loop nor outlast its deadline.
-            await asyncio.sleep(0)
-            self.clock.remaining()
+    async def read(self, most: int = MAX_HEAD_BYTES) -> bytes:
+        await self._step()
         while True:
-            with suppress(BlockingIOError):
-                data = self.socket.recv(_READ_BYTES)
+            try:
+                data = self.socket.recv(most)
+            except BlockingIOError:
+                await self.clock.until_ready(self.socket)
+            else:
                 self.clock.bytes_moved()
                 return data
-            await self.clock.until_ready(self.socket)
 
     async def write(self, data: bytes) -> None:
         """Returns once the kernel has it all, which is the back-pressure."""
@@ -49,9 +46,19 @@ class Peer:
 
     async def receive(self) -> object:
         """The next h11 event. Raises h11.RemoteProtocolError or OSError."""
+        await self._step()  # One read can hold thousands of tiny chunks.
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.read())
+            # h11 checks the size only of a head that is incomplete, so it must never hold more.
+            room = MAX_HEAD_BYTES - len(self.http.trailing_data[0])
+            self.http.receive_data(await self.read(room))
         return event
+
+    async def _step(self) -> None:
+        """A sender that never pauses must neither keep the loop nor outlast its deadline."""
+        self._steps += 1
+        if self._steps % _STEPS_PER_TURN == 0:
+            await asyncio.sleep(0)
+            self.clock.remaining()
 
     async def send(self, *events: h11.Event) -> None:
         await self.write(b"".join([self.http.send(event) or b"" for event in events]))

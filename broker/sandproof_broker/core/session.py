@@ -18,6 +18,8 @@ from sandproof_broker.core.seats import Seats
 from sandproof_broker.records.journal import Entry, Journal
 from sandproof_schema import tags
 
+# Parsed, a head of thousands of empty headers takes many times its size.
+MOST_HEADERS = 128
 _TAG_HEADER = tags.HEADER.lower().encode()
 
 
@@ -88,10 +90,14 @@ class Session(ABC, Generic[PolicyT]):
 
     async def _serve_request(self) -> bool:
         """Says whether the connection can take another request."""
-        principal = self.broker.policy.principals.of_connection(self.caller)
-        entry = Entry(dict.fromkeys(self.SUBJECT), self.caller.client, principal and principal.name)
+        entry = Entry(dict.fromkeys(self.SUBJECT), self.caller.client)
         try:
-            request = await self._read_request()
+            try:
+                request = await self._read_request()
+            finally:
+                # Only now, since a reload during the wait may have changed who the caller is.
+                principal = self.broker.policy.principals.of_connection(self.caller)
+                entry.principal = principal and principal.name
             if request is None:
                 return False
             entry.method, entry.tag = request.method.decode(), _tag_of(request)
@@ -120,7 +126,11 @@ class Session(ABC, Generic[PolicyT]):
                 return None
             timed_out = isinstance(error, TimeoutError)
             raise Refusal(Cause.REQUEST_TIMEOUT if timed_out else Cause.MALFORMED_REQUEST) from None
-        return event if isinstance(event, h11.Request) else None
+        if not isinstance(event, h11.Request):
+            return None
+        if len(event.headers) > MOST_HEADERS:
+            raise Refusal(Cause.HEADERS_TOO_LARGE)
+        return event
 
     def _has_begun(self) -> bool:
         return bool(self.client.http.trailing_data[0])

@@ -37,15 +37,15 @@ class Hello:
             self._message += self._unparsed[5 : 5 + length]
             del self._unparsed[: 5 + length]
             if len(self._message) >= 4 + int.from_bytes(self._message[1:4], "big"):
-                reader = _Reader(bytes(self._message))
+                reader = _Reader(memoryview(bytes(self._message)))
                 if reader.number(1) != _CLIENT_HELLO:
                     raise ValueError("not a ClientHello")
-                return reader.last(3).data
+                return bytes(reader.last(3).data)
         return None
 
 
 def server_name(hello: bytes) -> Host | None:
-    reader = _Reader(hello)
+    reader = _Reader(memoryview(hello))
     reader.take(2 + 32)  # the version and the random bytes
     for width in (1, 2, 1):  # the session, the cipher suites and the compression methods
         reader.counted(width)
@@ -59,17 +59,17 @@ def server_name(hello: bytes) -> Host | None:
         return None
     if len(names) > 1 or names[0].number(1) != _HOST_NAME:
         raise ValueError("not one host name")
-    host, port = parse_host_and_port(names[0].last(2).data.decode("ascii"))
+    host, port = parse_host_and_port(str(names[0].last(2).data, "ascii"))
     if port is not None:
         raise ValueError("a server name has no port")
     return host
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: memoryview) -> None:
         self.data = data
 
-    def take(self, count: int) -> bytes:
+    def take(self, count: int) -> memoryview:
         if count > len(self.data):
             raise ValueError("cut short")
         taken, self.data = self.data[:count], self.data[count:]

@@ -25,11 +25,15 @@ _LAST_CHANCE_SECONDS = 2
 _PRIORITIES = {"critical": 82, "high": 83}
 
 
+class Rejected(Exception):
+    """The receiver is up, and will never take this alert."""
+
+
 class Forwarder:
     def __init__(self, name: str, deliver: Deliver) -> None:
         self._name, self._deliver = name, deliver
         self._queue: Queue[Alert] = Queue(MOST_QUEUED)
-        self._dropped = 0
+        self._dropped = self._rejected = 0
         self._closed = threading.Event()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -46,7 +50,7 @@ class Forwarder:
         with queue.all_tasks_done:
             queue.all_tasks_done.wait_for(lambda: not queue.unfinished_tasks, _LAST_CHANCE_SECONDS)
         self._closed.set()
-        if missed := self._dropped + queue.unfinished_tasks:
+        if missed := self._dropped + self._rejected + queue.unfinished_tasks:
             tell_operator(f"alerts that never reached {self._name}: {missed}")
 
     def _work(self) -> None:
@@ -59,6 +63,12 @@ class Forwarder:
         while not self._closed.wait(pause):
             try:
                 return self._deliver(alert)
+            except Rejected as status:
+                # A sandbox chooses part of an alert, and must not jam the queue with one.
+                if not self._rejected:
+                    tell_operator(f"{self._name} rejected an alert ({status}); it is in the log")
+                self._rejected += 1
+                break
             except (OSError, HTTPException, ValueError) as error:
                 if not pause:
                     # The error's own text may quote the URL, which is often a secret.
@@ -85,7 +95,13 @@ def webhook(url: str) -> Deliver:
     def deliver(alert: Alert) -> None:
         headers = {"Content-Type": "application/json"}
         request = urllib.request.Request(url, orjson.dumps(alert), headers)
-        opener.open(request, timeout=_PATIENCE_SECONDS).close()
+        try:
+            opener.open(request, timeout=_PATIENCE_SECONDS).close()
+        except HTTPError as error:
+            error.close()
+            if 400 <= error.code < 500 and error.code not in (408, 429):
+                raise Rejected(error.code) from None
+            raise
 
     return deliver
 

@@ -1,14 +1,12 @@
 """Follows a hash chain through a log and its rotated files, in flat memory."""
 
 import gzip
+import json
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-
-import orjson
 
 from sandproof_broker.records import chain
 from sandproof_schema.errors import SandproofError
@@ -21,6 +19,7 @@ class BrokenChain(SandproofError):
 
 
 class Verified(NamedTuple):
+    # 0 for a log that has had no record yet.
     first: int
     last: chain.Link
     # Whether a head file vouched for the end.
@@ -31,8 +30,10 @@ def verify(paths: Sequence[Path], expected: str | None = None) -> Verified:
     """The files may come in any order. `expected` is a hash that must be in the chain."""
     logs = [path for path in paths if path.suffix != chain.HEAD_SUFFIX]
     # Read first: a broker that is running only adds to the log meanwhile.
-    head = max(_heads(logs), default=None)
+    head = max(_heads(paths), default=None)
     starts = [(first.link.seq, path) for path in logs if (first := _first_line(path))]
+    if not starts and logs and head == chain.Link() and not expected:
+        return Verified(0, head, end_is_known=True)
     if not starts:
         raise BrokenChain("there is no record")
     last = None
@@ -60,12 +61,20 @@ def _mismatch(last: chain.Link, line: chain.Line) -> str:
     return f"record {line.link.seq} follows record {last.seq}"
 
 
-def _heads(logs: Sequence[Path]) -> Iterator[chain.Link]:
-    for log in logs:
-        with suppress(FileNotFoundError), open(f"{log}{chain.HEAD_SUFFIX}", "rb") as file:
-            if (head := chain.read_head(file.read(256))) is None:
-                raise BrokenChain(f"{file.name} is damaged")
-            yield head
+def _heads(paths: Sequence[Path]) -> Iterator[chain.Link]:
+    """A head that is named counts even when its log is gone."""
+    for path in paths:
+        name = str(path).removesuffix(chain.HEAD_SUFFIX) + chain.HEAD_SUFFIX
+        try:
+            with open(name, "rb") as file:
+                head = chain.read_head(file.read(256))
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and name != str(path):
+                continue
+            raise BrokenChain(f"cannot read {name}: {error.strerror}") from None
+        if head is None:
+            raise BrokenChain(f"{name} is damaged")
+        yield head
 
 
 def _first_line(path: Path) -> chain.Line | None:
@@ -80,16 +89,19 @@ def _lines(path: Path) -> Iterator[tuple[str, chain.Line]]:
                 place = f"{path.name}, line {number}"
                 if line := chain.read_line(text):
                     yield place, line
-                elif len(text) == _MAX_LINE_BYTES or _is_json(text):
+                elif len(text) == _MAX_LINE_BYTES or _holds_json(text):
                     raise BrokenChain(f"{place}: it was edited, or no broker wrote it")
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "its compression is damaged"
         raise BrokenChain(f"cannot read {path.name}: {reason}") from None
 
 
-def _is_json(text: bytes) -> bool:
+def _holds_json(text: bytes) -> bool:
+    """Whatever follows it: a reader such as jq would still show it as a record."""
     try:
-        orjson.loads(text[text.index(b"{") :])
+        json.JSONDecoder().raw_decode(text.decode("latin-1"), text.index(b"{"))
+    except RecursionError:
+        pass
     except ValueError:
         return False
     return True

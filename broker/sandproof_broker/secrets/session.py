@@ -20,9 +20,12 @@ _HEADERS = [("Cache-Control", "no-store"), ("Connection", "close")]
 
 class SecretsSession(Session[Policy]):
     SUBJECT = ("capability",)
+    # The principal and the capability, once admitted. A connection carries one request.
+    _admitted: tuple[str, str] | None = None
 
     async def serve(self, request: h11.Request, entry: Entry) -> None:
         name, principal = self._admit(request, entry)
+        self._admitted = principal.name, name
         self.broker.journal.allowed(entry)
         if request.method == b"HEAD":
             await self.client.send(_head(), h11.EndOfMessage())
@@ -33,6 +36,13 @@ class SecretsSession(Session[Policy]):
             ("Content-Length", f"{len(value)}"),
         )
         await self.client.send(_head(*described), h11.Data(value), h11.EndOfMessage())
+
+    def is_still_allowed(self) -> bool:
+        if self._admitted is None:
+            return True
+        who, name = self._admitted
+        principal = self.broker.policy.principals.of_connection(self.caller)
+        return principal is not None and principal.name == who and name in principal.capabilities
 
     def _admit(self, request: h11.Request, entry: Entry) -> tuple[str, SecretsPrincipal]:
         named = _PATH.fullmatch(request.target.decode("ascii"))

@@ -44,7 +44,7 @@ async def fetch(capability: Capability, principal: str, folder: Path, timeout: f
 
 def _from_file(path: Path, seconds: int) -> Grant:
     """A value's life starts when it is written, so a file that nobody renews is not granted."""
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         written = min(os.fstat(file.fileno()).st_mtime, time.time())
         return Grant(file.read(MAX_VALUE_BYTES + 1) or b"", written + seconds)
 

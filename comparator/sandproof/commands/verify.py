@@ -56,6 +56,9 @@ def _verify_log(files: list[Path], expected: str | None) -> int:
         if files[0].suffix.lower() == ".json":
             print("Signed evidence needs --key.")
         return 1
+    if not verified.first:
+        print("Verified: the log is empty, and its head file counts no record")
+        return 0
     print(f"Verified: records {verified.first} to {verified.last.seq} form one unbroken chain")
     print(f"Last hash: {verified.last.hash}")
     if not verified.end_is_known:
