@@ -19,6 +19,7 @@ from sandproof_broker.egress.session import EgressSession
 from sandproof_broker.records.channel import Channel
 from sandproof_broker.records.journal import Journal
 from tests.broker import wire
+from tests.broker.process import Logs, Process
 
 
 class Upstream:
@@ -27,6 +28,8 @@ class Upstream:
         self.port = listener.getsockname()[1]
         self.authority = f"allowed.example:{self.port}"
         self.url = f"http://{self.authority}"
+        # For a broker in a process of its own, which has no mock resolver.
+        self.address = f"127.0.0.1:{self.port}"
         listener.settimeout(wire.PATIENCE)
 
     def accept(self):
@@ -55,7 +58,7 @@ class Resolver:
 
 
 @dataclass
-class RunningBroker:
+class RunningBroker(Logs):
     port: int
     folder: Path
 
@@ -66,16 +69,6 @@ class RunningBroker:
         connection = wire.connect(self.port)
         connection.sendall(request)
         return connection
-
-    def requests(self, *fields):
-        return self._read("requests.jsonl", fields)
-
-    def alerts(self, *fields):
-        return self._read("alerts.jsonl", fields)
-
-    def _read(self, name, fields):
-        records = wire.read_lines(self.folder / name)
-        return [tuple(each[field] for field in fields) for each in records] if fields else records
 
 
 @contextmanager
@@ -128,3 +121,14 @@ def start_broker(tmp_path, upstream, resolver):
 @pytest.fixture
 def broker(start_broker):
     return start_broker()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `sandproof broker` or `sandproof secrets`, with its files in tmp_path."""
+
+    def start(policy, *flags, command="broker", listen=("agent=0",)):
+        return stack.enter_context(closing(Process(tmp_path, command, policy, flags, listen)))
+
+    with ExitStack() as stack:
+        yield start

@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+from contextlib import suppress
 
 # Only turns a hang into a failure.
 PATIENCE = 30
@@ -49,3 +50,21 @@ def ask(port, request):
 
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def read_exactly(connection, count):
+    data = b""
+    while len(data) < count:
+        more = connection.recv(count - len(data))
+        assert more, f"closed after {len(data)} bytes"
+        data += more
+    return data
+
+
+def read_until_cut(connection):
+    """Like read_to_end, where the end may be a reset."""
+    data = b""
+    with suppress(ConnectionResetError):
+        while more := connection.recv(65536):
+            data += more
+    return data

@@ -7,7 +7,7 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 from sandproof_broker.core.refusals import Cause, Refusal
@@ -56,23 +56,45 @@ async def _from_command(capability: Capability, principal: str, folder: Path) ->
         "SANDPROOF_SECONDS": str(capability.seconds),
     }
     expires = time.time() + capability.seconds
-    process = await asyncio.create_subprocess_exec(
-        *capability.command or (),
-        cwd=folder,
-        env={**os.environ, **told},
-        stdin=DEVNULL,
-        stdout=PIPE,
-        stderr=DEVNULL,
-        start_new_session=True,
-    )
-    assert process.stdout
-    try:
-        await process.stdout.readexactly(MAX_VALUE_BYTES + 1)
-    except asyncio.IncompleteReadError as whole:
-        if await process.wait() == 0:
-            return Grant(whole.partial, expires)
-    finally:
-        if process.returncode != 0 or not process.stdout.at_eof():
+    # asyncio's own pipe would stay open after an output that is too long.
+    reading, writing = os.pipe()
+    with open(reading, "rb", buffering=0) as output:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *capability.command or (),
+                cwd=folder,
+                env={**os.environ, **told},
+                stdin=DEVNULL,
+                stdout=writing,
+                stderr=DEVNULL,
+                start_new_session=True,
+            )
+        finally:
+            os.close(writing)
+        try:
+            value = await _read_bounded(output.fileno())
+            if len(value) > MAX_VALUE_BYTES or await process.wait() != 0:
+                raise Refusal(Cause.SOURCE_FAILED)
+        except BaseException:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    raise Refusal(Cause.SOURCE_FAILED)
+            await process.wait()
+            raise
+    return Grant(value, expires)
+
+
+async def _read_bounded(pipe: int) -> bytes:
+    loop, readable, value = asyncio.get_running_loop(), asyncio.Event(), b""
+    os.set_blocking(pipe, False)
+    loop.add_reader(pipe, readable.set)
+    try:
+        while len(value) <= MAX_VALUE_BYTES:
+            await readable.wait()
+            readable.clear()
+            with suppress(BlockingIOError):
+                if not (more := os.read(pipe, MAX_VALUE_BYTES)):
+                    break
+                value += more
+    finally:
+        loop.remove_reader(pipe)
+    return value
