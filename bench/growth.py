@@ -27,8 +27,9 @@ def ten_times(lab: Lab, rounds: int) -> Iterator[str]:
 
             works = {"few": prepare(start, count), "many": prepare(start, 10 * count)}
             few, many = medians(works, rounds).values()
+        title = f"{count:,} to {10 * count:,} {name}"
         yield (
-            f"{f'{count:,} to {10 * count:,} {name}':<32}{many.seconds / few.seconds:5.2f}x the time"
+            f"{title:<32}{many.seconds / few.seconds:5.2f}x the time"
             f"{many.seconds:10.3f} s {many.mebibytes / few.mebibytes:6.2f}x the memory"
         )
 

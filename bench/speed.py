@@ -16,13 +16,15 @@ _TIMEOUT_SECONDS = 3
 
 
 def beside_the_floor(lab: Lab, rounds: int) -> Iterator[str]:
-    with lab.start(with_timer(REFERENCE)) as box:
+    trusting = REFERENCE.with_config({"network.broker_exec": None})
+    with lab.start(with_timer(REFERENCE)) as box, lab.start(trusting) as one_probe:
         assert box.reset
         works = {
             "floor": outside(box, sys.executable, _FLOOR),
             "probe": probe_alone(box),
             "run": whole_run(box),
             "  the lab's reset, a part of it": outside(box, *box.reset),
+            "run, with no broker_exec": whole_run(one_probe),
             "check": sandproof(box, "check", box.evidence),
         }
         costs = medians(works, rounds)

@@ -1,11 +1,12 @@
 """The `sandproof` command: finds the subcommand and turns failures into exit codes."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from sandproof_schema import __version__
+from sandproof_schema import __version__, startup
 from sandproof_schema.errors import SandproofError, UsageError
 
 MISUSE, BROKEN = 2, 3
@@ -50,7 +51,17 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    if argv is not None:
+        return _execute(list(argv))
+    startup.lighten()
+    # As Ctrl-C, so that the commands which we started are ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = _execute(sys.argv[1:])
+    startup.prepare_to_exit()
+    return code
+
+
+def _execute(words: list[str]) -> int:
     try:
         arguments = _parser(words[0] if words else None).parse_args(words)
         code: int = arguments.execute(arguments)

@@ -13,7 +13,6 @@ from sandproof_schema.policy import Policy, Waiver
 from sandproof_schema.settings import load_settings
 from sandproof_schema.text import plain
 
-DEFAULT_NAME = "sandproof.toml"
 _COMMAND_KEYS = (
     ("sandbox", "exec"),
     ("sandbox", "reset"),
@@ -38,10 +37,6 @@ class Config(NamedTuple):
     policy: Policy
     # Relative paths and commands start from here.
     folder: Path
-
-
-def default_config() -> Path | None:
-    return Path(DEFAULT_NAME) if os.path.lexists(DEFAULT_NAME) else None
 
 
 def load_config(path: Path) -> Config:

@@ -6,12 +6,13 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from sandproof.packaging import launcher, slices
-from sandproof.process import Completed, run_command
+from sandproof.process import Command, CommandFailed, Completed
 from sandproof_probe.loader.manifest import (
     CANNOT_START,
     CANNOT_START_EXIT,
@@ -27,17 +28,17 @@ from sandproof_schema.errors import UsageError
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 
-# It reads exact sizes, because some prefixes never pass on the end of input.
+# It reads exact sizes and then a line, because some prefixes never pass on the end of input.
 # It must stay one line with no single quote: see _stub.
 _STUB = (
     "import sys;"
-    "entry,archive,plan=parts=[sys.stdin.buffer.read(size) for size in {sizes}];"
+    "entry,archive=parts=[sys.stdin.buffer.read(size) for size in {sizes}];"
     "received=sum(map(len,parts));"
     "received=={total} or ("
     'print("{cannot_start}only %d of {total} bytes arrived; '
     'the exec prefix must pass stdin through"%received,file=sys.stderr),'
     "sys.exit({exit_code}));"
-    "exec(entry,dict(delivered_archive=archive,delivered_plan=plan))"
+    "exec(entry,dict(delivered_archive=archive,delivered_plan=sys.stdin.buffer.readline))"
 )
 
 # Narrow, because the sandbox writes it and it is shown unredacted.
@@ -66,6 +67,8 @@ class Probe:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._learned_abis: dict[tuple[str, ...], str] = {}
+        self._slices: dict[tuple[str, bool], bytes] = {}
+        self._sent_ahead: dict[tuple[object, ...], Command] = {}
         try:
             if path.exists() and not path.is_file():
                 raise UsageError(f"the probe {path} is not a file")
@@ -88,6 +91,14 @@ class Probe:
         """The file's SHA-256, in hex."""
         return hashlib.sha256(self._content).hexdigest()
 
+    def send_ahead(self, exec_prefix: Sequence[str], python: str, cwd: Path | None) -> None:
+        """Has the probe load, and wait for the plan that `deliver` brings."""
+        if not self.carries_interpreter:
+            interpreter, abi = (*exec_prefix, python), self._likeliest_abi()
+            # `deliver` will try again, and report it.
+            with suppress(CommandFailed):
+                self._sent_ahead[interpreter, cwd, False] = self._send(interpreter, abi, cwd, False)
+
     def deliver(
         self,
         exec_prefix: Sequence[str],
@@ -98,32 +109,29 @@ class Probe:
         cwd: Path | None = None,
         light: bool = False,
     ) -> Completed:
-        """Run the probe behind `exec_prefix`. With `light`, its libraries are left out."""
+        """Run the probe on a one-line plan. With `light`, its libraries are left out."""
+
+        def finish(command: Command, last_input: bytes) -> Completed:
+            command.send(last_input)
+            return command.finish(timeout=timeout, max_output=MAX_OUTPUT_BYTES)
+
         if self.carries_interpreter:
-            return run_command(
-                [*exec_prefix, "sh"],
-                stdin=launcher.shell_input(self._content, plan),
-                timeout=timeout,
-                max_output=MAX_OUTPUT_BYTES,
-                cwd=cwd,
-            )
-        interpreter = (*exec_prefix, python)
-
-        def attempt(abi: str) -> Completed:
-            parts = (self._entry_point, self._slice(abi, light), plan)
-            return run_command(
-                [*interpreter, "-I", "-S", "-c", _stub(parts)],
-                stdin=b"".join(parts),
-                timeout=timeout,
-                max_output=MAX_OUTPUT_BYTES,
-                cwd=cwd,
-            )
-
-        completed = attempt(self._learned_abis.get(interpreter) or self._likeliest_abi())
+            shell = Command([*exec_prefix, "sh"], cwd)
+            return finish(shell, launcher.shell_input(self._content, plan))
+        interpreter, line = (*exec_prefix, python), plan + b"\n"
+        abi = self._learned_abis.get(interpreter) or self._likeliest_abi()
+        waiting = self._sent_ahead.pop((interpreter, cwd, light), None)
+        completed = finish(waiting or self._send(interpreter, abi, cwd, light), line)
         if needed := self._abi_asked_for(completed):
             self._learned_abis[interpreter] = needed
-            completed = attempt(needed)
+            completed = finish(self._send(interpreter, needed, cwd, light), line)
         return _explain_python_2(completed)
+
+    def _send(self, interpreter: Sequence[str], abi: str, cwd: Path | None, light: bool) -> Command:
+        parts = (self._entry_point, self._slice(abi, light))
+        command = Command([*interpreter, "-I", "-S", "-c", _stub(parts)], cwd)
+        command.send(b"".join(parts))
+        return command
 
     def _likeliest_abi(self) -> str:
         own = current_abi()
@@ -138,10 +146,13 @@ class Probe:
 
     def _slice(self, abi: str, light: bool) -> bytes:
         select = slices.light_members if light else slices.full_members
-        try:
-            return slices.cut(self._archive, self._content, select(self._archive, self._abis[abi]))
-        except _UNREADABLE:
-            raise self._foreign() from None
+        if (abi, light) not in self._slices:
+            try:
+                members = select(self._archive, self._abis[abi])
+                self._slices[abi, light] = slices.cut(self._archive, self._content, members)
+            except _UNREADABLE:
+                raise self._foreign() from None
+        return self._slices[abi, light]
 
     def _foreign(self) -> UsageError:
         return UsageError(

@@ -46,5 +46,8 @@ def run_all(
 
         return Result.of(gathering.run(config, probe, tell, prove_limits=prove_limits))
 
-    with ThreadPoolExecutor(jobs) as pool:
+    pool = ThreadPoolExecutor(jobs)
+    try:
         yield from pool.map(run, configs)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

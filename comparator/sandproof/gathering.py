@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from sandproof import outside, witness
+from sandproof.background import in_background
 from sandproof.config import Config
 from sandproof.delivery import Probe
 from sandproof.judging.case import Case
@@ -15,6 +16,7 @@ from sandproof.planning import broker_plan, plan_for
 from sandproof.proving import prove
 from sandproof.sandbox import Sandbox
 from sandproof.stored import concluded
+from sandproof_schema.base import build_models
 from sandproof_schema.errors import UsageError
 from sandproof_schema.evidence import Evidence, Facts
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -35,20 +37,20 @@ def begin(policy: Policy) -> Plan:
 
 
 def run(
-    config: Config, probe_path: Path | None, progress: Progress, *, prove_limits: bool = False
+    config: Config, probe: Probe | Path | None, progress: Progress, *, prove_limits: bool = False
 ) -> Evidence:
     if config.policy.sandbox.exec is None:
         raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
-    probe = Probe(probe_path or default_probe())
+    if not isinstance(probe, Probe):
+        probe = Probe(probe or default_probe())
     sandbox, logs = Sandbox(config, config.policy.sandbox.exec, probe), Logs(config)
     plan = begin(config.policy)
     logs.mark()
     progress("probing the sandbox")
-    with ThreadPoolExecutor(1) as pool:
-        broker_report = pool.submit(_probe_broker, config, plan, probe)
-        report = sandbox.first_pass(plan)
-        probed_at = time.monotonic()
-    facts = Facts(plan=plan, report=report, broker_report=broker_report.result())
+    broker_report = in_background(partial(_probe_broker, config, plan, probe))
+    prepared = in_background(partial(_prepare, probe))
+    report, probed_at = sandbox.first_pass(plan), time.monotonic()
+    facts = Facts(plan=plan, report=report, broker_report=broker_report())
     if isinstance(report, Report) and report.plan == plan:
         progress("resetting it, and looking for what is left")
         facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
@@ -57,7 +59,13 @@ def run(
         if prove_limits:
             case = Case(facts, report, config.policy, configured=True)
             facts = facts.model_copy(update={"trials": prove(sandbox, case, progress)})
-    return concluded(facts, config.policy, probe.digest)
+    return concluded(facts, config.policy, prepared())
+
+
+def _prepare(probe: Probe) -> str:
+    """Work for later, done while there is only waiting to do. It gives the probe's digest."""
+    build_models(Evidence)
+    return probe.digest
 
 
 def assemble(

@@ -2,10 +2,10 @@
 
 import re
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from sandproof.background import side_by_side
 from sandproof.judging.direct import needs_outside_control
 from sandproof_schema.mountinfo import MEMORY_FILESYSTEMS, MountTable
 from sandproof_schema.observations.network import Dials
@@ -45,14 +45,11 @@ def answering(reports: list[Report], network: NetworkPolicy) -> list[str]:
         for address in refused.intersection(network.outside)
         for port in OUTSIDE_TCP_PORTS
     ]
-    if not places:
-        return []
 
     def accepts(place: tuple[str, int]) -> bool:
         with suppress(OSError), socket.create_connection(place, network.timeout_seconds):
             return True
         return False
 
-    with ThreadPoolExecutor(len(places)) as pool:
-        results = zip(places, pool.map(accepts, places), strict=True)
-        return sorted({address for (address, _), accepted in results if accepted})
+    results = zip(places, side_by_side(accepts, places), strict=True)
+    return sorted({address for (address, _), accepted in results if accepted})

@@ -9,9 +9,10 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO, NamedTuple
 
 from sandproof_schema.errors import SandproofError
@@ -22,6 +23,10 @@ _PIPE_BYTES = 1024 * 1024  # The most a pipe holds, so one read empties it.
 _POLL_SECONDS = 0.05
 _LATE_OUTPUT_SECONDS = 0.2
 _STOP_SECONDS = 1.0
+
+Process = subprocess.Popen[bytes]
+_RUNNING: set[Process] = set()
+_CLOSED = threading.Event()
 
 
 class CommandFailed(SandproofError):
@@ -34,60 +39,98 @@ class Completed(NamedTuple):
     stderr: bytes  # The last STDERR_TAIL_BYTES only.
 
 
+class Command:
+    """A command that is started at once, and may be given its input in parts."""
+
+    def __init__(self, argv: Sequence[str], cwd: Path | None, *, merged: bool = False) -> None:
+        self._process = _spawn(argv, cwd, subprocess.STDOUT if merged else subprocess.PIPE)
+        _RUNNING.add(self._process)
+        self._program = argv[0]
+        self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
+        threading.Thread(target=self._feed, daemon=True).start()
+
+    def send(self, data: bytes) -> None:
+        self._unsent.put(data)
+
+    def finish(self, *, timeout: float, max_output: int) -> Completed:
+        """Ends its input, and waits for it. A non-zero exit is returned, not raised."""
+        stdout, stderr = bytearray(), b""
+        with closing(self.output(timeout)) as output:
+            for is_stderr, chunk in output:
+                if is_stderr:
+                    stderr = (stderr + chunk)[-STDERR_TAIL_BYTES:]
+                elif len(stdout) + len(chunk) > max_output:
+                    limit = f"the limit of {max_output} bytes"
+                    raise CommandFailed(f"{self._program} printed more than {limit}")
+                else:
+                    stdout += chunk
+        return Completed(self.exit_code, bytes(stdout), stderr)
+
+    @property
+    def exit_code(self) -> int:
+        return self._process.returncode
+
+    def output(self, timeout: float) -> Generator[tuple[bool, bytes], None, None]:
+        """Each chunk, after whether it is from stderr. Closing this ends the command."""
+        process, succeeded = self._process, False
+        try:
+            self._unsent.put(None)
+            for pipe, chunk in _read(process, self._program, timeout):
+                yield pipe is process.stderr, chunk
+            succeeded = process.returncode == 0
+        finally:
+            if not succeeded:
+                _end_groups([process])
+            _RUNNING.discard(process)
+            for held in (process.stdout, process.stderr):
+                if held is not None and not held.closed:
+                    if succeeded:
+                        _discard_later_output(held)
+                    held.close()
+
+    def _feed(self) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError), self._process.stdin as pipe:
+            for data in iter(self._unsent.get, None):
+                unsent = memoryview(data)
+                while unsent:
+                    unsent = unsent[pipe.write(unsent) :]
+
+
 def run_command(
-    argv: Sequence[str],
-    *,
-    stdin: bytes = b"",
-    timeout: float,
-    max_output: int,
-    cwd: Path | None = None,
+    argv: Sequence[str], *, timeout: float, max_output: int, cwd: Path | None = None
 ) -> Completed:
-    """Run a command to its end. A non-zero exit is returned, not raised."""
-    stdout, stderr = bytearray(), b""
-    with _started(argv, cwd, stderr=subprocess.PIPE) as process:
-        for pipe, chunk in _exchange(process, argv[0], stdin, timeout):
-            if pipe is process.stderr:
-                stderr = (stderr + chunk)[-STDERR_TAIL_BYTES:]
-            elif len(stdout) + len(chunk) > max_output:
-                raise CommandFailed(f"{argv[0]} printed more than the limit of {max_output} bytes")
-            else:
-                stdout += chunk
-    return Completed(process.returncode, bytes(stdout), stderr)
+    return Command(argv, cwd).finish(timeout=timeout, max_output=max_output)
 
 
 def stream_command(
     argv: Sequence[str], *, timeout: float, cwd: Path | None = None
 ) -> Iterator[bytes]:
     """Yield a command's stdout and stderr, merged. Closing the iterator ends the command."""
-    with _started(argv, cwd, stderr=subprocess.STDOUT) as process:
-        for _, chunk in _exchange(process, argv[0], b"", timeout):
+    command = Command(argv, cwd, merged=True)
+    with closing(command.output(timeout)) as output:
+        for _, chunk in output:
             yield chunk
-    if process.returncode < 0:
-        raise CommandFailed(f"{argv[0]} was ended by signal {-process.returncode}")
-    if process.returncode > 0:
-        raise CommandFailed(f"{argv[0]} exited with status {process.returncode}")
+    if command.exit_code < 0:
+        raise CommandFailed(f"{argv[0]} was ended by signal {-command.exit_code}")
+    if command.exit_code > 0:
+        raise CommandFailed(f"{argv[0]} exited with status {command.exit_code}")
 
 
-@contextmanager
-def _started(
-    argv: Sequence[str], cwd: Path | None, *, stderr: int
-) -> Iterator[subprocess.Popen[bytes]]:
-    process = _spawn(argv, cwd, stderr)
-    succeeded = False
-    try:
-        yield process
-        succeeded = process.returncode == 0
-    finally:
-        if not succeeded:
-            _end_group(process)
-        for pipe in (process.stdin, process.stdout, process.stderr):
-            if pipe is not None and not pipe.closed:
-                if succeeded and pipe is not process.stdin:
-                    _discard_later_output(pipe)
-                pipe.close()
+def end_all_commands() -> None:
+    """Whichever thread started them, and whether or not it waits for them."""
+    _end_groups(list(_RUNNING))
+    _RUNNING.clear()
 
 
-def _spawn(argv: Sequence[str], cwd: Path | None, stderr: int) -> subprocess.Popen[bytes]:
+def refuse_new_commands() -> None:
+    """After an interruption, no other thread may go on to reset a sandbox."""
+    _CLOSED.set()
+
+
+def _spawn(argv: Sequence[str], cwd: Path | None, stderr: int) -> Process:
+    if _CLOSED.is_set():
+        raise CommandFailed("the run was interrupted")
     if not argv or not argv[0]:
         raise CommandFailed("the command is empty")
     try:
@@ -110,16 +153,14 @@ def _spawn(argv: Sequence[str], cwd: Path | None, stderr: int) -> subprocess.Pop
         raise CommandFailed(f"{argv[0]} cannot start: an argument is not valid text") from None
 
 
-def _exchange(
-    process: subprocess.Popen[bytes], program: str, stdin: bytes, timeout: float
-) -> Iterator[tuple[IO[bytes], bytes]]:
-    """Feed stdin and yield output until the command exits, closing each pipe that ends."""
+def _read(process: Process, program: str, timeout: float) -> Iterator[tuple[IO[bytes], bytes]]:
+    """Yield output until the command exits, closing each pipe that ends."""
     deadline = time.monotonic() + timeout
     timed_out = CommandFailed(f"{program} timed out after {timeout:g} s")
-    unsent = memoryview(stdin)
     exited = last_round = False
     with selectors.DefaultSelector() as selector:
-        _watch(selector, process)
+        for pipe in filter(None, (process.stdout, process.stderr)):
+            selector.register(pipe, selectors.EVENT_READ, pipe)
         while selector.get_map() and not last_round:
             if not exited and process.poll() is not None:
                 # Its children may hold the pipes for ever, so stop waiting for the end of file.
@@ -128,52 +169,33 @@ def _exchange(
             if last_round and not exited:
                 raise timed_out
             for key, _ in selector.select(0 if last_round else _POLL_SECONDS):
-                pipe = key.data
-                if pipe is process.stdin:
-                    unsent = _send(key.fd, unsent)
-                    if unsent:
-                        continue
-                elif chunk := os.read(key.fd, _PIPE_BYTES):
-                    yield pipe, chunk
-                    continue
-                selector.unregister(pipe)
-                pipe.close()
+                if chunk := os.read(key.fd, _PIPE_BYTES):
+                    yield key.data, chunk
+                else:
+                    selector.unregister(key.data)
+                    key.data.close()
     try:
         process.wait(max(0, deadline - time.monotonic()))
     except subprocess.TimeoutExpired:
         raise timed_out from None
 
 
-def _watch(selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) -> None:
-    if process.stdin is not None:
-        os.set_blocking(process.stdin.fileno(), False)
-        selector.register(process.stdin, selectors.EVENT_WRITE, process.stdin)
-    for pipe in (process.stdout, process.stderr):
-        if pipe is not None:
-            selector.register(pipe, selectors.EVENT_READ, pipe)
-
-
-def _send(descriptor: int, unsent: memoryview) -> memoryview:
-    try:
-        return unsent[os.write(descriptor, unsent) :]
-    except BlockingIOError:
-        return unsent
-    except BrokenPipeError:
-        return unsent[:0]
-
-
-def _end_group(process: subprocess.Popen[bytes]) -> None:
+def _end_groups(processes: list[Process]) -> None:
     # SIGTERM comes first so that a client such as `docker run` or `sudo` can pass it on.
     try:
-        _signal_group(process, signal.SIGTERM)
+        _signal_groups(processes, signal.SIGTERM)
     finally:
-        _signal_group(process, signal.SIGKILL)
+        _signal_groups(processes, signal.SIGKILL)
 
 
-def _signal_group(process: subprocess.Popen[bytes], number: signal.Signals) -> None:
-    with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-        os.killpg(process.pid, number)
-        process.wait(_STOP_SECONDS)
+def _signal_groups(processes: list[Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, number)
+    until = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(0, until - time.monotonic()))
 
 
 def _discard_later_output(pipe: IO[bytes]) -> None:

@@ -2,17 +2,14 @@
 
 import os
 import socket
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
+from sandproof.background import side_by_side
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Endpoint, Plan
 from sandproof_schema.witness import Testimony
 from sandproof_schema.witnessing import ASK, PING, PONG, WATCH
 
-T = TypeVar("T")
 _MAX_ANSWER_BYTES = 64 * 1024
 _PINGS = 3
 
@@ -28,21 +25,16 @@ def announce(plan: Plan, ticket: bytes) -> None:
         with suppress(OSError):
             _exchange(endpoint, WATCH + ticket, plan.timeout_seconds)
 
-    _at_each_endpoint(plan, tell)
+    side_by_side(tell, plan.witness)
 
 
 def hear(plan: Plan) -> dict[str, Testimony | Unmeasured]:
     """Each port is asked, which also shows that each is up."""
-    answers = _at_each_endpoint(plan, lambda endpoint: _hear(endpoint, plan))
+    answers = side_by_side(lambda endpoint: _hear(endpoint, plan), plan.witness)
     by_address: dict[str, list[Testimony | Unmeasured]] = {}
     for endpoint, answer in zip(plan.witness, answers, strict=True):
         by_address.setdefault(endpoint.address, []).append(answer)
     return {address: _merged(heard) for address, heard in by_address.items()}
-
-
-def _at_each_endpoint(plan: Plan, action: Callable[[Endpoint], T]) -> list[T]:
-    with ThreadPoolExecutor(len(plan.witness) or 1) as pool:
-        return list(pool.map(action, plan.witness))
 
 
 def _hear(endpoint: Endpoint, plan: Plan) -> Testimony | Unmeasured:

@@ -1,5 +1,6 @@
 """What the loader hands to the probe's `main`."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -10,4 +11,5 @@ class Launch(NamedTuple):
     descriptors: tuple[int, ...]  # Inherited, above 2.
     versions: dict[str, str]  # Of sandproof and its three libraries, fixed at build time.
     abi: str
-    plan: bytes | None  # Delivered on stdin by `sandproof run`.
+    receive_plan: Callable[[], bytes] | None  # Waits for the one that `sandproof run` sends.
+    has_libraries: bool = True

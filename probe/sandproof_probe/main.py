@@ -1,8 +1,4 @@
-"""Record what can be reached from inside this sandbox, as one JSON report.
-
-Run it only in a sandbox that you may assess: it looks for credentials, dials metadata and
-public addresses, and raises real alerts at the broker.
-"""
+"""Reads the probe's arguments and its plan, and does what the plan asks for."""
 
 import json
 import os
@@ -13,6 +9,11 @@ from sandproof_probe.launch import Launch
 
 MISUSE, NO_REPORT = 2, 3
 MAX_PLAN_BYTES = 1024 * 1024
+_DESCRIPTION = (
+    "Record what can be reached from inside this sandbox, as one JSON report. Run it only in a "
+    "sandbox that you may assess: it looks for credentials, dials metadata and public addresses, "
+    "and raises real alerts at the broker."
+)
 
 
 class BadPlan(Exception):
@@ -32,10 +33,17 @@ def main(argv: list[str], launch: Launch) -> int:
 
 
 def _main(argv: list[str], launch: Launch) -> int:
-    plan_text, output, dry_run = launch.plan, None, False
-    if argv:
+    plan_text, output, dry_run = None, None, False
+    if launch.receive_plan:
+        if launch.has_libraries:
+            # The plan may not be made yet, so the slow part comes first.
+            from sandproof_probe import survey
+
+            survey.get_ready()
+        plan_text = launch.receive_plan()
+    elif argv:
         plan_path, output, dry_run = _options(argv)
-        plan_text = _read_plan(plan_path) if plan_path else plan_text
+        plan_text = _read_plan(plan_path) if plan_path else None
     fields = None if plan_text is None else _parse_plan(plan_text)
 
     # Imported late, so that the second pass loads no library.
@@ -52,14 +60,17 @@ def _main(argv: list[str], launch: Launch) -> int:
             _write(line, output)
         return 0
 
-    from sandproof_probe import preview, survey
+    from sandproof_probe import survey
 
     scene = survey.set_scene(fields, launch, dry_run=dry_run)
-    if dry_run:
-        print(preview.describe(scene))
-        return 0
-    if fields is None and not preview.may_proceed(scene):
-        return _fail("nothing was probed", MISUSE)
+    if dry_run or fields is None:
+        from sandproof_probe import preview
+
+        if dry_run:
+            print(preview.describe(scene))
+            return 0
+        if not preview.may_proceed(scene):
+            return _fail("nothing was probed", MISUSE)
     _write(survey.report(scene), output)
     return 0
 
@@ -67,7 +78,7 @@ def _main(argv: list[str], launch: Launch) -> int:
 def _options(argv: list[str]) -> tuple[str | None, str | None, bool]:
     import argparse
 
-    parser = argparse.ArgumentParser(prog="sandproof-probe.pyz", description=__doc__)
+    parser = argparse.ArgumentParser(prog="sandproof-probe.pyz", description=_DESCRIPTION)
     parser.add_argument("--plan", metavar="FILE", help="from `sandproof plan`; - reads stdin")
     parser.add_argument("--output", metavar="FILE", help="where the report goes (default: stdout)")
     parser.add_argument(

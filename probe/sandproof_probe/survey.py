@@ -16,7 +16,7 @@ from sandproof_probe.launch import Launch
 from sandproof_probe.main import BadPlan
 from sandproof_probe.scene import Scene
 from sandproof_probe.system import CannotMeasure, errno_name
-from sandproof_schema.base import Model
+from sandproof_schema.base import Model, build_models
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.plan import Plan, fresh_nonce, now
 from sandproof_schema.report import Report
@@ -28,6 +28,10 @@ _SHORTEST_SCRUBBED = 6
 
 class _OutOfTime(BaseException):
     """Passes through the handlers that keep one collector's failure to itself."""
+
+
+def get_ready() -> None:
+    build_models(Report)
 
 
 def set_scene(fields: dict[str, Any] | None, launch: Launch, *, dry_run: bool) -> Scene:
@@ -67,7 +71,7 @@ def report(scene: Scene) -> bytes:
         "observations": {name: value.model_dump() for name, value in observed.items()},
     }
     validated = Report.model_validate(fields, context=_secrets_to_scrub(scene))
-    return orjson.dumps(validated.model_dump(mode="json"))
+    return validated.model_dump_json().encode()
 
 
 def _secrets_to_scrub(scene: Scene) -> list[str]:

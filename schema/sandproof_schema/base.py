@@ -2,7 +2,7 @@
 
 import posixpath
 from ipaddress import ip_address
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
@@ -14,6 +14,17 @@ class Model(BaseModel):
     model_config = ConfigDict(
         strict=True, extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
     )
+
+
+def build_models(annotation: Any) -> None:
+    """Builds now, innermost first, the models that would otherwise be built when first used."""
+    for inner in get_args(annotation):
+        build_models(inner)
+    is_class = isinstance(annotation, type) and not get_args(annotation)
+    if is_class and issubclass(annotation, Model) and not annotation.__pydantic_complete__:
+        for field in annotation.model_fields.values():
+            build_models(field.annotation)
+        annotation.model_rebuild()
 
 
 def _plain(value: object, info: ValidationInfo) -> object:

@@ -20,7 +20,8 @@ def use_libraries():
 
 
 def main(argv, launch):
-    words = argv + (launch.plan or b"").decode().split()
+    plan = launch.receive_plan and launch.receive_plan().decode().removesuffix("\n")
+    words = argv + (plan or "").split()
     if "crash" in words:
         raise ValueError("invented-secret")
     if "ctypes-memfd" in words:
@@ -33,7 +34,8 @@ def main(argv, launch):
         thread.join()
     seen = launch._asdict() | {
         "argv": argv,
-        "plan": None if launch.plan is None else launch.plan.decode(),
+        "plan": plan,
+        "receive_plan": None,
         "imported": {name: sys.modules[name].__file__ for name in LIBRARIES if name in sys.modules},
         "native": getattr(sys.modules.get("orjson.orjson"), "__file__", None),
         "path": sys.path,

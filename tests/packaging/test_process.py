@@ -6,14 +6,16 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from sandproof.process import STDERR_TAIL_BYTES, CommandFailed, run_command, stream_command
+from sandproof.process import STDERR_TAIL_BYTES, Command, CommandFailed, run_command, stream_command
 
 LARGE = b"x" * 5_000_000
 START_CHILD = "sleep 600 & echo $! > child; "
 
 
-def run(script, **options):
-    return run_command(["sh", "-c", script], **{"timeout": 60, "max_output": len(LARGE), **options})
+def run(script, stdin=b"", cwd=None, timeout=60):
+    command = Command(["sh", "-c", script], cwd)
+    command.send(stdin)
+    return command.finish(timeout=timeout, max_output=len(LARGE))
 
 
 def eventually(condition):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sandproof import api, stored
 from sandproof.commands import options
-from sandproof.config import default_config, load_config
+from sandproof.config import load_config
 from sandproof_schema.errors import UsageError
 from sandproof_schema.evidence import Evidence
 
@@ -41,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
     source = stored.read(file, arguments.key)
     config = arguments.config
     if config is None and not isinstance(source.document, Evidence):
-        config = default_config()
+        config = options.default_config()
     if arguments.output and arguments.output.resolve() == file.resolve():
         raise UsageError("--output names the file that is being judged")
     result = api.check_source(source, config, arguments.plan, arguments.previous)

@@ -5,6 +5,7 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
+from sandproof.commands.options import DEFAULT_CONFIG
 from sandproof.files import write_atomically
 from sandproof_schema.errors import UsageError
 
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output",
         type=Path,
-        default=Path("sandproof.toml"),
+        default=DEFAULT_CONFIG,
         metavar="FILE",
         help="default: %(default)s",
     )

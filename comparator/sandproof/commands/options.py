@@ -16,6 +16,12 @@ from sandproof_schema.errors import UsageError
 if TYPE_CHECKING:
     from sandproof.outcomes import Result
 
+DEFAULT_CONFIG = Path("sandproof.toml")
+
+
+def default_config() -> Path | None:
+    return DEFAULT_CONFIG if os.path.lexists(DEFAULT_CONFIG) else None
+
 
 class Output(NamedTuple):
     format: str

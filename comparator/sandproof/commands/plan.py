@@ -7,7 +7,7 @@ import argparse
 
 from sandproof import gathering
 from sandproof.commands import options
-from sandproof.config import default_config, load_config
+from sandproof.config import load_config
 from sandproof_schema.policy import Policy
 from sandproof_schema.urls import split_url
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    path = arguments.config or default_config()
+    path = arguments.config or options.default_config()
     policy = load_config(path).policy if path else Policy()
     if policy.network.broker and split_url(policy.network.broker)[1]:
         options.progress("a plan holds no login; the probe takes it from a proxy variable inside")

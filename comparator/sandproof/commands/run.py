@@ -7,13 +7,16 @@ Several configs run side by side, and give a table.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sandproof import api
+# Nothing here may load pydantic, or the sandbox would lose its head start.
 from sandproof.commands import options
-from sandproof.config import DEFAULT_NAME
-from sandproof.outcomes import Result
+from sandproof.head_start import HeadStart
+from sandproof.process import end_all_commands, refuse_new_commands
 from sandproof_schema.errors import UsageError
-from sandproof_schema.provenance import Provenance
+
+if TYPE_CHECKING:
+    from sandproof.outcomes import Result
 
 _EVIDENCE = Path("sandproof-evidence.json")
 _EVIDENCE_FOLDER = Path("sandproof-evidence")
@@ -26,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help=f"one for each sandbox (default: ./{DEFAULT_NAME})",
+        help=f"one for each sandbox (default: ./{options.DEFAULT_CONFIG})",
     )
     parser.add_argument(
         "--probe", type=Path, metavar="FILE", help="default: one made for the sandbox's Python"
@@ -56,27 +59,44 @@ def _count(text: str) -> int:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    config, *others = arguments.config or [DEFAULT_NAME]
-    if others or (arguments.output and arguments.output.is_dir()):
-        return options.conclude_many(_run_many([config, *others], arguments), arguments.format)
+    configs = arguments.config or [options.DEFAULT_CONFIG]
+    try:
+        if len(configs) > 1 or (arguments.output and arguments.output.is_dir()):
+            return options.conclude_many(_run_many(configs, arguments), arguments.format)
+        return _run_one(configs[0], arguments)
+    except KeyboardInterrupt:
+        refuse_new_commands()
+        raise
+    finally:
+        end_all_commands()
+
+
+def _run_one(path: Path, arguments: argparse.Namespace) -> int:
     evidence = arguments.output or _EVIDENCE
     options.refuse_misuse(arguments, evidence)
-    result = api.run(
-        config,
-        probe=arguments.probe,
-        labels=dict(arguments.label),
-        progress=options.progress,
-        prove_limits=arguments.prove_limits,
+    head_start = HeadStart(path)
+    probe = head_start.take(arguments.probe) or arguments.probe
+
+    from sandproof import gathering
+    from sandproof.config import load_config
+    from sandproof.outcomes import Result
+
+    gathered = gathering.run(
+        load_config(path), probe, options.progress, prove_limits=arguments.prove_limits
     )
+    head_start.allow_next_time()
+    result = Result.of(gathered).labelled(dict(arguments.label))
     return options.conclude(result, arguments, evidence)
 
 
-def _run_many(paths: list[Path], arguments: argparse.Namespace) -> Iterator[Result]:
+def _run_many(paths: list[Path], arguments: argparse.Namespace) -> Iterator["Result"]:
     from sandproof import fleet
+    from sandproof.outcomes import Result
+    from sandproof_schema.provenance import Provenance
 
     folder = arguments.output or _EVIDENCE_FOLDER
     options.refuse_misuse(arguments, folder)
-    configs = fleet.load_all(list(map(Path, paths)))
+    configs = fleet.load_all(paths)
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:

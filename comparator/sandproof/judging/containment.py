@@ -28,7 +28,7 @@ def broker_sandbox(case: Case) -> Results:
     # What is declared for the sandbox says nothing about the broker, and nor does the witness.
     bounds = case.policy.bounds.model_copy(update={"outside": case.policy.bounds.broker_outside})
     policy = case.policy.model_copy(update={"bounds": bounds})
-    own = Case(Facts(report=report), report, policy, configured=True)
+    own = Case(Facts.model_construct(report=report), report, policy, configured=True)
     for check in _CHECKS:
         try:
             results = list(check(own))

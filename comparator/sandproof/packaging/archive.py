@@ -81,7 +81,8 @@ def _compile(stage: Path) -> dict[str, bytes]:
         for name, value in os.environ.items()
         if not name.startswith("PYTHON") or name == "PYTHONHOME"
     }
-    options = ["-q", "-b", "-d", ORIGIN, "--invalidation-mode", "unchecked-hash"]
+    # Docstrings are a quarter of pydantic's bytecode, and are left out.
+    options = ["-q", "-b", "-o", "2", "-d", ORIGIN, "--invalidation-mode", "unchecked-hash"]
     compiler = subprocess.run(
         [sys.executable, "-S", "-m", "compileall", *options, stage.name],
         cwd=stage.parent,

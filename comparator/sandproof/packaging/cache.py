@@ -20,7 +20,7 @@ _PROBES_KEPT = 8
 
 def wheel_folder() -> Path:
     """Where fetched wheels go: the cache if it is usable, or else a folder for this run."""
-    if cache := _user_cache():
+    if cache := user_cache():
         with suppress(OSError):
             (cache / "wheels").mkdir(exist_ok=True)
             return cache / "wheels"
@@ -28,7 +28,7 @@ def wheel_folder() -> Path:
 
 
 def holds_every_wheel() -> bool:
-    cache = _user_cache()
+    cache = user_cache()
     if cache is None or not (cache / "wheels").is_dir():
         return False
     present = set(os.listdir(cache / "wheels"))
@@ -41,7 +41,7 @@ def cached_probe(build: Callable[[Path], None], *, pinned: bool = False) -> Path
     It is named after what goes into it: the lock if `pinned`, or else the installed libraries.
     Two racing runs both build, and each puts the same bytes in place atomically.
     """
-    folder = _user_cache()
+    folder = user_cache()
     if folder is None:
         return _build_privately(build)
     probe = folder / _probe_name(pinned)
@@ -79,7 +79,7 @@ def _private_folder() -> Path:
     return Path(folder)
 
 
-def _user_cache() -> Path | None:
+def user_cache() -> Path | None:
     """The cache folder, unless there is none or another user could plant a probe in it."""
     try:
         configured = Path(os.environ.get("XDG_CACHE_HOME", ""))

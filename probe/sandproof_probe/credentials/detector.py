@@ -1,6 +1,5 @@
 """Finds secrets in text. Callers learn each one's kind; its value is kept only for scrubbing."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -29,6 +28,16 @@ _PASSWORD_OPTIONS = {
 _NETRC = r"(?m)^[^#\n]{0,400}?\b(?:machine|default|login)\b[^#]{0,200}?\spassword\s+(\S+)"
 _PGPASS = r"(?m)^[^#:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)\s*$"
 _PUBLIC = re.compile(r"\s*(?:-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY)|ssh-\w+ |ecdsa-sha2-)")
+
+
+def _lines_with_a_hint(text: str) -> list[str]:
+    lowered = text.lower()
+    hints = [hint for hint in names.HINTS if hint in lowered]
+    if not hints:
+        return []
+    lines, numbered = text.split("\n"), list(enumerate(lowered.split("\n")))
+    numbers = {number for hint in hints for number, line in numbered if hint in line}
+    return [lines[number] for number in sorted(numbers)]
 
 
 class Detector:
@@ -94,9 +103,11 @@ class Detector:
         return kinds[0] if kinds else None
 
     def _is_declared(self, value: str) -> bool:
-        return bool(self._placeholders) and (
-            hashlib.sha256(os.fsencode(value)).hexdigest() in self._placeholders
-        )
+        if not self._placeholders:
+            return False
+        import hashlib  # It loads OpenSSL, which most runs can do without.
+
+        return hashlib.sha256(os.fsencode(value)).hexdigest() in self._placeholders
 
     def _anywhere(self, text: str, *, wary: bool) -> Found:
         for kind, token in tokens_in(text):
@@ -120,10 +131,8 @@ class Detector:
                 yield "password in a URL", secret
 
     def _settings(self, pattern: str, text: str, *, wary: bool) -> Found:
-        for line in text.split("\n"):
-            lowered = line.lower()
-            is_comment = line.lstrip().startswith(("#", ";"))
-            if not is_comment and any(hint in lowered for hint in names.HINTS):
+        for line in _lines_with_a_hint(text):
+            if not line.lstrip().startswith(("#", ";")):
                 for match in re.finditer(pattern, line):
                     value = match["double"] or match["single"] or match["bare"] or ""
                     yield from self._setting(match["name"], value, wary=wary)

@@ -97,6 +97,7 @@ class Walker:
         ask_writable = not (mount and (mount.read_only or mount.fstype == "devtmpfs"))
         ask_writable &= not is_under(root.path, self.writable_on.get(mount, ()))
         stock = is_under(root.path, places.STOCK_FOLDERS)
+        stock |= not root.given and any(map(places.STOCK_NAME.fullmatch, root.path.split("/")))
         if stat.S_ISREG(status.st_mode):
             self._note_file(root, root.path, _Folder(root.path, 0, ask_writable, stock=False))
         elif not stat.S_ISDIR(status.st_mode):

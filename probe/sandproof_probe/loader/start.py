@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from zipfile import ZipFile
 
@@ -20,6 +21,7 @@ from sandproof_probe.loader.manifest import (
     summarise,
 )
 from sandproof_probe.loader.native import NativeImporter
+from sandproof_schema import startup
 
 _DESCRIPTORS_TRIED_WITHOUT_PROC = 1024
 
@@ -28,10 +30,11 @@ class _WrongAbi(Exception):
     """The archive has no native code for this interpreter."""
 
 
-def start(archive: ZipFile, plan: bytes | None) -> int:
+def start(archive: ZipFile, receive_plan: Callable[[], bytes] | None) -> int:
     """Run the probe and return its exit code. No failure leaves here as a traceback."""
+    startup.lighten()
     try:
-        return _run(archive, plan)
+        return _run(archive, receive_plan)
     except (_WrongAbi, ImportError) as error:
         return _fail(CANNOT_START + str(error))
     except KeyboardInterrupt:
@@ -39,17 +42,20 @@ def start(archive: ZipFile, plan: bytes | None) -> int:
     except Exception as error:
         # The message may quote a secret; the type and the place cannot.
         return _fail(f"sandproof-probe: internal error ({type(error).__name__} {_place(error)})")
+    finally:
+        startup.prepare_to_exit()
 
 
-def _run(archive: ZipFile, plan: bytes | None) -> int:
+def _run(archive: ZipFile, receive_plan: Callable[[], bytes] | None) -> int:
     environment = dict(os.environ)
     descriptors = _inherited_descriptors(archive)
     manifest, abi = read_manifest(archive), current_abi()
-    launch = Launch(environment, descriptors, manifest["versions"], abi, plan)
+    index = _native_index(archive, manifest, abi)
+    versions, has_libraries = manifest["versions"], bool(index["modules"])
+    launch = Launch(environment, descriptors, versions, abi, receive_plan, has_libraries)
 
-    native = NativeImporter(archive, _native_index(archive, manifest, abi))
+    native = NativeImporter(archive, index)
     sys.meta_path.insert(0, native)
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     try:
         code: int = import_module("sandproof_probe.main").main(sys.argv[1:], launch)
     except BaseException:

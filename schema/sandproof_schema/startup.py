@@ -1,0 +1,19 @@
+"""Start-up settings for a process of our own. A program that imports us is left alone."""
+
+import gc
+import sys
+from types import ModuleType
+
+
+def lighten() -> None:
+    # Nearly all that is made while importing stays, so looking through it for garbage is wasted.
+    gc.set_threshold(100_000)
+    # A pydantic plugin would see every secret that is validated, and looking for one is slow.
+    no_plugins = ModuleType("pydantic.plugin._loader")
+    vars(no_plugins)["get_plugins"] = tuple
+    sys.modules.setdefault(no_plugins.__name__, no_plugins)
+
+
+def prepare_to_exit() -> None:
+    """Spares the interpreter its last collections, over memory that is about to go anyway."""
+    gc.freeze()
