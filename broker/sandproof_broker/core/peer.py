@@ -23,6 +23,7 @@ class Peer:
         self.socket, self.clock = sock, clock
         self.http = h11.Connection(our_role, max_incomplete_event_size=MAX_HEAD_BYTES - 1)
         self._steps = 0
+        self._unsent: list[bytes] = []
 
     async def read(self, most: int = MAX_HEAD_BYTES) -> bytes:
         await self._step()
@@ -44,10 +45,15 @@ class Peer:
             except BlockingIOError:
                 await self.clock.until_ready(self.socket, to_write=True)
 
-    async def receive(self) -> object:
-        """The next h11 event. Raises h11.RemoteProtocolError or OSError."""
+    async def receive(self, relayed_to: "Peer | None" = None) -> object:
+        """The next h11 event. Raises h11.RemoteProtocolError or OSError.
+
+        What is queued for `relayed_to` goes out before any more is read: one write for each read.
+        """
         await self._step()  # One read can hold thousands of tiny chunks.
         while (event := self.http.next_event()) is h11.NEED_DATA:
+            if relayed_to:
+                await relayed_to.send()
             # h11 checks the size only of a head that is incomplete, so it must never hold more.
             room = MAX_HEAD_BYTES - len(self.http.trailing_data[0])
             self.http.receive_data(await self.read(room))
@@ -60,8 +66,14 @@ class Peer:
             await asyncio.sleep(0)
             self.clock.remaining()
 
+    def queue(self, event: h11.Event) -> None:
+        self._unsent.append(self.http.send(event) or b"")
+
     async def send(self, *events: h11.Event) -> None:
-        await self.write(b"".join([self.http.send(event) or b"" for event in events]))
+        for event in events:
+            self.queue(event)
+        data, self._unsent = b"".join(self._unsent), []
+        await self.write(data)
 
     def finish_writing(self) -> None:
         self.socket.shutdown(socket.SHUT_WR)

@@ -44,6 +44,8 @@ class Broker(Generic[PolicyT]):
 class Session(ABC, Generic[PolicyT]):
     # The fields that say what was asked for.
     SUBJECT: tuple[str, ...]
+    # The client asked for the connection to end, and all that it sent has been read.
+    _has_said_all = False
 
     def __init__(self, broker: Broker[PolicyT], sock: socket.socket, caller: Caller) -> None:
         self.broker, self.caller = broker, caller
@@ -73,6 +75,8 @@ class Session(ABC, Generic[PolicyT]):
         try:
             while await self._serve_request():
                 self.client.http.start_next_cycle()
+            if self._has_said_all:
+                return
             # Closing on unread input sends a reset, which can destroy the answer on its way.
             self.client.finish_writing()
             self.client.clock.allow(self.broker.timeouts.linger)
@@ -110,7 +114,9 @@ class Session(ABC, Generic[PolicyT]):
             if not entry.is_recorded and (entry.method or self._has_begun()):
                 self.broker.journal.denied(entry, Cause.CUT_OFF)
             raise
-        return self.client.http.our_state is h11.DONE and self.client.http.their_state is h11.DONE
+        http = self.client.http
+        self._has_said_all = http.their_state is h11.MUST_CLOSE and not self._has_begun()
+        return http.our_state is h11.DONE and http.their_state is h11.DONE
 
     async def _read_request(self) -> h11.Request | None:
         """None if the client left or fell silent without beginning a request."""
@@ -145,7 +151,8 @@ class Session(ABC, Generic[PolicyT]):
 
 
 def header(request: h11.Request, wanted: bytes) -> bytes | None:
-    return next((value for name, value in request.headers if name == wanted), None)
+    found = [value for name, value in request.headers.raw_items() if name.lower() == wanted]
+    return found[0] if found else None
 
 
 def _tag_of(request: h11.Request) -> str | None:

@@ -42,11 +42,11 @@ async def _upload(client: Peer, upstream: Peer, head: h11.Request) -> None:
 
 async def _download(upstream: Peer, client: Peer) -> None:
     while client.http.our_state in (h11.SEND_RESPONSE, h11.SEND_BODY):
-        event = await _from_upstream(upstream)
+        event = await _from_upstream(upstream, client)
         if isinstance(event, h11.InformationalResponse) and not _understands_interim(client):
             continue
         if isinstance(event, h11.Response | h11.InformationalResponse):
-            await client.send(
+            client.queue(
                 type(event)(
                     status_code=event.status_code,
                     reason=event.reason,
@@ -54,12 +54,13 @@ async def _download(upstream: Peer, client: Peer) -> None:
                 )
             )
         else:
-            await client.send(_body_part(event))
+            client.queue(_body_part(event))
+    await client.send()
 
 
-async def _from_upstream(upstream: Peer) -> object:
+async def _from_upstream(upstream: Peer, client: Peer) -> object:
     try:
-        return await upstream.receive()
+        return await upstream.receive(relayed_to=client)
     except h11.RemoteProtocolError:
         _, closed = upstream.http.trailing_data
         raise Refusal(Cause.UPSTREAM_CLOSED if closed else Cause.MALFORMED_RESPONSE) from None

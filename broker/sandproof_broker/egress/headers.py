@@ -14,10 +14,11 @@ _HOP_BY_HOP = frozenset(
 
 def has_ambiguous_framing(request: h11.Request) -> bool:
     """Whether two parsers could disagree on where the request ends (RFC 9112, 6.1)."""
-    lengths = _values(request, b"content-length")
     if request.method == b"CONNECT":
         return has_body(request)
-    return _is_chunked(request) and (bool(lengths) or request.http_version < b"1.1")
+    return _is_chunked(request) and (
+        bool(_values(request, b"content-length")) or request.http_version < b"1.1"
+    )
 
 
 def has_body(request: h11.Request) -> bool:
@@ -61,4 +62,4 @@ def _is_chunked(message: Message) -> bool:
 
 
 def _values(message: Message, wanted: bytes) -> list[bytes]:
-    return [value for name, value in message.headers if name == wanted]
+    return [value for name, value in message.headers.raw_items() if name.lower() == wanted]
