@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of the parsers that we wrote. Run it with scripts/fuzz."""

@@ -1,0 +1,52 @@
+"""Whatever is done to a log, it verifies only if it still shows exactly the records written."""
+
+import gzip
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
+
+from sandproof_broker.records.chain import HEAD_SUFFIX, Link, chained
+from sandproof_broker.records.verification import BrokenChain, verify
+
+
+def _written() -> tuple[list[bytes], Link]:
+    lines, last = [], Link()
+    for number in range(3):
+        line, last = chained({"host": f"{number}.example"}, last, opens_file=not number)
+        lines.append(line)
+    return lines, last
+
+
+_LINES, _LAST = _written()
+_WHOLE = b"".join(_LINES)
+SEEDS = [
+    _WHOLE,
+    b'notice\n{"ho\n' + _WHOLE,
+    b"name | ".join(_LINES),
+    gzip.compress(_WHOLE, mtime=0),
+]
+
+
+@cache
+def _folder() -> Path:
+    return Path(mkdtemp(dir="/dev/shm"))
+
+
+def check(data: bytes) -> None:
+    compressed = data.startswith(b"\x1f\x8b")
+    log = _folder() / ("log.gz" if compressed else "log")
+    log.write_bytes(data)
+    Path(f"{log}{HEAD_SUFFIX}").write_bytes(_LAST.as_head())
+    try:
+        verified = verify([log])
+    except BrokenChain:
+        return
+    assert (verified.first, verified.last) == (1, _LAST)
+    shown = []
+    for line in (gzip.decompress(data) if compressed else data).splitlines():
+        with suppress(ValueError):
+            shown.append(json.loads(line[line.index(b"{") :]))
+    genuine = [json.loads(line) for line in _LINES]
+    assert [record for record in shown if record not in genuine] == []
