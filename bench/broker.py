@@ -57,7 +57,8 @@ def compare(
             figures[proxy].append(measure(proxy))
     ratios = [a / b for a, b in zip(figures[ours], figures[theirs], strict=True)]
     print(
-        f"{name}: sandproof {median(figures[ours]):,.0f}, Tinyproxy {median(figures[theirs]):,.0f}, "
+        f"{name}: sandproof {median(figures[ours]):,.0f}, "
+        f"Tinyproxy {median(figures[theirs]):,.0f}, "
         f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
         flush=True,
     )

@@ -18,6 +18,7 @@ _TINYPROXY = b"CONNECT   Mar 02 09:15:04.100 [7]: "
 SEEDS = [
     b'{"time":"2026-03-02T09:15:04Z","host":"a.example","port":443,"decision":"deny",'
     b'"client":"[::1]:5","severity":"high","tag":"sp-%s-s0"}\n' % _NONCE.encode(),
+    b'{"host":"a","time":%s%s}\n' % (b"[" * 1000, b"]" * 1000),
     b'name | {"log":"{\\"Host\\":\\"a\\",\\"time\\":\\"2026-03-02 09:15:04 +0100 CET\\"}"}\n',
     b'{"to":{"host":"a"},"decision":403,"severity":5,"time":1772442904000,"capability":"c"}\n',
     b'{"msg":"CANONICAL-PROXY-DECISION","requested_host":"a:1","allow":true,"time":"2/3/26 9:15"}',

@@ -44,6 +44,7 @@ TAMPERING = {
     "swapped": (lambda a, b, c: [a, c, b], "line 2: record 3 follows record 1"),
     "repeated": (lambda a, b, c: [a, b, b, c], "line 3: record 2 follows record 2"),
     "added": (lambda a, b, c: [a, FORGED + b"\n", b, c], "line 2: it was edited"),
+    "added-after-cr": (lambda a, b, c: [a, b"{\r" + FORGED + b"\n", b, c], "line 2: it was edited"),
     "two-added": (lambda a, b, c: [a, FORGED * 2 + b"\n", b, c], "line 2: it was edited"),
 }
 

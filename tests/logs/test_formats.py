@@ -149,3 +149,8 @@ def test_a_damaged_line_is_read_or_passed_over(line, data):
     damaged = line[:start].encode() + data.draw(st.binary(max_size=8)) + line[start + 3 :].encode()
     for fields in LogReader().read(damaged) or ():
         assert record_from(fields, MOMENT).host.isprintable()
+
+
+def test_a_line_nested_too_deeply_to_show_is_in_no_known_format():
+    assert LogReader().read(b'{"host":"a","time":%s%s}' % (b"[" * 1000, b"]" * 1000)) is None
+    assert records(json.dumps({"host": "a.example", "wide": [[]] * 1000}))[0].host == "a.example"

@@ -89,7 +89,7 @@ def _lines(path: Path) -> Iterator[tuple[str, chain.Line]]:
                 place = f"{path.name}, line {number}"
                 if line := chain.read_line(text):
                     yield place, line
-                elif len(text) == _MAX_LINE_BYTES or _holds_json(text):
+                elif len(text) == _MAX_LINE_BYTES or any(map(_holds_json, text.splitlines())):
                     raise BrokenChain(f"{place}: it was edited, or no broker wrote it")
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or "its compression is damaged"

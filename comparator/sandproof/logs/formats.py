@@ -27,6 +27,7 @@ _ENVOY = re.compile(
 )
 # An external authorization service denied it, no route matched, or the request was malformed.
 _ENVOY_DENIALS = frozenset({"UAEX", "NR", "DPE"})
+_SURELY_SHALLOW = 250
 
 
 class LogReader:
@@ -70,7 +71,10 @@ class LogReader:
 def _json_in(line: bytes) -> Fields | None:
     try:
         document: Fields = orjson.loads(line[line.index(b"{") :])
-    except ValueError:
+        if line.count(b"[") + line.count(b"{") > _SURELY_SHALLOW:
+            # orjson reads deeper than str() can follow, but refuses to write what is that deep.
+            orjson.dumps(document)
+    except (ValueError, orjson.JSONEncodeError):
         return None
     return document
 
