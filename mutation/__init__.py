@@ -1,0 +1,1 @@
+"""Mutation testing of the rules and the verdict. `scripts/mutate` runs it."""
