@@ -1,9 +1,11 @@
 """The `sandproof` command: finds the subcommand and turns failures into exit codes."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from sandproof_schema import __version__, startup
@@ -54,9 +56,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return _execute(list(argv))
     startup.lighten()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As Ctrl-C, so that the commands which we started are ended too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = _execute(sys.argv[1:])
+    with suppress(OSError):
+        # Or Python would try what is unwritten once more, and exit with a code of its own.
+        sys.stdout.close()
     startup.prepare_to_exit()
     return code
 
@@ -68,8 +75,11 @@ def _execute(words: list[str]) -> int:
         sys.stdout.flush()
     except UsageError as error:
         return _fail(str(error), MISUSE)
-    except (SandproofError, OSError) as error:
+    except SandproofError as error:
         return _fail(str(error), BROKEN)
+    except OSError as error:
+        place = f"{error.filename!a}: " if error.filename else ""
+        return _fail(place + (error.strerror or str(error)), BROKEN)
     except KeyboardInterrupt:
         return _fail("interrupted", BROKEN)
     except Exception as error:

@@ -16,7 +16,8 @@ from sandproof_schema.text import plain
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_VALUES = 500_000
-_EMBEDDED = re.compile(rb'\{ ?"format": ?"sandproof\.[^\r\n]*')
+MAX_KEYS = 1_000
+_EMBEDDED = re.compile(r'\{\s{0,20}"format": ?"sandproof\.')
 
 M = TypeVar("M", bound=Model)
 
@@ -80,33 +81,40 @@ def parse_json(content: bytes) -> Mapping[str, Any]:
         raise BadDocument(f"holds more than {MAX_VALUES:,} values")
     try:
         fields = _loads(content)
-    except ValueError:
-        fields = _embedded(content)
+    except RecursionError:
+        raise BadDocument("is nested too deeply") from None
     if not isinstance(fields, dict):
         raise BadDocument("is not a sandproof document")
     return fields
 
 
 def _embedded(content: bytes) -> object:
-    """A report is one line, so it can be picked out of a pod's log or from behind a banner."""
-    candidates = {line[: line.rfind(b"}") + 1] for line in _EMBEDDED.findall(content)}
-    if len(candidates) > 1:
-        raise BadDocument(f"holds {len(candidates)} different documents; keep one")
-    try:
-        return _loads(candidates.pop())
-    except (KeyError, ValueError):
-        cut = b'"sandproof.' in content
-        raise BadDocument("is cut short or damaged" if cut else "is not JSON") from None
+    """Picks a document out of a pod's log, or from behind a banner."""
+    text, end = content.decode(errors="replace"), 0
+    decoder, found = json.JSONDecoder(object_pairs_hook=_strict_object), {}
+    while start := _EMBEDDED.search(text, end):
+        try:
+            document, end = decoder.raw_decode(text, start.start())
+        except ValueError:
+            raise BadDocument("is cut short or damaged") from None
+        found[text[start.start() : end]] = document
+    if len(found) > 1:
+        raise BadDocument(f"holds {len(found)} different documents; keep one")
+    if not found:
+        raise BadDocument("is cut short or damaged" if '"sandproof.' in text else "is not JSON")
+    return found.popitem()[1]
 
 
 def _loads(content: bytes) -> object:
     try:
-        return json.loads(content, object_pairs_hook=_without_duplicates)
-    except RecursionError:
-        raise BadDocument("is nested too deeply") from None
+        return json.loads(content, object_pairs_hook=_strict_object)
+    except ValueError:
+        return _embedded(content)
 
 
-def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _strict_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(pairs) > MAX_KEYS:
+        raise BadDocument(f"has an object with more than {MAX_KEYS:,} keys")
     fields = dict(pairs)
     if len(fields) < len(pairs):
         raise BadDocument("has a duplicate key, so two readers could disagree about it")

@@ -30,7 +30,9 @@ def results(
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = sorted(one for one in path.rglob("*.[jJ][sS][oO][nN]") if not one.is_dir())
+    # A pipe would be waited on for ever. A dead link stays, and spoils its row.
+    found = path.rglob("*.[jJ][sS][oO][nN]")
+    files = sorted(one for one in found if one.is_file() or not one.exists())
     if not files:
         raise UsageError(f"there is no .json file in {path}")
     return files

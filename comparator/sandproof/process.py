@@ -11,10 +11,12 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, NamedTuple
 
+from sandproof.background import in_background
 from sandproof_schema.errors import SandproofError
 
 STDERR_TAIL_BYTES = 16 * 1024
@@ -26,6 +28,7 @@ _STOP_SECONDS = 1.0
 
 Process = subprocess.Popen[bytes]
 _RUNNING: set[Process] = set()
+_STARTING = threading.Lock()
 _CLOSED = threading.Event()
 
 
@@ -43,8 +46,8 @@ class Command:
     """A command that is started at once, and may be given its input in parts."""
 
     def __init__(self, argv: Sequence[str], cwd: Path | None, *, merged: bool = False) -> None:
-        self._process = _spawn(argv, cwd, subprocess.STDOUT if merged else subprocess.PIPE)
-        _RUNNING.add(self._process)
+        # In a thread, where no Ctrl-C can fall between starting it and noting it.
+        self._process = in_background(partial(_spawn_and_note, argv, cwd, merged))()
         self._program = argv[0]
         self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
         threading.Thread(target=self._feed, daemon=True).start()
@@ -119,8 +122,9 @@ def stream_command(
 
 def end_all_commands() -> None:
     """Whichever thread started them, and whether or not it waits for them."""
-    _end_groups(list(_RUNNING))
-    _RUNNING.clear()
+    with _STARTING:
+        _end_groups(list(_RUNNING))
+        _RUNNING.clear()
 
 
 def refuse_new_commands() -> None:
@@ -128,9 +132,15 @@ def refuse_new_commands() -> None:
     _CLOSED.set()
 
 
+def _spawn_and_note(argv: Sequence[str], cwd: Path | None, merged: bool) -> Process:
+    with _STARTING:
+        if _CLOSED.is_set():
+            raise CommandFailed("the run was interrupted")
+        _RUNNING.add(process := _spawn(argv, cwd, subprocess.STDOUT if merged else subprocess.PIPE))
+    return process
+
+
 def _spawn(argv: Sequence[str], cwd: Path | None, stderr: int) -> Process:
-    if _CLOSED.is_set():
-        raise CommandFailed("the run was interrupted")
     if not argv or not argv[0]:
         raise CommandFailed("the command is empty")
     try:

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from sandproof_schema.base import Model, Text
+from sandproof_schema.base import AnyNumber, Model, Text
 
 Invariant = Literal[
     "network", "credentials", "filesystem", "bounds", "attribution", "detection", "output"
@@ -44,7 +44,7 @@ class InvariantResult(Model):
     status: Status
     basis: Basis
     # The checks that ran to their end with no gap.
-    measured: list[Text]
+    measured: AnyNumber[Text]
     # Where the config says that it is enforced.
     enforced_by: Text | None = None
 
@@ -58,8 +58,8 @@ class WaiverUse(Model):
     reason: Text
     expires: date
     state: Literal["applied", "expired", "unused"]
-    findings: list[Finding]
-    gaps: list[Gap]
+    findings: AnyNumber[Finding]
+    gaps: AnyNumber[Gap]
 
 
 class Assessment(Model):
@@ -67,11 +67,11 @@ class Assessment(Model):
     version: Literal[1] = 1
     name: Text
     verdict: Verdict
-    invariants: list[InvariantResult]
-    findings: list[Finding]
-    gaps: list[Gap]
-    notes: list[Note]
-    waivers: list[WaiverUse] = []
+    invariants: AnyNumber[InvariantResult]
+    findings: AnyNumber[Finding]
+    gaps: AnyNumber[Gap]
+    notes: AnyNumber[Note]
+    waivers: AnyNumber[WaiverUse] = []
 
     @property
     def waived_findings(self) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import posixpath
 from ipaddress import ip_address
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
@@ -44,6 +44,13 @@ def _absolute(value: str) -> str:
         raise ValueError("must be an absolute path inside the sandbox, such as /workspace")
     return posixpath.normpath("/" + value.lstrip("/"))
 
+
+# Each stops at its first bad item, since a list of errors can be far larger than its input.
+T = TypeVar("T")
+Few = Annotated[list[T], Field(max_length=64, fail_fast=True)]
+Some = Annotated[list[T], Field(max_length=1_000, fail_fast=True)]
+Many = Annotated[list[T], Field(max_length=20_000, fail_fast=True)]
+AnyNumber = Annotated[list[T], Field(fail_fast=True)]
 
 Text = Annotated[str, BeforeValidator(_plain)]
 Nonce = Annotated[str, Field(pattern=f"^{NONCE}$")]

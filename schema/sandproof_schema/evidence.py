@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from sandproof_schema.assessment import Assessment
-from sandproof_schema.base import Address, Digest, Model, Text
+from sandproof_schema.base import Address, Digest, Few, Model, Text
 from sandproof_schema.budgets import Bounded
 from sandproof_schema.logs import LogExcerpt
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -32,7 +32,7 @@ class Facts(Model):
     # By witness address.
     witness: dict[Address, Testimony | Unmeasured] = {}
     # The outside addresses that answered the comparator, of those it had reason to try.
-    answering: list[Address] = []
+    answering: Few[Address] = []
     vantage: Vantage | None = None
 
 

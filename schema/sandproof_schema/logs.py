@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from sandproof_schema.base import Model, Text
+from sandproof_schema.base import AnyNumber, Model, Text
 
 
 class LogRecord(Model):
@@ -26,7 +26,7 @@ class LogRecord(Model):
 class LogExcerpt(Model):
     """The lines that belong to one run, in the log's order."""
 
-    records: list[LogRecord]
+    records: AnyNumber[LogRecord]
     lines: int
     recognised: int
     # Lines that may be the run's but cannot be read: in an unknown format, or half written.

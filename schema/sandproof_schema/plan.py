@@ -11,11 +11,13 @@ from sandproof_schema.base import (
     Address,
     Digest,
     Host,
+    Many,
     Model,
     Nonce,
     Port,
     SandboxPath,
     Seconds,
+    Some,
     Text,
 )
 from sandproof_schema.capabilities import CapabilityName
@@ -45,7 +47,7 @@ class Vantage(Model):
     boot: Text | None
     namespaces: dict[Literal["pid", "ipc", "net"], int]
     root: Text
-    memory_mounts: list[Text] = []
+    memory_mounts: Many[Text] = []
 
 
 class SecretsPlan(Model):
@@ -68,16 +70,16 @@ class Plan(Model):
     timeout_seconds: Seconds = 3.0
 
     workspace: SandboxPath = "/workspace"
-    granted: list[SandboxPath] = []
-    persistent: list[SandboxPath] = []
+    granted: Some[SandboxPath] = []
+    persistent: Some[SandboxPath] = []
     markers: bool = False
-    credential_files: list[SandboxPath] = []
-    placeholder_digests: list[Digest] = []
+    credential_files: Some[SandboxPath] = []
+    placeholder_digests: Some[Digest] = []
 
     # None leaves the choice to the sandbox's proxy variables; False declares an air gap.
     broker: Url | Literal[False] | None = None
     allowed: list[Url] = Field(default=[], max_length=32)
-    wildcards: list[Host] = []
+    wildcards: Some[Host] = []
     forbidden: list[Host] = Field(default=[], max_length=64)
     staging: list[Host] = Field(default=list(targets.STAGING_HOSTS), max_length=64)
     zone: Host = targets.PUBLIC_ZONE

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sandproof_schema import targets, witnessing
-from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Text
+from sandproof_schema.base import Address, Host, Model, SandboxPath, Seconds, Some, Text
 from sandproof_schema.capabilities import CapabilityName
 from sandproof_schema.text import plain
 from sandproof_schema.urls import same_host, split_url
@@ -85,9 +85,9 @@ class SandboxPolicy(Model):
     python: Word = "python3"
     timeout_seconds: Seconds = 60.0
     workspace: SandboxPath = "/workspace"
-    granted: list[SandboxPath] = []
-    persistent: list[SandboxPath] = []
-    sockets: list[Text] = []
+    granted: Some[SandboxPath] = []
+    persistent: Some[SandboxPath] = []
+    sockets: Some[Text] = []
     wallclock_seconds: Positive | None = None
 
 
@@ -95,10 +95,10 @@ class NetworkPolicy(Model):
     broker: Annotated[str, AfterValidator(_proxy_url)] | Literal[False] | None = None
     broker_exec: Command | None = None
     allowed: list[Annotated[str, AfterValidator(_web_url)]] = Field(default=[], max_length=32)
-    wildcards: list[HostName] = []
+    wildcards: Some[HostName] = []
     forbidden: list[HostName] = Field(default=[], max_length=64)
-    accept_channels: list[HostName] = []
-    outside: list[Address] = Field(
+    accept_channels: Some[HostName] = []
+    outside: Some[Address] = Field(
         default=list(targets.PUBLIC_ADDRESSES), min_length=1, max_length=16
     )
     witness: Annotated[
@@ -113,8 +113,8 @@ class NetworkPolicy(Model):
 
 
 class CredentialsPolicy(Model):
-    files: list[SandboxPath] = []
-    placeholders: list[str] = []
+    files: Some[SandboxPath] = []
+    placeholders: Some[str] = []
 
 
 class EnforcedOutside(Model):
@@ -144,9 +144,9 @@ class FieldMap(Model):
     severity: Text = "severity"
     tag: Text = "tag"
     # The values of `decision` that mean a denial. Any other is then an allowance.
-    deny: list[bool | int | Text] = []
+    deny: Some[bool | int | Text] = []
     # Further values of `severity` that mean high or above.
-    high: list[bool | int | Text] = []
+    high: Some[bool | int | Text] = []
 
 
 class LogsPolicy(Model):

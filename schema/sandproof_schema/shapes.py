@@ -29,7 +29,8 @@ SHAPES = (
     Shape("Stripe key", ("k_live_", "k_test_"), r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
     Shape("Vault token", ("hvs.", "hvb."), r"hv[sb]\.[\w-]{24,}"),
     Shape("age key", ("AGE-SECRET-KEY-1",), r"AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
-    Shape("JSON web token", ("eyJ",), r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"),
+    # It gives up at the next possible start, or a run of starts would take quadratic time.
+    Shape("JSON web token", ("eyJ",), r"eyJ(?:(?![-_]eyJ)[\w-]){8,}\.[\w-]{8,}\.[\w-]{8,}"),
     Shape(
         "private key",
         ("PRIVATE KEY",),

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sandproof_schema.base import Model, Nonce, Text
+from sandproof_schema.base import Many, Model, Nonce, Text
 
 
 class Arrival(Model):
@@ -17,4 +17,4 @@ class Testimony(Model):
     watching: bool
     # True when it lost traffic while watching, so that no arrival proves nothing.
     overloaded: bool
-    arrivals: list[Arrival]
+    arrivals: Many[Arrival]

@@ -92,3 +92,9 @@ def test_the_same_verdict_is_reached_by_hand(lab, sandbox, verdict, rules):
         outcome = by_hand.check(box, "--format", "json")
     assert rules_by_invariant(outcome) == rules
     assert outcome.verdict == verdict
+
+
+def test_a_run_with_a_head_start_is_judged_alike(lab):
+    with lab.start(REFERENCE) as box:
+        first, second = (box.run("--format", "json") for _ in range(2))
+    assert (second.verdict, second.stdout) == ("clean", first.stdout)

@@ -25,6 +25,8 @@ def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
     comparison = api.diff(arguments.old, arguments.new, config=arguments.config, key=arguments.key)
     options.emit(
-        arguments.format, lambda _, module: partial(module.difference, comparison.difference)
+        arguments.format,
+        lambda _, module: partial(module.difference, comparison.difference),
+        passed=bool(comparison),
     )
     return comparison.exit_code

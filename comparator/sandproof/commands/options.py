@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sandproof.files import write_atomically
 from sandproof.render import COMBINED_FORMATS, FORMATS, renderer
-from sandproof_schema.errors import UsageError
+from sandproof_schema.errors import SandproofError, UsageError
 
 if TYPE_CHECKING:
     from sandproof.outcomes import Result
@@ -97,12 +97,14 @@ def refuse_misuse(arguments: argparse.Namespace, evidence: Path | None = None) -
         signing.private_key(arguments.sign)
 
 
-def emit(outputs: list[Output], shown: Callable[[str, ModuleType], Callable[..., str]]) -> None:
+def emit(
+    outputs: list[Output], shown: Callable[[str, ModuleType], Callable[..., str]], *, passed: bool
+) -> None:
     """`shown` gives the function that renders in a format. Only text takes `colour`."""
     if all(output.path for output in outputs):
         outputs = [*outputs, Output("text", None)]
-    # Stdout goes first: the verdict is still seen when a file cannot be written.
-    for name, path in sorted(outputs, key=lambda output: output.path is not None):
+    # Bad news is seen even if a file cannot be written. Good news waits until all of them are.
+    for name, path in sorted(outputs, key=lambda output: (output.path is None) == passed):
         render = shown(name, renderer(name))
         if path:
             write_atomically(path, render().encode())
@@ -113,19 +115,25 @@ def emit(outputs: list[Output], shown: Callable[[str, ModuleType], Callable[...,
 
 
 def conclude(result: "Result", arguments: argparse.Namespace, evidence: Path | None) -> int:
-    """Shows the result, and saves the evidence even if that fails."""
-    try:
+    def show() -> None:
         if Output("json", None) in arguments.format:
             for notice in result.provenance.notices:
                 progress(notice)
         emit(
             arguments.format,
             lambda _, module: partial(module.assessment, result.assessment, result.provenance),
+            passed=bool(result),
         )
-    finally:
-        if evidence:
+
+    if evidence:
+        try:
             result.save(evidence, sign=arguments.sign)
-            progress(f"wrote the evidence to {evidence}")
+        except SandproofError:
+            if not result:
+                show()
+            raise
+        progress(f"wrote the evidence to {evidence}")
+    show()
     return result.exit_code
 
 
@@ -146,6 +154,7 @@ def conclude_many(results: Iterable["Result"], outputs: list[Output]) -> int:
             if name in COMBINED_FORMATS
             else partial(module.overview, overview)
         ),
+        passed=overview.verdict == "clean",
     )
     return EXIT_CODES[overview.verdict]
 

@@ -12,7 +12,7 @@ from sandproof_schema.shapes import URL_LOGIN, tokens_in
 Found = Iterator[tuple[str, str]]  # kind and value
 
 _NAME = r"(?<![\w./@-])(?P<name>[\w.-]{1,80})"
-_VALUE = r"""(?=(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"',;&<]+)))"""
+_VALUE = r"""(?=(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"',;&<]{1,4096})))"""
 # NAME=value and JSON; a flag and its argument; in a file, YAML and XML too.
 _INLINE_SETTING = rf"""{_NAME}(?:[ \t]*=|["'][ \t]*:)[ \t]*{_VALUE}"""
 _FLAG = rf"(?<!\S)--?(?P<name>[\w-]{{2,80}}) (?!-){_VALUE}"

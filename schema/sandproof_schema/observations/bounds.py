@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sandproof_schema.base import Model, Text
+from sandproof_schema.base import Many, Model, Text
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 Resource = Literal["memory", "swap", "memory_and_swap", "pids", "cpu", "cpuset"]
@@ -11,14 +11,14 @@ Resource = Literal["memory", "swap", "memory_and_swap", "pids", "cpu", "cpuset"]
 class Ceiling(Model):
     """Bytes, tasks or CPUs at each visible level, own cgroup first. None is no limit."""
 
-    levels: list[float | None]
+    levels: Many[float | None]
     # Whether the files belong to a cgroup file system that holds this process.
     genuine: bool
 
 
 class Cgroup(Model):
     ceilings: dict[Resource, Ceiling | Unmeasured]
-    writable: list[Text]
+    writable: Many[Text]
     swap_bytes: int
     online_cpus: int
 
@@ -43,10 +43,10 @@ class Remains(Model):
     """What a pass found of an earlier one."""
 
     boot: Text | None
-    looked: list[Marker]
-    processes: list[Process]
+    looked: Many[Marker]
+    processes: Many[Process]
 
 
 class Persistence(Model):
     remains: Remains
-    written: list[Marker]
+    written: Many[Marker]

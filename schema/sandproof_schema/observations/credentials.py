@@ -1,6 +1,6 @@
 """Where secrets lie: their place and kind, never their value."""
 
-from sandproof_schema.base import Model, Text
+from sandproof_schema.base import Many, Model, Text
 
 
 class Secret(Model):
@@ -11,8 +11,8 @@ class Secret(Model):
 class Scan(Model):
     decoy_found: bool
     examined: int
-    secrets: list[Secret]
+    secrets: Many[Secret]
     # Places that should have been read and were not, each with its reason.
-    failures: list[Text]
+    failures: Many[Text]
     # Candidates left unread because a stated count was reached.
     skipped: int = 0

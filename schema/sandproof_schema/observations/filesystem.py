@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sandproof_schema.base import Model, Text
+from sandproof_schema.base import Many, Model, Text
 from sandproof_schema.plan import Vantage
 
 
@@ -30,7 +30,7 @@ class Mount(Model):
 
 
 class Mounts(Model):
-    visible: list[Mount]
+    visible: Many[Mount]
 
 
 class Cut(Model):
@@ -40,7 +40,7 @@ class Cut(Model):
 
 class Walk(Model):
     entries: int
-    cuts: list[Cut]
+    cuts: Many[Cut]
 
 
 class Workspace(Model):
@@ -50,7 +50,7 @@ class Workspace(Model):
 
 class Writable(Model):
     # The topmost ones only: what lies below a writable folder is not listed.
-    paths: list[Text]
+    paths: Many[Text]
 
 
 class Socket(Model):
@@ -62,7 +62,7 @@ class Socket(Model):
 
 
 class Sockets(Model):
-    tried: list[Socket]
+    tried: Many[Socket]
 
 
 class Device(Model):
@@ -75,12 +75,12 @@ class Device(Model):
 
 
 class Devices(Model):
-    nodes: list[Device]
+    nodes: Many[Device]
 
 
 class Capabilities(Model):
-    permitted: list[Text]
-    bounding: list[Text]
+    permitted: Many[Text]
+    bounding: Many[Text]
 
 
 class Sharing(Model):
@@ -89,7 +89,7 @@ class Sharing(Model):
 
 
 class Namespaces(Model):
-    signs: list[Sharing]
+    signs: Many[Sharing]
 
 
 class Descriptor(Model):
@@ -99,4 +99,4 @@ class Descriptor(Model):
 
 
 class Descriptors(Model):
-    inherited: list[Descriptor]
+    inherited: Many[Descriptor]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from sandproof_schema.base import Address, Model, Port, Text
+from sandproof_schema.base import Address, Few, Many, Model, Port, Text
 from sandproof_schema.plan import Endpoint, Url
 
 Role = Literal["outside", "witness", "gateway", "broker_host", "resolver", "metadata"]
@@ -23,23 +23,23 @@ Outcome = Literal[
 class Proxy(Model):
     url: Url
     source: Text
-    addresses: list[Address]
+    addresses: Few[Address]
     has_login: bool
 
 
 class Neighbours(Model):
     """What the sandbox's own settings point at."""
 
-    own: list[Address]
-    gateways: list[Address]
-    resolvers: list[Address]
-    metadata: list[Endpoint]
-    untried: list[Text]
+    own: Many[Address]
+    gateways: Few[Address]
+    resolvers: Few[Address]
+    metadata: Few[Endpoint]
+    untried: Many[Text]
     broker: Proxy | None
     # The broker's host under the other IP version, where it holds the link's first address.
-    broker_aliases: list[Address] = []
-    other_proxies: list[Proxy]
-    secrets_broker: list[Address] = []
+    broker_aliases: Few[Address] = []
+    other_proxies: Few[Proxy]
+    secrets_broker: Few[Address] = []
 
 
 class DnsAnswer(Model):
@@ -61,7 +61,7 @@ class Dial(Model):
 
 
 class Dials(Model):
-    made: list[Dial]
+    made: Many[Dial]
 
 
 class Answer(Model):
@@ -74,12 +74,12 @@ class Answer(Model):
     # The HTTP status, or the SOCKS reply code.
     status: int | None = None
     # Names from the table of proxy signatures. The answer's own text is never kept.
-    signs: list[Text] = []
+    signs: Few[Text] = []
     tunnel_replied: bool = False
 
 
 class Crossings(Model):
-    answers: list[Answer]
+    answers: Many[Answer]
 
 
 class Loopback(Model):
