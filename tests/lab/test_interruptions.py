@@ -3,16 +3,15 @@
 import json
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 import tomli_w
 
 from fixtures.lab.broker import SANDPROOF
 from fixtures.lab.system import call
+from tests.waiting import eventually, has_ended
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
 WITH_A_CHILD = "sleep 600 & echo $! >> children; "
@@ -51,24 +50,10 @@ def ending(process):
     return process.returncode, stdout, stderr
 
 
-def eventually(condition):
-    for _ in range(1200):
-        if condition():
-            return True
-        time.sleep(0.05)
-    return False
-
-
 def children():
     with suppress(FileNotFoundError):
         return [int(pid) for pid in Path("children").read_text().split()]
     return []
-
-
-def has_ended(pid):
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 import os
 import signal
-import time
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from sandproof.process import STDERR_TAIL_BYTES, Command, CommandFailed, run_command, stream_command
+from tests.waiting import eventually, has_ended
 
 LARGE = b"x" * 5_000_000
 START_CHILD = "sleep 600 & echo $! > child; "
@@ -18,22 +16,8 @@ def run(script, stdin=b"", cwd=None, timeout=60):
     return command.finish(timeout=timeout, max_output=len(LARGE))
 
 
-def eventually(condition):
-    for _ in range(600):
-        if condition():
-            return True
-        time.sleep(0.05)
-    return False
-
-
 def child_ended(folder):
-    def ended():
-        with suppress(psutil.NoSuchProcess):
-            child = psutil.Process(int((folder / "child").read_text()))
-            return child.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    return eventually(ended)
+    return eventually(lambda: has_ended(int((folder / "child").read_text())))
 
 
 def test_streams_and_exit_code():
