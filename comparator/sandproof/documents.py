@@ -64,6 +64,8 @@ def validate(fields: Mapping[str, Any], *models: type[M]) -> M:
         raise BadDocument("is nested too deeply, or holds a value that JSON cannot") from None
     except ValidationError as error:
         first = error.errors(include_input=False, include_url=False)[0]
+        if first["type"] == "json_invalid":  # it was JSON, so only its depth can be at fault
+            raise BadDocument("is nested too deeply") from None
         place = ".".join(map(str, first["loc"]))
         raise BadDocument(plain(f"is not valid at {place}: {first['msg']}")) from None
 

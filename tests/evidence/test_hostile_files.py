@@ -35,6 +35,7 @@ REFUSED = {
     "too many values": (lambda: "[" + "1," * 600_000 + "1]", "more than 500,000 values"),
     "too many keys": (lambda: json.dumps(dict.fromkeys(range(1001))), "more than 1,000 keys"),
     "too deep": (lambda: "[" * 400_000, "nested too deeply"),
+    "a little too deep": (lambda: f'{START}"a":{"[" * 210}{"]" * 210}}}', "nested too deeply"),
     "too deep behind a banner": (lambda: f'hi {START}"a":' + "[" * 400_000, "nested too deeply"),
     "too many paths": (lambda: with_more("writable", "paths", ["/a"] * 20_001), "at most 20000"),
     "too many gateways": (lambda: with_more("neighbours", "gateways", ["::1"] * 65), "at most 64"),
