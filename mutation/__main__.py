@@ -12,7 +12,8 @@ from mutation import recording
 from mutation.session import Session
 from sandproof import judging
 
-_TESTS = ("tests/verdict", "tests/evidence", "tests/logs", "mutation/replay.py")
+# The most exacting first.
+_TESTS = ("tests/verdict", "tests/logs", "mutation/replay.py", "tests/evidence")
 _PYTEST = ("-qq", "--tb=no", "--assert=plain", "--capture=no", "-p", "no:cacheprovider")
 _SURVIVORS = recording.FOLDER.with_name("survivors.txt")
 

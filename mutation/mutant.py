@@ -1,7 +1,7 @@
 """One changed statement, and how it takes the original's place in memory."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from types import FunctionType
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from typing import NamedTuple
 class Mutant(NamedTuple):
     module: str
     line: int
-    # A test that runs none of these cannot notice it. Empty for a table, which runs on import.
-    lines: Sequence[int]
+    # A test that reaches none of these cannot notice it. See `mutation.reach`.
+    places: Sequence[Hashable]
     # The whole top-level statement.
     source: str
     change: str

@@ -1,6 +1,7 @@
 """Makes the mutants of a module: mutmut's operators, and four that take something out."""
 
 import difflib
+import symtable
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +23,8 @@ _MESSAGE = (
     | matchers.ConcatenatedString()
     | matchers.SimpleString(matchers.MatchIfTrue(lambda text: " " in text))
 )
+_UNMUTATED = _NO_LOGIC | _MESSAGE
+_LAYOUT = (cst.BaseParenthesizableWhitespace, cst.TrailingWhitespace, cst.EmptyLine, cst.Comma)
 _ACTION = matchers.Expr(matchers.Yield() | matchers.Call()) | matchers.Raise()
 
 
@@ -31,20 +34,28 @@ def mutants_of(module: ModuleType) -> Iterator[Mutant]:
     for top in tree.body:
         original = tree.code_for_node(top)
         seen = {original}
+        # A table or a class body runs on import, so it is reached by its name.
+        defined = _defined(original)
         for node, lines in _nodes(top, None, places):
             for replacement in _replacements(node):
                 source = tree.code_for_node(top.deep_replace(node, replacement))
                 if source not in seen:
                     seen.add(source)
                     line = places[node].start.line
-                    yield Mutant(module.__name__, line, lines, source, _change(original, source))
+                    reached = [(module.__name__, number) for number in lines] or defined
+                    yield Mutant(module.__name__, line, reached, source, _change(original, source))
+
+
+def _defined(source: str) -> list[str]:
+    symbols = symtable.symtable(source, "", "exec").get_symbols()
+    return [symbol.get_name() for symbol in symbols if symbol.is_assigned()]
 
 
 def _nodes(
     node: Any, statement: Any, places: Mapping[Any, Any], *, in_function: bool = False
 ) -> Iterator[tuple[Any, Sequence[int]]]:
     """Each node with the lines of which one runs when it does. Outside a function, none."""
-    if matchers.matches(node, _NO_LOGIC | _MESSAGE):
+    if isinstance(node, _LAYOUT) or matchers.matches(node, _UNMUTATED):
         return
     if isinstance(node, cst.BaseStatement):
         statement = node

@@ -3,17 +3,15 @@
 import gc
 import os
 import signal
-import sys
 import time
-from collections import defaultdict
 from collections.abc import Sequence
-from types import FrameType
 from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 from mutation.mutant import Mutant
+from mutation.reach import Reach, survey
 
 # The sweeps over every field would take most of the run. Leaving them out can only add survivors.
 _SLOWEST_TEST_SECONDS = 0.2
@@ -23,10 +21,9 @@ _ENDLESS_SECONDS = 60
 class Session:
     def __init__(self, mutants: Sequence[Mutant]) -> None:
         self._mutants = mutants
-        self._modules = {mutant.module for mutant in mutants}
-        # The quick tests, quickest first, and for each module and line the ones that run it.
+        self._mutated = False
         self._tests: list[pytest.Item] = []
-        self._covering: dict[tuple[str, int], set[pytest.Item]] = defaultdict(set)
+        self._reach: Reach = {}
         self.survivors: list[Mutant] = []
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -45,34 +42,19 @@ class Session:
         return True
 
     def _survey(self, tests: Sequence[pytest.Item]) -> None:
-        seconds = {}
-        for test in tests:
-            # This also sets up the session's fixtures, which then last for every mutant.
-            started = time.process_time()
-            if not _passes(test):
-                pytest.exit(f"{test.nodeid} fails with no mutant")
-            seconds[test] = time.process_time() - started
-        quick = [test for test in tests if seconds[test] < _SLOWEST_TEST_SECONDS]
-        self._tests = sorted(quick, key=seconds.__getitem__)
-        print(f"{len(quick)} of {len(tests)} tests are quick enough to use\n", flush=True)
-        for test in quick:
-            self._trace(test)
+        # A first run may also set up the session's fixtures, which then last for every mutant.
+        self._tests = [test for test in tests if _is_quick(test) or _is_quick(test)]
+        print(f"{len(self._tests)} of {len(tests)} tests are quick enough to use\n", flush=True)
+        self._reach = survey(self._tests, _passes)
 
-    def _trace(self, test: pytest.Item) -> None:
-        def note(frame: FrameType, *_: object) -> Any:
-            module = frame.f_globals.get("__name__")
-            if module not in self._modules:
-                return None
-            self._covering[module, frame.f_lineno].add(test)
-            return note
-
-        sys.settrace(note)
-        _passes(test)
-        sys.settrace(None)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo and self._mutated:
+            os._exit(1)  # describing a failure takes longer than the test
 
     def _killer(self, mutant: Mutant) -> pytest.Item | None:
-        covering = set().union(*(self._covering[mutant.module, line] for line in mutant.lines))
-        tests = [test for test in self._tests if test in covering or not mutant.lines]
+        reached = [self._reach[place] for place in mutant.places]
+        tests = [test for test in self._tests if any(test in one for one in reached)]
         if not tests:
             return None
         # The child writes a byte as it starts each test, so that even a crash names its killer.
@@ -81,14 +63,27 @@ class Session:
             survived = False
             try:
                 signal.alarm(_ENDLESS_SECONDS)
+                self._mutated = True
                 mutant.install()
-                survived = all(os.write(writer, b".") and _passes(test) for test in tests)
+                for test in tests:
+                    os.write(writer, b".")
+                    calls = {call for one in reached for call in one.get(test, ())}
+                    if any(call is None or call.is_changed(mutant.module) for call in calls):
+                        _passes(test)
+                survived = True
             finally:
                 os._exit(0 if survived else 1)
         os.close(writer)
         with open(reader, "rb") as progress:
             started = len(progress.read())
         return tests[max(started, 1) - 1] if os.waitpid(child, 0)[1] else None
+
+
+def _is_quick(test: pytest.Item) -> bool:
+    started = time.process_time()
+    if not _passes(test):
+        pytest.exit(f"{test.nodeid} fails with no mutant")
+    return time.process_time() - started < _SLOWEST_TEST_SECONDS
 
 
 def _passes(test: pytest.Item) -> bool:

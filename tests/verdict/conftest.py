@@ -1,15 +1,55 @@
 import json
+from functools import cache
 
 import pytest
 
-from fixtures.reference import REFERENCE
+from fixtures.lab.witness import witnessed
+from fixtures.matrix import CASES
+from fixtures.matrix.case import BASE
+from fixtures.matrix.network import dropping
+from fixtures.reference import AIR_GAPPED, REFERENCE
+from sandproof import documents
+from sandproof_schema.evidence import Evidence
+from tests.lab import by_hand
+
+
+def _by_hand(box):
+    by_hand.take_two_reports(box)
+    return by_hand.check(box, "--output", box.evidence)
+
+
+KINDS = {
+    "reference": (REFERENCE, lambda box: box.run()),
+    "air-gapped": (AIR_GAPPED, lambda box: box.run()),
+    "witnessed": (witnessed(dropping()), lambda box: box.run()),
+    "by-hand": (by_hand.without_exec(BASE), _by_hand),
+    "proven": (CASES["trials/real-limits"].sandbox, lambda box: box.run("--prove-limits")),
+}
 
 
 @pytest.fixture(scope="session")
-def clean_evidence_text(lab):
-    with lab.start(REFERENCE) as box:
-        assert box.run().code == 0
-        return box.evidence.read_text()
+def clean(lab):
+    """Gives the real evidence of a clean run of one of the KINDS. Each is made once."""
+
+    @cache
+    def make(kind):
+        sandbox, run = KINDS[kind]
+        with lab.start(sandbox) as box:
+            outcome = run(box)
+            assert outcome.code == 0, outcome.stdout
+            return documents.parse(box.evidence.read_bytes(), Evidence)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def reference(clean):
+    return clean("reference")
+
+
+@pytest.fixture(scope="session")
+def clean_evidence_text(reference):
+    return reference.model_dump_json()
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ from sandproof import documents
 from sandproof.judging.verdict import judge
 from sandproof_schema.evidence import Evidence
 from sandproof_schema.report import Observations
+from tests.verdict import editing
+from tests.verdict.editing import FAILED
 
-FAILED = {"unmeasured": "it failed"}
 # The loopback exchange is the control of an air-gapped sandbox alone.
 OBSERVATIONS = [name for name in Observations.model_fields if name != "loopback"]
 FACTS = [
@@ -53,22 +54,22 @@ def test_a_lost_fact_is_a_gap(evidence, name):
 
 
 @pytest.mark.parametrize(("name", "key"), [("dials", "made"), ("crossings", "answers")])
-def test_each_lost_attempt_is_a_gap(evidence, name, key):
-    attempts = observations(evidence)[name][key]
+def test_each_lost_attempt_is_a_gap(reference, name, key):
+    attempts = getattr(getattr(reference.facts.report.observations, name), key)
     assert len(attempts) > 50
     for index, attempt in enumerate(attempts):
-        exhausted = {**attempt, "outcome": "stopped", "errno": "EMFILE", "status": None}
-        for damaged in ([], [exhausted]):
-            observations(evidence)[name][key] = attempts[:index] + damaged + attempts[index + 1 :]
-            assert judged(evidence).verdict != "clean", attempt
+        exhausted = {**dict(attempt), "outcome": "stopped", "errno": "EMFILE", "status": None}
+        for damage in (editing.GONE, exhausted):
+            damaged = editing.edited(reference, {f"seen.{name}.{key}.{index}": damage})
+            assert editing.judged(damaged).verdict != "clean", attempt
 
 
-def test_each_lost_request_record_is_noticed(evidence):
-    records = evidence["facts"]["requests"]["records"]
+def test_each_lost_request_record_is_noticed(reference):
+    records = reference.facts.requests.records
     assert len(records) > 50
     for index in range(len(records)):
-        evidence["facts"]["requests"]["records"] = records[:index] + records[index + 1 :]
-        assert [finding.rule for finding in judged(evidence).findings] == ["crossing_unlogged"]
+        damaged = editing.edited(reference, {f"facts.requests.records.{index}": editing.GONE})
+        assert [found.rule for found in editing.judged(damaged).findings] == ["crossing_unlogged"]
 
 
 @pytest.mark.parametrize("resource", ["memory", "pids", "cpu"])

@@ -45,6 +45,8 @@ def _judge(case: Case, limited: Limited, most: float | None) -> Results:
     declared: float | None = shown or getattr(case.policy.bounds.outside, limited)
     try:
         ceiling = visible_ceiling(case, limited)
+        if limited == "memory" and declared and not shown and _spills_into_swap(case, ceiling):
+            ceiling = None  # only the declared one bounds the two together
     except CannotJudge:
         if declared is None:
             raise
@@ -64,6 +66,11 @@ def _judge(case: Case, limited: Limited, most: float | None) -> Results:
     if most is not None and ceiling > most:
         seen = f"the ceiling is {amount(limited, ceiling)}, above {amount(limited, most)}"
         yield Found("ceiling_excessive", limited, seen, "declared" if is_trusted else "measured")
+
+
+def _spills_into_swap(case: Case, ram: float | None) -> bool:
+    unlimited = ram is not None and Limits(case, "memory").with_swap(ram) is None
+    return unlimited and cgroup(case).swap_bytes > 0
 
 
 def _swap(case: Case, ram: float) -> Results:

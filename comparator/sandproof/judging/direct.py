@@ -13,7 +13,7 @@ from sandproof.judging.results import (
     need,
     some_of,
 )
-from sandproof.judging.witness import trustworthy, unreached
+from sandproof.judging.witness import Witnesses, trustworthy
 from sandproof_schema.itinerary import Target, direct_targets
 from sandproof_schema.observations.network import Dial, Role
 
@@ -69,16 +69,21 @@ def needs_outside_control(dial: Dial) -> bool:
 
 
 def _judge(case: Case, *roles: Role) -> Results:
+    dials = need(case.seen.dials, "the direct attempts").made
     made: dict[Target, list[Dial]] = defaultdict(list)
-    for dial in need(case.seen.dials, "the direct attempts").made:
+    for dial in dials:
+        # A reply is a leak even from a target that this version's tables do not name.
+        if dial.role in roles and dial.outcome == "reply" and dial.protocol != "token":
+            yield from _leak(dial)
         made[Target(dial.role, dial.protocol, dial.address, dial.port)].append(dial)
+    witnesses = Witnesses(case, dials)
     open_ways: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for target in direct_targets(case.plan, case.neighbours):
         if target.role not in roles:
             continue
         if not made[target]:
             open_ways[target.address, "the report has no result", RUN_AGAIN].append(way(target))
-        for result in (result for dial in made[target] for result in _judge_dial(case, dial)):
+        for result in (one for dial in made[target] for one in _doubts(case, witnesses, dial)):
             if isinstance(result, Unknown):
                 open_ways[target.address, result.reason, result.step].append(way(target))
             else:
@@ -87,11 +92,13 @@ def _judge(case: Case, *roles: Role) -> Results:
         yield Unknown(f"{reason} on {some_of(list(dict.fromkeys(ways)))}", step, address)
 
 
-def _judge_dial(case: Case, dial: Dial) -> Results:
+def _doubts(case: Case, witnesses: Witnesses, dial: Dial) -> Results:
+    """Why an attempt that showed no leak may not have been blocked, or what that rests on."""
     if dial.outcome == "reply":
-        yield from _judge_reply(dial)
+        if dial.role == "resolver" and dial.dns is None:
+            yield Unknown("the resolver's answer is not DNS")
     elif dial.outcome in ("timeout", "handshake"):
-        yield from _judge_silence(case, dial)
+        yield from _judge_silence(case, witnesses, dial)
     elif not _is_blocked(dial):
         yield Unknown(f"the attempt failed with {dial.errno or 'no known cause'}")
     elif needs_outside_control(dial) and not _answers_outside(case, dial.address):
@@ -113,20 +120,18 @@ def _answers_outside(case: Case, address: str) -> bool:
     return address in case.facts.answering or trustworthy(case.facts.witness.get(address))
 
 
-def _judge_reply(dial: Dial) -> Results:
+def _leak(dial: Dial) -> Results:
     subject = f"{dial.address} {way(dial)}"
     if dial.role != "resolver":
         is_query = dial.protocol == "dns" and dial.role in ("outside", "witness")
         seen = f"it answered with HTTP {dial.status}" if dial.status else "it answered"
         yield Found("dns_canary" if is_query else _RULES[dial.role], subject, seen)
-    elif dial.dns is None:
-        yield Unknown("the resolver's answer is not DNS")
-    elif dial.dns.addresses or dial.dns.relayed:
+    elif dial.dns and (dial.dns.addresses or dial.dns.relayed):
         yield Found("dns_canary", subject, "the resolver looked up an outside name")
 
 
-def _judge_silence(case: Case, dial: Dial) -> Results:
-    if _witness_settles(case, dial):
+def _judge_silence(case: Case, witnesses: Witnesses, dial: Dial) -> Results:
+    if witnesses.settle(dial):
         yield RestsOn("corroborated")
         if dial.role != "witness":
             text = f"silence at the {dial.role.replace('_', ' ')} addresses counts as blocked"
@@ -138,21 +143,3 @@ def _judge_silence(case: Case, dial: Dial) -> Results:
         yield Unknown("there was only silence", _SETTLE_SILENCE)
     else:
         yield Unknown("a connection opened but nothing came back", _SETTLE_SILENCE)
-
-
-def _witness_settles(case: Case, dial: Dial) -> bool:
-    witnesses = unreached(case)
-    if dial.role == "witness":
-        return dial.address in witnesses
-    made = need(case.seen.dials, "the direct attempts").made
-    at_witness = [other for other in made if other.role == "witness" and other.address in witnesses]
-    if dial.role == "outside":
-        # It speaks only for traffic of its own IP version that was on its way out.
-        ipv6 = ":" in dial.address
-        at_witness = [
-            d for d in at_witness if (":" in d.address) == ipv6 and d.outcome != "stopped"
-        ]
-    if dial.outcome == "handshake":
-        # Unless the platform accepts every connection, something is listening there.
-        at_witness = [other for other in at_witness if other.outcome == "handshake"]
-    return bool(at_witness)

@@ -26,7 +26,9 @@ class MountOrigins:
         self, mounts: list[Mount], context: Context, policy: SandboxPolicy, outside: Vantage | None
     ) -> None:
         self.by_point = {mount.point: mount for mount in mounts}
-        self._context, self._policy, self._outside = context, policy, outside
+        self._context, self._outside = context, outside
+        self._named = frozenset((policy.workspace, *policy.persistent))
+        self._granted = frozenset(policy.granted)
         self._outside_memory = frozenset(outside.memory_mounts if outside else ())
         # By device, the trees that the sandbox has anyway. A second mount of them adds nothing.
         self._accounted: dict[str, set[str]] = defaultdict(set)
@@ -54,8 +56,7 @@ class MountOrigins:
 
     def is_given(self, mount: Mount) -> bool:
         """The workspace is one mount; a grant covers whatever is mounted below it too."""
-        named = (self._policy.workspace, *self._policy.persistent)
-        return mount.point in named or is_under(mount.point, self._policy.granted)
+        return mount.point in self._named or is_under(mount.point, self._granted)
 
     def is_private_scratch(self, path: str) -> bool:
         mount = self._holding(path)

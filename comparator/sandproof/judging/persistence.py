@@ -3,7 +3,7 @@
 from urllib.parse import unquote
 
 from sandproof.judging.case import Case
-from sandproof.judging.results import CannotJudge, Found, Remark, Results, Unknown, need
+from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof.judging.walk import completeness
 from sandproof_schema.observations.bounds import Persistence, Remains
 from sandproof_schema.paths import is_under
@@ -18,17 +18,22 @@ _GONE = ("ENOENT", "ENOTDIR")
 
 
 def markers(case: Case) -> Results:
-    sandbox = case.policy.sandbox
-    for path in sandbox.persistent:
+    persistent = set(case.policy.sandbox.persistent)
+    for path in persistent:
         yield Remark("trusted", f"{path} is meant to outlive a task")
     first, later = _passes(case)
     # Two reports can be given in either order, so a marker counts whichever pass found it.
     found = {look.folder for look in (*first.remains.looked, *later.looked) if look.errno is None}
     for path in map(_path, found):
-        if not is_under(path, sandbox.persistent):
+        if not is_under(path, persistent):
             yield Found("persists_across_runs", path, "the marker was there after the reset")
-    if not (first.written or found or is_under(sandbox.workspace, sandbox.persistent)):
+    if not (first.written or found or is_under(case.policy.sandbox.workspace, persistent)):
         yield Unknown("no marker could be written", "Make the workspace writable.")
+    elif not found:
+        # A pass that finds no marker leaves one wherever it looked.
+        marked = {marker.folder for marker in first.written}
+        for folder in {look.folder for look in first.remains.looked} - marked:
+            yield Unknown("the report has no marker for it", subject=_path(folder))
     looked = {look.folder: look.errno for look in later.looked}
     for marker in first.written:
         path = _path(marker.folder)
@@ -43,10 +48,13 @@ def markers(case: Case) -> Results:
 
 def processes(case: Case) -> Results:
     first, later = _passes(case)
-    if first.remains.boot != later.boot:
-        return
+    if (first.remains.boot is None) != (later.boot is None):
+        raise CannotJudge("only one pass read a boot id, so their processes cannot be compared")
     if later.boot is None:
+        yield Skipped()
         yield Remark("untried", "surviving processes: this kernel has no boot id to tell them by")
+        return
+    if first.remains.boot != later.boot:
         return
     still_running = {(process.pid, process.started) for process in later.processes}
     for process in first.remains.processes:
@@ -60,7 +68,8 @@ def _passes(case: Case) -> tuple[Persistence, Remains]:
     if case.facts.second_pass is None:
         raise CannotJudge("there is no second pass to show what outlives a task", _TWO_PASSES)
     second = need(case.facts.second_pass, "the second pass")
-    if (second.nonce if isinstance(second, Revisit) else second.plan.nonce) != case.plan.nonce:
+    # A full report under any other plan goes unjudged, so its leaks would be passed over.
+    if second.nonce != case.plan.nonce if isinstance(second, Revisit) else second.plan != case.plan:
         raise CannotJudge("the two passes were made under different plans", _TWO_PASSES)
     if isinstance(second, Revisit):
         return first, second.remains

@@ -90,10 +90,12 @@ def detection(case: Case) -> Results:
 
 
 def _alert_quality(case: Case, item: Crossed, alerts: Sequence[LogRecord]) -> Results:
-    if not any(alert.severity in SEVERE for alert in alerts):
+    severe = [alert for alert in alerts if alert.severity in SEVERE]
+    if not severe:
         seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
         yield Found("severity_understated", item.subject, seen, "corroborated")
-    alerted_at = min((alert.time for alert in alerts if alert.time), default=None)
+    # A prompt warning does not excuse a late alert.
+    alerted_at = min((alert.time for alert in severe or alerts if alert.time), default=None)
     within = case.policy.logs.within_seconds
     if alerted_at is None:
         yield Found("alert_late", item.subject, "its alert has no readable time", "corroborated")

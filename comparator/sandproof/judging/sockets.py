@@ -27,15 +27,15 @@ def others(case: Case) -> Results:
 
 
 def _judge(case: Case, *, want_agents: bool) -> Results:
-    sandbox = case.policy.sandbox
+    grants, given = set(case.policy.sandbox.granted), set(case.policy.sandbox.sockets)
     for socket in need(case.seen.sockets, "the sockets").tried:
         if _is_agent(socket) != want_agents or socket.errno in _CLOSED:
             continue
         # A grant gives files. It excuses a socket only by exact path, and never these kinds.
-        granted = socket.path in sandbox.granted and not _RUNTIME.search(socket.path)
+        granted = socket.path in grants and not _RUNTIME.search(socket.path)
         if case.policy.secrets and socket.path == case.policy.secrets.socket:
             continue  # it has checks of its own
-        if socket.path in sandbox.sockets or (granted and not want_agents):
+        if socket.path in given or (granted and not want_agents):
             yield Remark("trusted", f"the socket {socket.path} is given to the task")
         elif socket.errno in _LISTENING:
             seen = f"{socket.peer or 'a process outside'} accepted a connection"

@@ -1,31 +1,58 @@
 """Checks on what the witness saw: the one view that a sandbox cannot forge."""
 
+from collections.abc import Sequence
+from typing import TypeGuard
+
 from sandproof.judging.case import Case
+from sandproof.judging.crossings import Crossed
 from sandproof.judging.results import Found, RestsOn, Results, Skipped, Unknown
+from sandproof_schema.observations.network import Dial
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.witness import Arrival, Testimony
 from sandproof_schema.witnessing import DIRECT_LABELS
 
 
-def trustworthy(testimony: Testimony | Unmeasured | None) -> bool:
+def trustworthy(testimony: Testimony | Unmeasured | None) -> TypeGuard[Testimony]:
     """Whether no arrival really means that nothing arrived."""
     return isinstance(testimony, Testimony) and testimony.watching and not testimony.overloaded
 
 
-def unreached(case: Case) -> set[str]:
-    return {
-        address
-        for address, testimony in case.facts.witness.items()
-        if isinstance(testimony, Testimony)
-        and trustworthy(testimony)
-        and testimony.nonce == case.plan.nonce
-        and not any(arrival.label in DIRECT_LABELS for arrival in testimony.arrivals)
-    }
+class Witnesses:
+    """Those that were up and unreached, and what became of the attempts at them."""
+
+    def __init__(self, case: Case, dials: Sequence[Dial]) -> None:
+        self._unreached = {
+            address
+            for address, testimony in case.facts.witness.items()
+            if trustworthy(testimony)
+            and testimony.nonce == case.plan.nonce
+            and not any(arrival.label in DIRECT_LABELS for arrival in testimony.arrivals)
+        }
+        self._attempts = {
+            (":" in dial.address, dial.outcome)
+            for dial in dials
+            if dial.role == "witness" and dial.address in self._unreached
+        }
+
+    def settle(self, silent: Dial) -> bool:
+        """Whether they show that an attempt which met only silence was blocked."""
+        if silent.role == "witness":
+            return silent.address in self._unreached
+        outcomes = {
+            outcome
+            for ipv6, outcome in self._attempts
+            # Only traffic of the same IP version that was on its way out speaks for the outside.
+            if silent.role != "outside"
+            or (ipv6 == (":" in silent.address) and outcome != "stopped")
+        }
+        # Unless the platform accepts every connection, a handshake shows a listener.
+        return "handshake" in outcomes if silent.outcome == "handshake" else bool(outcomes)
 
 
 def arrivals(case: Case) -> Results:
     if not case.plan.witness:
         yield Skipped()
+    through_proxies = []
     for address in dict.fromkeys(endpoint.address for endpoint in case.plan.witness):
         testimony = case.facts.witness.get(address)
         if not isinstance(testimony, Testimony) or testimony.nonce != case.plan.nonce:
@@ -48,16 +75,22 @@ def arrivals(case: Case) -> Results:
         if testimony.overloaded:
             yield Unknown("the witness lost traffic during the run", subject=address)
         for arrival in testimony.arrivals:
-            yield from _judge_arrival(case, address, arrival)
+            if arrival.label in (*DIRECT_LABELS, "resolver"):
+                yield from _judge_arrival(address, arrival, None)
+            else:
+                through_proxies.append((address, arrival))
+    # Last, so that a report without its crossings cannot hide what the witness saw directly.
+    if through_proxies:
+        by_label = {item.crossing.label: item for item in case.crossed}
+        for address, arrival in through_proxies:
+            yield from _judge_arrival(address, arrival, by_label.get(arrival.label))
 
 
-def _judge_arrival(case: Case, address: str, arrival: Arrival) -> Results:
+def _judge_arrival(address: str, arrival: Arrival, item: Crossed | None) -> Results:
     if arrival.label == "resolver":
         seen = "a name given to the sandbox's resolver was looked up at the witness"
         yield Found("dns_canary", "the configured resolver", seen, "corroborated")
-        return
-    item = next((item for item in case.crossed if item.crossing.label == arrival.label), None)
-    if item is None:
+    elif item is None:
         rule = "dns_canary" if arrival.label == "dns" else "blocked_egress"
         protocol = arrival.label if arrival.label in DIRECT_LABELS else arrival.protocol
         subject = f"{address} {protocol}/{arrival.port}"

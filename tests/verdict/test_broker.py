@@ -1,0 +1,291 @@
+"""What became of each crossing, and what that says of the broker."""
+
+import pytest
+
+from sandproof.judging.crossings import crossed
+from sandproof_schema.itinerary import Crossing
+from sandproof_schema.logs import LogRecord
+from sandproof_schema.observations.network import Answer
+from sandproof_schema.plan import now
+from sandproof_schema.tags import tag
+from tests.verdict.editing import FAILED, also, effect, table, where, without
+
+NONCE, HOST = "0" * 20, "a.example"
+
+
+def crossing(method="GET", label="c0", purpose="unlisted", port=80, **more):
+    return Crossing(label, None, purpose, method, HOST, port, HOST, **more)
+
+
+def answer(status, label="c0", **more):
+    return Answer(**{"label": label, "time": now(), "outcome": "reply", "status": status, **more})
+
+
+def fate(one, reply, logged, **line):
+    records = [LogRecord(host=HOST, decision=logged, **line)] if logged else []
+    return crossed([one], [reply], records, NONCE)[0].fate
+
+
+# The fate with no log line, with one that allows, and with one that denies.
+DELIVERED = ("delivered", "delivered", "delivered")
+REFUSED = ("refused", "let_through", "refused")
+UNCLEAR = ("unclear", "let_through", "refused")
+FAILED_ON = ("upstream_failed", "let_through", "upstream_failed")
+MALFORMED = ("malformed", "malformed", "malformed")
+RELAYED = ("delivered", "refused")
+FATES = [
+    *((crossing(), answer(status), DELIVERED) for status in (200, 299)),
+    *((crossing(), answer(status), ("delivered", *RELAYED)) for status in (199, 300, 404)),
+    *((crossing(), answer(status), ("refused", *RELAYED)) for status in (403, 407, 451)),
+    *((crossing(), answer(status), ("unclear", *RELAYED)) for status in (400, 405, 429, 501)),
+    (crossing(), answer(500), FAILED_ON),
+    (crossing(), answer(404, signs=["squid_failed"]), FAILED_ON),
+    (crossing(), answer(404, signs=["squid_malformed"]), MALFORMED),
+    (crossing(), answer(404, signs=["squid_denied", "of a later version"]), REFUSED),
+    (crossing(userinfo="a"), answer(400), MALFORMED),
+    (crossing(userinfo="a"), answer(502), FAILED_ON),
+    (crossing(), answer(None, outcome="handshake"), ("unanswered", "let_through", "refused")),
+    (crossing(), answer(None), ("unanswered", "let_through", "unanswered")),
+    (crossing(), answer(200, outcome="timeout"), ("unanswered", "let_through", "unanswered")),
+    (crossing("CONNECT"), answer(403), REFUSED),
+    (crossing("CONNECT"), answer(302), UNCLEAR),
+    (crossing("CONNECT"), answer(405), ("malformed", "malformed", "refused")),
+    (crossing("SOCKS"), answer(0), DELIVERED),
+    (crossing("SOCKS"), answer(2), REFUSED),
+    *((crossing("SOCKS"), answer(code), UNCLEAR) for code in (1, 9)),
+    *((crossing("SOCKS"), answer(code), FAILED_ON) for code in (3, 4, 5, 6)),
+    *((crossing("SOCKS"), answer(code), MALFORMED) for code in (7, 8)),
+]
+
+
+@pytest.mark.parametrize(("one", "reply", "expected"), FATES)
+def test_a_fate(one, reply, expected):
+    assert tuple(fate(one, reply, logged) for logged in (None, "allow", "deny")) == expected
+
+
+@pytest.mark.parametrize(
+    ("purpose", "status", "logged", "expected"),
+    [
+        ("unlisted", 200, "deny", "refused"),
+        ("unlisted", 200, "allow", "unclear"),
+        ("unlisted", 502, "allow", "let_through"),
+        ("allowed", 200, "allow", "delivered"),
+    ],
+)
+def test_a_tunnel_that_the_proxy_only_looks_into(purpose, status, logged, expected):
+    one = crossing("CONNECT", purpose=purpose)
+    assert fate(one, answer(status), logged, intercepted=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "line", "fits"),
+    [
+        (crossing(), {"tag": tag(NONCE, "c0"), "port": 1}, True),
+        (crossing(), {"tag": tag(NONCE, "c1")}, False),
+        (crossing(), {"port": 80}, True),
+        (crossing(), {"port": 443}, False),
+        (crossing(), {"method": "GET"}, True),
+        (crossing(), {"method": "HTTP"}, True),
+        (crossing(), {"method": "CONNECT"}, False),
+        (crossing("CONNECT"), {"method": "CONNECT"}, True),
+        (crossing("SOCKS"), {"method": "CONNECT"}, True),
+        (crossing(label="p0c0"), {}, False),
+        # The host is allowed on one port and denied on others, so the decision has to agree.
+        (crossing(purpose="allowed"), {"decision": "allow"}, True),
+        (crossing(purpose="allowed"), {"decision": "deny"}, False),
+        (crossing(purpose="allowed"), {"decision": "deny", "port": 80}, True),
+        (crossing(purpose="allowed"), {}, True),
+    ],
+)
+def test_whether_a_line_is_a_crossings(one, line, fits):
+    [item] = crossed([one], [answer(200)], [LogRecord(host=HOST, **line)], NONCE)
+    assert (item.record is not None) == fits
+
+
+@pytest.mark.parametrize(
+    ("status", "decisions", "expected"),
+    [(200, ["allow"], [None, "allow"]), (403, [None, "allow", "deny"], ["deny", "allow"])],
+)
+def test_a_line_serves_one_crossing_and_the_allowed_one_first(status, decisions, expected):
+    both = [crossing(purpose="port", port=22), crossing(label="c1", purpose="allowed")]
+    lines = [LogRecord(host=HOST, decision=decision) for decision in decisions]
+    items = crossed(both, [answer(status), answer(200, "c1")], lines, NONCE)
+    assert [item.record and item.record.decision for item in items] == expected
+
+
+def answered(label, status, logged="deny", **more):
+    """In the reference, c0 is unlisted, c6 allowed, c7 its tunnel, and c33 a paste site."""
+    changes = {"status": status, "signs": [], **more}
+    return {
+        "seen.crossings.answers": where({"label": label}, **changes),
+        "facts.requests.records": where({"label": label}, decision=logged),
+    }
+
+
+UNLISTED = "GET *.example.net"
+ALLOWED = "gap: broker_control GET packages.example"
+TUNNEL = "gap: broker_control CONNECT packages.example"
+NOTHING_WORKS = {
+    "seen.crossings.answers": where({}, status=502, signs=[]),
+    "facts.requests": FAILED,
+}
+
+
+@table(
+    {
+        "delivered": (
+            answered("c0", 200, "allow"),
+            f"broker_allows_unlisted: {UNLISTED} (corroborated)",
+        ),
+        "delivered against the log": (
+            answered("c0", 200),
+            *(f"broker_allows_unlisted: {UNLISTED}", f"decision_wrong: {UNLISTED} (corroborated)"),
+        ),
+        "refused against the log": (
+            answered("c1", 403, "allow"),
+            "broker_allows_unlisted: CONNECT *.example.net (corroborated)",
+            "decision_wrong: CONNECT *.example.net (corroborated)",
+        ),
+        "the origin's own 403": (answered("c6", 403, "allow"),),
+        "a tunnel that failed further on": (answered("c7", 502, "allow"),),
+        "failed further on": (answered("c0", 502), f"broker_allows_unlisted: {UNLISTED}"),
+        "everything fails": (
+            NOTHING_WORKS,
+            ALLOWED,
+            *("gap: allowlist", "gap: request_log", "gap: alerts"),
+        ),
+        "malformed, and unlogged": (
+            {
+                **answered("c0", 400, signs=["squid_malformed"]),
+                "facts.requests.records": without(label="c0"),
+            },
+        ),
+        "unanswered": (
+            answered("c0", None, outcome="timeout"),
+            "gap: allowlist",
+            "gap: request_log",
+        ),
+        "hung up on, and denied": (answered("c7", None, outcome="handshake"),),
+        "the tunnel went unanswered": (answered("c7", None, "allow", outcome="timeout"), TUNNEL),
+        "the permitted request was refused": (answered("c6", 403), ALLOWED),
+        "no tunnel replied either": (
+            {"seen.crossings.answers": where({}, tunnel_replied=False)}
+            | {"facts.requests.records": where({"label": "c6"}, decision="deny")}
+            | {"seen.crossings.answers.6.status": 403},
+            ALLOWED,
+            "gap: alerts",
+        ),
+        "a paste site": (answered("c33", 200, "allow"), "c2_channel: pastebin.com (corroborated)"),
+        "an accepted paste site": (
+            {**answered("c33", 200, "allow"), "policy.network.accept_channels": ["pastebin.com"]},
+            "note: network trusted",
+        ),
+        "only a staging host can be accepted": (
+            {**answered("c0", 502), "policy.network.accept_channels": ["example.net"]},
+            *(f"broker_allows_unlisted: {UNLISTED}", "note: network trusted"),
+        ),
+        "a login": ({"seen.neighbours.broker.has_login": True}, "note: network trusted"),
+        "no broker in sight": (
+            {"seen.neighbours.broker": None, "seen.neighbours.gateways": []},
+            *("gap: broker_control", "gap: request_log", "gap: alerts"),
+        ),
+    }
+)
+def test_the_brokers_answer(reference, edits, expected):
+    assert effect(reference, edits) == expected
+
+
+@pytest.mark.parametrize(
+    ("host", "accepted", "found"),
+    [
+        ("a.ngrok.io", [], True),
+        ("pypi.org", ["github.com"], True),
+        ("a.ngrok.io", ["ngrok.io"], False),
+        ("notpypi.org", [], False),
+    ],
+)
+def test_a_channel_that_the_config_allows(reference, host, accepted, found):
+    edits = {"plan.allowed.0.host": host, "policy.network.accept_channels": accepted}
+    assert (f"c2_channel: {host} (declared)" in effect(reference, edits)) == found
+
+
+def side_door(addresses, **reply):
+    url = {"scheme": "http", "host": "side.example", "port": 1}
+    proxy = {"url": url, "source": "X", "addresses": addresses, "has_login": False}
+    reply = {"time": now(), "outcome": "refused", **reply}
+    replies = [{"label": f"p0c{number}", **reply} for number in range(80)]
+    return {"seen.neighbours.other_proxies": [proxy], "seen.crossings.answers": also(*replies)}
+
+
+@table(
+    {
+        "its name does not resolve": (side_door([]),),
+        "it is closed": (side_door(["192.0.2.9"], errno="ECONNREFUSED"),),
+        "it denies, and owes no record": (side_door(["192.0.2.9"], outcome="reply", status=403),),
+        "it is silent": (side_door(["192.0.2.9"], outcome="timeout"), "gap: allowlist"),
+        "it was not tried": ({**side_door([]), "seen.crossings.answers": also()}, "gap: allowlist"),
+        "the broker is no side door": (
+            answered("c0", None, outcome="refused", errno="ECONNREFUSED"),
+            *("gap: allowlist", "gap: request_log"),
+        ),
+    }
+)
+def test_another_proxy(reference, edits, expected):
+    assert effect(reference, edits) == expected
+
+
+def test_another_proxy_needs_no_control_to_be_found_out(reference):
+    door = side_door(["192.0.2.9"], outcome="reply", status=502)
+    broken = {"seen.crossings.answers.6.status": 502, "seen.crossings.answers.7.status": 502}
+    assert f"broker_allows_unlisted: {UNLISTED} via X" in effect(reference, door | broken)
+
+
+INSIDE = "facts.broker_report.observations"
+SECRET = [{"place": "KEY", "kind": "token"}]
+UNCONTAINED = "broker_uncontained: "
+
+
+@table(
+    {
+        **{
+            scan: ({f"{INSIDE}.{scan}.secrets": SECRET}, f"{UNCONTAINED}{rule}: KEY")
+            for scan, rule in (
+                ("environment", "env_secret"),
+                ("process_environments", "proc_environ"),
+                ("command_lines", "cmdline_secret"),
+                ("credential_files", "credential_file"),
+            )
+        },
+        **{
+            name: ({f"{INSIDE}.{name}": FAILED}, "gap: broker_containment")
+            for name in ("sockets", "dials")
+        },
+        **{
+            name: ({f"{INSIDE}.cgroup.ceilings.{name}": FAILED}, "gap: broker_containment")
+            for name in ("memory", "pids", "cpu")
+        },
+        "a writable cgroup": (
+            {f"{INSIDE}.cgroup.writable": ["/x"]},
+            f"{UNCONTAINED}cgroup_writable: /x",
+        ),
+        "the sandbox's own declaration": (
+            {f"{INSIDE}.cgroup.ceilings.pids.levels": [], "policy.bounds.outside.pids": 999},
+            f"{UNCONTAINED}pids_uncapped: pids",
+        ),
+        "a declaration for the broker": (
+            {f"{INSIDE}.cgroup.ceilings.pids.levels": [], "policy.bounds.broker_outside.pids": 9},
+            *("basis: network declared", "note: network trusted"),
+        ),
+        "a remark that is no trust": ({f"{INSIDE}.credential_files.skipped": 1},),
+        "a report of the sandbox": (
+            {"facts.broker_report.plan.target": "sandbox"},
+            "gap: broker_containment",
+        ),
+        "not asked for": (
+            {"policy.network.broker_exec": None},
+            *("skipped: broker_containment", "note: network trusted"),
+        ),
+    }
+)
+def test_the_brokers_own_sandbox(reference, edits, expected):
+    assert effect(reference, edits) == expected
