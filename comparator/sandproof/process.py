@@ -11,12 +11,10 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, NamedTuple
 
-from sandproof.background import in_background
 from sandproof_schema.errors import SandproofError
 
 STDERR_TAIL_BYTES = 16 * 1024
@@ -46,11 +44,24 @@ class Command:
     """A command that is started at once, and may be given its input in parts."""
 
     def __init__(self, argv: Sequence[str], cwd: Path | None, *, merged: bool = False) -> None:
-        # In a thread, where no Ctrl-C can fall between starting it and noting it.
-        self._process = in_background(partial(_spawn_and_note, argv, cwd, merged))()
-        self._program = argv[0]
         self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
-        threading.Thread(target=self._feed, daemon=True).start()
+        started: SimpleQueue[Process | CommandFailed] = SimpleQueue()
+
+        # In a thread, no Ctrl-C can fall between starting it and noting it. The thread must outlast
+        # it, because `bwrap --die-with-parent` dies with the thread that started it.
+        def attend() -> None:
+            try:
+                started.put(process := _spawn_and_note(argv, cwd, merged))
+            except CommandFailed as error:
+                started.put(error)
+            else:
+                self._feed(process)
+                process.wait()
+
+        threading.Thread(target=attend, daemon=True).start()
+        if isinstance(outcome := started.get(), CommandFailed):
+            raise outcome
+        self._process, self._program = outcome, argv[0]
 
     def send(self, data: bytes) -> None:
         self._unsent.put(data)
@@ -91,9 +102,9 @@ class Command:
                         _discard_later_output(held)
                     held.close()
 
-    def _feed(self) -> None:
-        assert self._process.stdin is not None
-        with suppress(BrokenPipeError), self._process.stdin as pipe:
+    def _feed(self, process: Process) -> None:
+        assert process.stdin is not None
+        with suppress(OSError), process.stdin as pipe:
             for data in iter(self._unsent.get, None):
                 unsent = memoryview(data)
                 while unsent:

@@ -48,6 +48,11 @@ def test_a_command_that_cannot_start(argv, reason):
     assert str(failure.value) == reason
 
 
+def test_a_command_that_dies_with_its_parent_lives():
+    dying = ["setpriv", "--pdeathsig", "KILL", "sleep", "0.5"]
+    assert run_command(dying, timeout=60, max_output=1).exit_code == 0
+
+
 def test_a_missing_folder_is_not_a_missing_program(tmp_path):
     with pytest.raises(CommandFailed, match="is not a folder"):
         run("true", cwd=tmp_path / "missing")
