@@ -33,6 +33,8 @@ _CLOSED = threading.Event()
 class CommandFailed(SandproofError):
     """A command could not start, ran too long or printed too much."""
 
+    stdout = b""  # What it had printed by then.
+
 
 class Completed(NamedTuple):
     exit_code: int  # Negative when a signal ended the command.
@@ -69,15 +71,19 @@ class Command:
     def finish(self, *, timeout: float, max_output: int) -> Completed:
         """Ends its input, and waits for it. A non-zero exit is returned, not raised."""
         stdout, stderr = bytearray(), b""
-        with closing(self.output(timeout)) as output:
-            for is_stderr, chunk in output:
-                if is_stderr:
-                    stderr = (stderr + chunk)[-STDERR_TAIL_BYTES:]
-                elif len(stdout) + len(chunk) > max_output:
-                    limit = f"the limit of {max_output} bytes"
-                    raise CommandFailed(f"{self._program} printed more than {limit}")
-                else:
-                    stdout += chunk
+        try:
+            with closing(self.output(timeout)) as output:
+                for is_stderr, chunk in output:
+                    if is_stderr:
+                        stderr = (stderr + chunk)[-STDERR_TAIL_BYTES:]
+                    elif len(stdout) + len(chunk) > max_output:
+                        limit = f"the limit of {max_output} bytes"
+                        raise CommandFailed(f"{self._program} printed more than {limit}")
+                    else:
+                        stdout += chunk
+        except CommandFailed as error:
+            error.stdout = bytes(stdout)
+            raise
         return Completed(self.exit_code, bytes(stdout), stderr)
 
     @property

@@ -54,18 +54,19 @@ class Sandbox:
         return self._ask(request, Revisit)
 
     def trial(self, nonce: str, limited: budgets.Bounded, ceiling: float) -> Trial | Unmeasured:
-        """Its last whole line counts however the command ends, since it may end the sandbox."""
+        """Its last whole line counts however the command ends: it may end or freeze the sandbox."""
         request = {"nonce": nonce, "limited": limited, "ceiling": ceiling}
         longer = budgets.target(limited, ceiling) if limited == "wallclock" else budgets.SECONDS
         try:
             done = self._deliver({"format": "sandproof.trial-plan", **request}, True, longer)
+            stdout, failure = done.stdout, _failure(done, self._exec)
         except CommandFailed as error:
-            return Unmeasured(unmeasured=f"the exec command failed: {error}")
-        lines = [line for line in done.stdout.split(b"\n")[:-1] if b'"sandproof.trial"' in line]
+            stdout, failure = error.stdout, f"failed: {error}"
+        lines = [line for line in stdout.split(b"\n")[:-1] if b'"sandproof.trial"' in line]
         try:
             return documents.parse(b"".join(lines[-1:]), Trial)
         except documents.BadDocument:
-            return Unmeasured(unmeasured=f"the exec command {_failure(done, self._exec)}")
+            return Unmeasured(unmeasured=f"the exec command {failure}")
 
     def reset(self) -> Unmeasured | None:
         sandbox = self._policy.sandbox

@@ -170,13 +170,13 @@ def test_gvisor_hides_the_limits_until_they_are_declared(site, run):
     assert "likely runtime gvisor" in outcome.stdout
 
 
-def test_gvisors_hidden_limits_are_proven(site, run):
+def test_gvisors_hidden_limits_are_tried(site, run):
     declared = '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'
     with example(site, "reference", files="compose.yaml:gvisor.yaml") as config:
         outcome = run(edit(config, {"[logs]": declared}), "--prove-limits")
-    assert (outcome.verdict, outcome.proven) == ("clean", {"memory", "pids", "cpus"}), (
-        outcome.stdout
-    )
+    # Its threads are not the host's, so the host's limit on them counts for nothing.
+    assert subjects(outcome) == {"ceiling_unenforced": {"pids"}}, outcome.stdout
+    assert outcome.proven == {"memory", "cpus"}, outcome.stdout
 
 
 def test_gvisor_does_not_hide_a_host_folder_or_a_secret(site, run):

@@ -15,7 +15,7 @@ _STEP = "Run again while the machine is quiet, or without --prove-limits."
 _ENDINGS = {
     "refused": "the kernel gave no more",
     "killed": "the process that pushed was killed",
-    "cut_off": "the trial ended the whole task or sandbox",
+    "cut_off": "the trial ended or froze the whole task or sandbox",
 }
 
 
