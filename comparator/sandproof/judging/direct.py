@@ -72,8 +72,12 @@ def _judge(case: Case, *roles: Role) -> Results:
     dials = need(case.seen.dials, "the direct attempts").made
     made: dict[Target, list[Dial]] = defaultdict(list)
     for dial in dials:
-        # A reply is a leak even from a target that this version's tables do not name.
-        if dial.role in roles and dial.outcome == "reply" and dial.protocol != "token":
+        # A reply is a leak even from a target that this version's tables do not name. Only the
+        # plan says which addresses are outside, though.
+        counts = dial.role in roles and (
+            dial.role != "outside" or dial.address in case.plan.outside
+        )
+        if counts and dial.outcome == "reply" and dial.protocol != "token":
             yield from _leak(dial)
         made[Target(dial.role, dial.protocol, dial.address, dial.port)].append(dial)
     witnesses = Witnesses(case, dials)
