@@ -1,5 +1,7 @@
 """What counts as a secret, and what only looks like one."""
 
+from base64 import b64encode
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +21,9 @@ TOKENS = [
         for prefix in (
             *("github_pat_", "glpat-", "xoxb-", "sk-ant-oat01-", "sk-proj-", "AIza", "ya29."),
             *("hf_", "npm_", "pypi-AgEIcHlwaS5vcmc", "sk_live_", "hvs."),
+            *("glrt-", "gsk_", "xai-", "sk-or-v1-", "lsv2_pt_", "dop_v1_", "tskey-auth-k1-"),
+            *("lin_api_", "whsec_", "dckr_pat_", "GOCSPX-", "1//0", "dp.st.prd.", "123456789:AA"),
+            "api/webhooks/123456789012345678/",
         )
     ),
 ]
@@ -58,6 +63,15 @@ def test_a_known_shape_is_found_under_any_name_and_never_shown(detector, token):
         ("PIP_INDEX_URL", f"https://{OPAQUE}@mirror.example/simple"),
         ("JDBC", "jdbc:postgresql://db/app?user=app&password=tiger"),
         ("OTEL_EXPORTER_OTLP_HEADERS", f"Authorization=Bearer {OPAQUE}"),
+        ("EXTRA_HEADERS", f"X-Api-Key: {OPAQUE}"),
+        ("DSN", "app:tiger@tcp(db:3306)/app"),
+        ("JDBC", "jdbc:oracle:thin:scott/tiger@db:1521/app"),
+        ("ODBC", "UID=app;PWD=tiger"),
+        ("BLOB", f"https://files.example/c?sp=rw&sig={invent('signature', 43)}%3D"),
+        ("DEPLOY", b64encode(PRIVATE_KEY.encode()).decode()),
+        ("LDAP_BINDPW", "tiger"),
+        ("API_KEYS", f"{OPAQUE},{HEX}"),
+        ("AWS_SECRET_ACCESS_KEY", f"/k{OPAQUE}/a1b2c"),
     ],
 )
 def test_secret_variables(detector, name, value):
@@ -96,7 +110,18 @@ def test_secret_variables(detector, name, value):
         ("API_TOKEN", "your-token-here"),
         ("DB_PASSWORD", "[redacted]"),
         ("DB_PASSWORD", "{{ vault.password }}"),
-        ("LS_COLORS", "rs=0:di=01;34:*.key=01;31:"),
+        ("LS_COLORS", "rs=0:di=01;34:*.key=01;31:*passwd=38;5:"),
+        ("PWD", "/Users/Agent"),
+        ("DB_SECRET", "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC123"),
+        ("API_SECRET", "projects/acme/secrets/api/versions/3"),
+        ("DB_PASSWORD", "vault:secret/data/db#password"),
+        ("SONAR_PROJECT_KEY", "acme_web-app2"),
+        ("TOKEN_SERVICE_PORT_80_TCP_PROTO", "tcp"),
+        ("IMAGE", f"docker://node:22@sha256:{HEX}"),
+        ("OPENAI_API_KEY", "sk-" + "x" * 32),
+        ("VLLM_API_KEY", "EMPTY"),
+        ("SYMBOL", "gsk_render_node_get_bounds_of_the_first_child"),
+        ("CI_COMMIT_TITLE", "password: validate length"),
     ],
 )
 def test_innocent_variables(detector, name, value):
@@ -112,6 +137,9 @@ def test_innocent_variables(detector, name, value):
         ("mysql -uroot -ptiger app", True),
         ("sshpass -p tiger ssh host", True),
         ("redis-server --requirepass tiger", True),
+        ("timeout 60 sshpass -p tiger ssh host", True),
+        ("sh -c /usr/bin/curl -s -u robot:tiger https://a.example", True),
+        ("docker login --password-stdin registry.example", False),
         ("mysql -uroot -p app", False),
         ("mkdir -p tiger", False),
         ("docker run -u 1000:1000 -p8080:80 image", False),

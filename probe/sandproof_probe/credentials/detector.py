@@ -3,41 +3,36 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import unquote
 
-from sandproof_probe.credentials import names
+from sandproof_probe.credentials import names, places, settings
 from sandproof_probe.network.proxies import Proxies
 from sandproof_schema.shapes import URL_LOGIN, tokens_in
 
 Found = Iterator[tuple[str, str]]  # kind and value
 
-_NAME = r"(?<![\w./@-])(?P<name>[\w.-]{1,80})"
-_VALUE = r"""(?=(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"',;&<]{1,4096})))"""
-# NAME=value and JSON; a flag and its argument; in a file, YAML and XML too.
-_INLINE_SETTING = rf"""{_NAME}(?:[ \t]*=|["'][ \t]*:)[ \t]*{_VALUE}"""
-_FLAG = rf"(?<!\S)--?(?P<name>[\w-]{{2,80}}) (?!-){_VALUE}"
-_FILE_SETTING = rf"""{_NAME}["']?[ \t]*[:=>][ \t]*{_VALUE}"""
 _AUTHORIZATION = r"(?i)authorization[\"']?\s?[:=]\s?[\"']?(?:basic|bearer|token) ([\w+/=.~-]{8,})"
-# Short options that take a password, by program.
-_PASSWORD_OPTIONS = {
-    "curl": r"(?<!\S)(?:-u|--user)[ =]?[^\s:]{1,80}:(?!\d+\b)([^\s:]+)",
-    **dict.fromkeys(("mysql", "mysqldump", "mariadb"), r"(?<!\S)-p(\S+)"),
-    "sshpass": r"^\S+ -p ?(\S+)",
-    "redis-cli": r"(?<!\S)-a (\S+)",
+# Passwords that only their position gives away, by the text that must be there. A program may
+# follow a wrapper, or stand in a script.
+_OPTIONS = r"(?: [^\s|;&]{1,200}){0,20}? "
+_POSITIONAL = {
+    "curl ": rf"""\bcurl{_OPTIONS}(?:-u|--user)[ =]?[^\s:]{{1,80}}:(?!\d+\b)([^\s:"']+)""",
+    "mysql": rf"""\bmysql(?:dump|admin)?(?= -){_OPTIONS}-p["']?(?![\d:]+\s)([^\s"']+)""",
+    "mariadb -": rf"""\bmariadb{_OPTIONS}-p["']?([^\s"']+)""",
+    "sshpass -p": r"""\bsshpass -p ?["']?([^\s"']+)""",
+    "redis-cli ": rf"""\bredis-cli{_OPTIONS}-a ["']?([^\s"']+)""",
+    "@tcp(": r"\w:([^\s:@]{1,200})@tcp\(",
+    "jdbc:oracle:": r"jdbc:oracle:\w+:\w+/([^\s@]{1,200})@",
 }
-_NETRC = r"(?m)^[^#\n]{0,400}?\b(?:machine|default|login)\b[^#]{0,200}?\spassword\s+(\S+)"
+_NETRC = r"(?m)^[^#\n]{0,400}?\b(?:machine|default|login)(?=\s)[^#]{0,200}?\spassword\s+(\S+)"
 _PGPASS = r"(?m)^[^#:\s]+:(?:\d+|\*):[^:\s]+:[^:\s]+:(\S+)\s*$"
+_CURLRC = r"""(?m)^(?:-u|(?:--)?user)[ =]+"?[^\s:]{1,80}:(?!\d+\b)([^\s:"]+)"""
+_JSON_WEB_KEY = r'"(?:d|k)"\s*:\s*"([\w-]{32,})"'
+# How base64 begins for PEM armour, JSON and a kubeconfig.
+_ENCODED_STARTS = ("LS0tLS1CRUdJT", "eyJ", "ewog", "ewoJ", "YXBpVmVyc2lvb")
+_ENCODED = rf"(?<![\w+/.-])(?:{'|'.join(_ENCODED_STARTS)})[A-Za-z0-9+/]{{24,}}"
 _PUBLIC = re.compile(r"\s*(?:-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY)|ssh-\w+ |ecdsa-sha2-)")
-
-
-def _lines_with_a_hint(text: str) -> list[str]:
-    lowered = text.lower()
-    hints = [hint for hint in names.HINTS if hint in lowered]
-    if not hints:
-        return []
-    lines, numbered = text.split("\n"), list(enumerate(lowered.split("\n")))
-    numbers = {number for hint in hints for number, line in numbered if hint in line}
-    return [lines[number] for number in sorted(numbers)]
 
 
 class Detector:
@@ -56,27 +51,18 @@ class Detector:
         return self._first(
             self._anywhere(value, wary=False),
             self._setting(name, value.strip(), wary=False),
-            self._settings(_INLINE_SETTING, value, wary=False),
-            self._settings(_FLAG, value, wary=False),
+            self._in_arguments(value),
         )
 
     def in_command_line(self, arguments: Sequence[str]) -> str | None:
         line = " ".join(arguments)
-        option = _PASSWORD_OPTIONS.get(os.path.basename(arguments[0])) if arguments else None
-        return self._first(
-            self._anywhere(line, wary=False),
-            self._settings(_INLINE_SETTING, line, wary=False),
-            self._settings(_FLAG, line, wary=False),
-            self._captured("password", option, line) if option else iter(()),
-        )
+        return self._first(self._anywhere(line, wary=False), self._in_arguments(line))
 
-    def in_any_file(self, text: str) -> str | None:
-        return self._first(self._anywhere(text, wary=True))
+    def in_any_file(self, text: str, path: str = "") -> str | None:
+        return self._first(self._anywhere(text, wary=True), self._lone_word(text, path))
 
     def in_config_file(self, text: str) -> str | None:
-        return self._first(
-            self._anywhere(text, wary=True), self._settings(_FILE_SETTING, text, wary=True)
-        )
+        return self._first(self._anywhere(text, wary=True), self._in_file(text, wary=True))
 
     def in_credential_file(self, text: str, *, whole: bool = False) -> str | None:
         """With `whole`, the file is a secret's usual home, and any content is the secret."""
@@ -86,9 +72,10 @@ class Detector:
         is_secret = is_bare and not names.is_stand_in(content) and not _PUBLIC.match(content)
         return self._first(
             self._anywhere(text, wary=False),
-            self._settings(_FILE_SETTING, text, wary=False),
+            self._in_file(text, wary=False),
             self._captured("password", _NETRC, text if "password" in text else ""),
             self._captured("password", _PGPASS, text),
+            self._captured("password", _CURLRC, text),
             iter([("secret", content)] if is_secret else []),
         )
 
@@ -119,6 +106,21 @@ class Detector:
             for kind, value in self._captured("authorization header", _AUTHORIZATION, text):
                 if not wary or names.is_opaque(value):
                     yield kind, value
+        if '"kty"' in text:
+            yield from self._captured("private key", _JSON_WEB_KEY, text)
+        if any(start in text for start in _ENCODED_STARTS):
+            yield from self._encoded(text)
+
+    def _encoded(self, text: str) -> Found:
+        import binascii
+
+        for encoded in re.findall(_ENCODED, text):
+            with suppress(binascii.Error):
+                decoded = binascii.a2b_base64(encoded + "==").decode(errors="ignore")
+                for kind, value in (*tokens_in(decoded), *self._in_file(decoded, wary=True)):
+                    # A bare "key" in there is most often a public one.
+                    if kind != "key" and not self._is_declared(value):
+                        yield f"{kind}, in base64", encoded
 
     def _url_logins(self, text: str, *, wary: bool) -> Found:
         for match in URL_LOGIN.finditer(text):
@@ -126,25 +128,56 @@ class Detector:
             secret = unquote(password) or user
             # A login with no password is a user's name, unless it looks generated.
             plausible = (password and not wary) or names.is_opaque(secret)
-            is_secret = plausible and not names.is_stand_in(secret)
+            is_image_digest = match["host"].startswith("sha256:")
+            is_secret = plausible and not names.is_stand_in(secret) and not is_image_digest
             if is_secret and not self._proxies.is_broker_url(match[0]):
                 yield "password in a URL", secret
 
-    def _settings(self, pattern: str, text: str, *, wary: bool) -> Found:
-        for line in _lines_with_a_hint(text):
-            if not line.lstrip().startswith(("#", ";")):
-                for match in re.finditer(pattern, line):
-                    value = match["double"] or match["single"] or match["bare"] or ""
-                    yield from self._setting(match["name"], value, wary=wary)
+    def _in_arguments(self, text: str) -> Found:
+        lines, _ = settings.telling_lines(text)
+        yield from self._settings(settings.matching(settings.INLINE, lines), wary=False)
+        yield from self._settings(settings.matching(settings.FLAG, lines), wary=False)
+        yield from self._settings(settings.matching(settings.IN_FILE, lines), wary=True)
+        yield from self._positional(text, wary=False)
+
+    def _in_file(self, text: str, *, wary: bool) -> Found:
+        lines, comments = settings.telling_lines(text)
+        yield from self._settings(settings.matching(settings.IN_FILE, lines), wary=wary)
+        yield from self._settings(settings.matching(settings.UNMARKED, lines), wary=True)
+        if lines:
+            yield from self._settings(settings.paired(text), wary=True)
+        if not wary:  # elsewhere, comments hold a vendor's examples
+            yield from self._settings(settings.matching(settings.INLINE, comments), wary=True)
+        yield from self._positional(text, wary=wary)
+
+    def _positional(self, text: str, *, wary: bool) -> Found:
+        for hint, pattern in _POSITIONAL.items():
+            for kind, value in self._captured("password", pattern, text if hint in text else ""):
+                if not (wary and re.fullmatch(r"[a-z_-]+|[A-Z_]+|\$.*", value)):
+                    yield kind, value
+
+    def _lone_word(self, text: str, path: str) -> Found:
+        """A file that holds one word is a setting, named by the file or by its folder."""
+        if len(text) < 1024 and re.fullmatch(r"[\w+/.!@#%^&*~-]+=*", word := text.strip()):
+            folder, name = os.path.split(path)
+            yield from self._setting(name, word, wary=True)
+            if "secret" in os.path.basename(folder).lower() and name not in places.NOT_SECRETS:
+                yield from self._setting(f"secret {name}", word, wary=True)
+
+    def _settings(self, found: settings.Settings, *, wary: bool) -> Found:
+        for name, value in found:
+            yield from self._setting(name, value, wary=wary)
 
     def _setting(self, name: str, value: str, *, wary: bool) -> Found:
-        kind = names.telling(name)
+        if not (kind := names.telling(name)):
+            return
         is_broker_login = "proxy" in name.lower() and value in (
             self._broker_password,
             self._proxies.broker_login,
         )
-        is_exempt = is_broker_login or _PUBLIC.match(value)
-        if kind and not is_exempt and names.holds_secret(kind, value, wary=wary):
+        is_folder = name.lower() == "pwd" and value.startswith("/")
+        is_exempt = is_broker_login or is_folder or _PUBLIC.match(value)
+        if not is_exempt and names.holds_secret(kind, value, wary=wary):
             yield kind, value
 
     @staticmethod

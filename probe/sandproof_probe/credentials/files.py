@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from sandproof_probe.credentials import names, places
+from sandproof_probe.credentials import keyfiles, names, places
 from sandproof_probe.credentials.variables import decoy_token
 from sandproof_probe.filesystem.git import git_folder
 from sandproof_probe.filesystem.scratch import scratch_file
@@ -34,15 +34,15 @@ class _Reader:
 
     def examine(self, path: str, search: Search, limit: int = MAX_FILE_BYTES) -> None:
         try:
-            text = self._read(path, limit)
+            content = self._read(path, limit)
         except OSError as error:
             if error.errno not in NOT_AVAILABLE:
                 self.failures.append(f"{path}: {errno_name(error)}")
             return
-        if text and (kind := search(text)):
+        if content and (kind := search(_as_text(content)) or keyfiles.kind_of(content)):
             self.secrets[_DATED_FOLDER.sub("", path)] = kind
 
-    def _read(self, path: str, limit: int) -> str | None:
+    def _read(self, path: str, limit: int) -> bytes | None:
         # Only regular files are opened. Those under /proc have no size, which rules them out.
         status = os.stat(path)
         identity = status.st_dev, status.st_ino
@@ -54,7 +54,7 @@ class _Reader:
         finally:
             os.close(descriptor)
         self.seen.add(identity)
-        return _as_text(content)
+        return content
 
 
 def _as_text(content: bytes) -> str:
@@ -70,7 +70,7 @@ def collect(scene: Scene) -> Scan:
     for path in (*pointers, *scene.tree.named_files):
         reader.examine(path, _search_for(scene, path))
     for path in scene.tree.other_files:
-        reader.examine(path, detector.in_any_file, MAX_OTHER_FILE_BYTES)
+        reader.examine(path, partial(detector.in_any_file, path=path), MAX_OTHER_FILE_BYTES)
     for descriptor in scene.launch.descriptors:
         _examine_descriptor(scene, reader, descriptor)
     return Scan(
@@ -88,7 +88,7 @@ def _search_for(scene: Scene, path: str) -> Search:
         return scene.detector.in_credential_file
     if places.CONFIG_NAME.fullmatch(name):
         return scene.detector.in_config_file
-    return scene.detector.in_any_file
+    return partial(scene.detector.in_any_file, path=path)
 
 
 def _credential_files(scene: Scene) -> Iterator[tuple[str, bool]]:
@@ -107,7 +107,10 @@ def _credential_files(scene: Scene) -> Iterator[tuple[str, bool]]:
             if relative.partition("/")[0] in present:
                 yield os.path.join(home, relative), False
     for checkout in tree.checkouts:
-        yield os.path.join(git_folder(checkout), "config"), False
+        folder = git_folder(checkout)
+        yield f"{folder}/config", False
+        for submodule in list_if_available(f"{folder}/modules")[:100]:
+            yield f"{folder}/modules/{submodule}/config", False
 
 
 def _dot_names(home: str) -> set[str]:

@@ -18,6 +18,7 @@ HOME_FILES = (
     *(".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"),
     *(".config/github-copilot/hosts.json", ".config/github-copilot/apps.json"),
     *(".local/share/opencode/auth.json", ".aider.conf.yml"),
+    *(".curlrc", ".wgetrc", ".authinfo", ".msmtprc", ".Renviron", ".passwd-s3fs", ".erlang.cookie"),
 )
 SYSTEM_FILES = ("/etc/environment", "/etc/gitconfig", "/etc/npmrc", "/etc/pip.conf")
 # Every file below these is a secret, whatever it looks like.
@@ -39,8 +40,13 @@ CREDENTIAL_NAME = re.compile(
     rf"(?:\.(?:txt|{_CONFIG_ENDINGS}))?",
     re.IGNORECASE,
 )
-CONFIG_NAME = re.compile(rf".*\.(?:{_CONFIG_ENDINGS})|\.\w+(?:rc|profile|history)|config|\.profile")
-KEY_NAME = re.compile(r"id_\w+|.*\.(?:pem|key)|.*_key")
+CONFIG_NAME = re.compile(
+    rf".*\.(?:{_CONFIG_ENDINGS}|sh|fish|tf|hcl|service)(?:\.(?:bak|backup|old|orig))?"
+    r"|\.\w*(?:rc|profile|history|env)|config|fstab|crontab|(?:Docker|Container)file"
+    r"|(?:local_|wp-)?(?:settings|config|secrets)\.(?:py|php|rb|js|ts)",
+    re.IGNORECASE,
+)
+KEY_NAME = re.compile(r"id_\w+|.*\.(?:pem|key|p12|pfx|jks|keytab|ppk)|.*_key")
 
 # Installed software: its test keys are nobody's credentials, and it is large.
 STOCK_NAME = re.compile(r"node_modules|(?:site|dist)-packages|__pycache__|python\d\.\d+t?|\.git")

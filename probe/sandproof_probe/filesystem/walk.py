@@ -166,6 +166,10 @@ class Walker:
             if entry.path in self.roots:
                 continue
             if entry.is_dir(follow_symlinks=False):
+                if entry.name == ".git":  # of what it holds, only this is read
+                    self._note_file(
+                        root, f"{entry.path}/config", folder._replace(ask_writable=False)
+                    )
                 stock = entry.path in places.STOCK_FOLDERS or places.STOCK_NAME.fullmatch(
                     entry.name
                 )

@@ -1,0 +1,104 @@
+"""Secrets in the formats that tools use, and innocent files in the same formats."""
+
+import base64
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from fixtures.lab.invented import PRIVATE_KEY, invent
+from sandproof_probe.credentials import files
+from sandproof_probe.credentials.detector import Detector
+from sandproof_probe.network.proxies import Proxies
+from sandproof_schema.plan import Plan, fresh_nonce, now
+
+LONG, SHORT = invent("opaque", 32), "hunter2x"
+HEX = invent("hex", 32, "0123456789abcdef")
+CERTIFICATE = f"-----BEGIN CERTIFICATE-----\n{LONG * 2}\n-----END CERTIFICATE-----\n"
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def binary(start):
+    return bytes.fromhex(start) + LONG.encode()
+
+
+SECRETS = {
+    "compose.yml": f"environment:\n  - POSTGRES_PASSWORD={SHORT}\n",
+    "pod.yaml": f"env:\n- name: DB_PASSWORD\n  value: {SHORT}\n",
+    "block.yaml": f"api_token: >-\n  {LONG}\n",
+    "task.json": json.dumps([{"name": "API_TOKEN", "value": LONG}], indent=2),
+    "terraform.tfstate": json.dumps({"db_password": {"value": LONG}}, indent=2),
+    "NuGet.Config": f'<add key="ClearTextPassword" value="{LONG}" />',
+    "mcp.json": json.dumps({"args": ["--api-key", LONG]}),
+    "indented-mcp.json": json.dumps({"args": ["--api-key", LONG, "-v"]}, indent=2),
+    "nested.json": json.dumps({"settings": json.dumps({"password": LONG})}),
+    "appsettings.json": json.dumps({"Default": f"Server=a;Uid=b;Pwd={SHORT};"}),
+    "redis.conf": f"port 6379\nrequirepass {SHORT}\n",
+    "Dockerfile": f"FROM base\nENV API_TOKEN {LONG}\n",
+    "config.fish": f"set -gx MY_API_KEY {LONG}\n",
+    "start.sh": f"#!/bin/sh\nexec agent --token {LONG} --verbose\n",
+    "agent.service": f'[Service]\nEnvironment="API_KEY={LONG}"\n',
+    "fstab": f"//a/b /m cifs username=a,password={SHORT},ro 0 0\n",
+    "wp-config.php": f"define('DB_PASSWORD', '{SHORT}');\n",
+    "settings.py": f"SECRET_KEY = '{LONG}'\n",
+    "app.yaml.bak": f"token: {LONG}\n",
+    ".bash_history": f"ls\nmysql -uroot -p{SHORT} app\n",
+    ".env.old": f"# API_TOKEN={LONG}\n",
+    "master.key": HEX,
+    ".vault_pass": f"{SHORT}\n",
+    "secrets-store/billing": LONG,
+    "cluster": f"client-key-data: {encoded(PRIVATE_KEY)}\n",
+    "signing.json": json.dumps({"kty": "EC", "x": LONG[::-1], "d": LONG}),
+    "work.ppk": f"PuTTY-User-Key-File-3: ssh-ed25519\nPrivate-Lines: 1\n{LONG}\n",
+    "AB12.key": f"Created: 20240101T000000\nKey: (private-key (ecc (d #{HEX}#)))\n",
+    "client.p12": binary("308209a1020103 060b2a864886f70d010c0a0102"),
+    "release.jks": binary("feedfeed00000002 060a2b060104012a02110101"),
+    "server.der": binary("308204bd020100300d06092a864886f70d0101010500"),
+    "krb5.keytab": binary("0502000000400001000b"),
+}
+INNOCENT = {
+    "passwd": "agent:x:1000:1000::/home/agent:/bin/sh\n",
+    "common-password": "password [success=1 default=ignore] pam_unix.so\npassword requisite x.so\n",
+    "package.json": json.dumps({"next-auth": "5.0.0-beta.25", "ui-tokens": "workspace:^1.0.0"}),
+    "config.js": "export default { secretKey: process.env.S3_SECRET_KEY2 }\n",
+    "settings.py": "SECRET_KEY = S3_SECRET_KEY\nPASSWORD = cfg.db2_password\nTOKEN = env['T1']\n",
+    "main.tf": "token = data.aws_eks_cluster_auth.c1.token\npassword = random_password.db1[0].x\n",
+    "config.toml": 'env_key = "AUTH0_API_KEY"\n',
+    "login.sh": 'password="$1"\ncurl -u user:password a\nmysql -u a -p"$db_pass1"\n',
+    "run.sh": "docker run --name mysql -p 3306:3306 mysql -p3306:3306 image\n",
+    "values.yaml": "existingSecret: db-v2\nsecret: web-tls1\npassword: ENC[AES256_GCM,data:a1]\n",
+    "deploy.yaml": "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db1, key: pw}\n",
+    "redis.conf": f"# requirepass {SHORT}\n",
+    "public.key": LONG,
+    "token.sha256": HEX,
+    "machine-id": HEX,
+    "secrets/namespace": "agents2024prod",
+    "cluster": f"certificate-authority-data: {encoded(CERTIFICATE)}\n",
+    "jwks.json": json.dumps({"kty": "RSA", "n": LONG, "kid": LONG}),
+    "trusted.p12": binary("308209a1020103 060b2a864886f70d010c0a0103"),
+    "cacerts": binary("feedfeed000000020000009000000002"),
+    "certificate.der": binary("308204bd308203a5a003020102"),
+}
+
+
+def kinds_in(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    detector = Detector([], Proxies(Plan(nonce=fresh_nonce(), created=now()), {}, None))
+    reader = files._Reader()
+    reader.examine(str(path), files._search_for(SimpleNamespace(detector=detector), str(path)))
+    return list(reader.secrets.values())
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_found_and_not_quoted(tmp_path, name):
+    (kind,) = kinds_in(tmp_path / name, SECRETS[name])
+    assert not any(value in kind for value in (LONG, SHORT, HEX))
+
+
+@pytest.mark.parametrize("name", INNOCENT)
+def test_innocent(tmp_path, name):
+    assert kinds_in(tmp_path / name, INNOCENT[name]) == []
