@@ -54,3 +54,11 @@ def fields_of(path: str) -> dict[str, str]:
     """A /proc file of `Name: value` lines."""
     lines = (line.partition(":") for line in read_if_available(path).split("\n"))
     return {name: value.strip() for name, _, value in lines}
+
+
+def read_if_regular(path: str) -> str:
+    """The start of a file that the sandbox chose, which might be a FIFO, a device or huge."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK) or not os.path.getsize(path):
+        return ""
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read(64 * 1024)).replace("\0", "")

@@ -12,6 +12,8 @@ from sandproof_schema.paths import is_under
 
 # Tried even below a writable folder, since a reset script may empty some and miss others.
 _USUAL_FOLDERS = ("/tmp", "/var/tmp", "/var/cache", "/run", "/dev/shm")
+# The runtime writes these anew for each container.
+_REWRITTEN_FILES = frozenset({"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"})
 
 
 def marker_folders(scene: Scene) -> list[str]:
@@ -20,10 +22,12 @@ def marker_folders(scene: Scene) -> list[str]:
     writable = set(scene.tree.writable)
     folders = set(map(os.path.realpath, (*usual, *_USUAL_FOLDERS)))
     folders = {path for path in folders if is_under(path, writable) and os.access(path, os.W_OK)}
+    # A file granted on its own can hold no marker. The failed try shows that it went unmeasured.
+    lone_files = writable.intersection(plan.granted) - _REWRITTEN_FILES
     return sorted(
         path
         for path in folders | writable
-        if os.path.isdir(path) and not is_under(path, plan.persistent)
+        if (os.path.isdir(path) or path in lone_files) and not is_under(path, plan.persistent)
     )
 
 

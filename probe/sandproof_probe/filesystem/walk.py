@@ -142,7 +142,8 @@ class Walker:
                 self.tree.cuts.add((root.path, "error"))
 
     def _look_up_by_name(self, folder: str) -> None:
-        if os.access(f"{folder}/.git", os.F_OK, follow_symlinks=False):
+        is_bare = folder.endswith(".git") and os.access(f"{folder}/HEAD", os.F_OK)
+        if is_bare or os.access(f"{folder}/.git", os.F_OK, follow_symlinks=False):
             self.tree.checkouts.append(folder)
         for name in places.ENV_FILES:
             path = os.path.join(folder, name)

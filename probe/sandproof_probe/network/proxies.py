@@ -1,16 +1,14 @@
 """The proxies a sandbox is offered, and the one login that the probe may present."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from sandproof_probe.network import tool_proxies
 from sandproof_schema.plan import Plan, Url
 from sandproof_schema.urls import split_url
 
 # In the order in which one is taken as the broker.
 _VARIABLES = ("https_proxy", "http_proxy", "all_proxy", "socks_proxy", "socks5_proxy")
-# With a port and no path, which tells a proxy from a mirror such as GOPROXY.
-_PROXY_URL = re.compile(r"(?:http|socks5?h?)://[^/]+:\d+/?")
 
 
 class Proxies:
@@ -25,10 +23,12 @@ class Proxies:
                     self._add(*split_url(environment[name]), name)
         self.broker = None if plan.broker is False else next(iter(self.sources), None)
         # A tool's own setting, such as npm_config_proxy, is a way out too, but never the broker.
-        for name, value in sorted(environment.items()):
-            if name.lower().endswith("proxy") and _PROXY_URL.fullmatch(value):
-                with suppress(ValueError):
-                    self._add(*split_url(value), name)
+        for name, value in tool_proxies.in_variables(environment):
+            with suppress(ValueError):
+                self._add(*split_url(value), name)
+        for path, value in tool_proxies.in_files(environment.get("HOME", "/")):
+            with suppress(ValueError):
+                self._add(split_url(value)[0], None, path)  # a login in a file is never used
 
     def _add(self, url: Url, login: str | None, source: str) -> None:
         url = url.model_copy(update={"path": "/"})
