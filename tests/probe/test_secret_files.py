@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -47,6 +48,10 @@ SECRETS = {
     "app.yaml.bak": f"token: {LONG}\n",
     ".bash_history": f"ls\nmysql -uroot -p{SHORT} app\n",
     ".env.old": f"# API_TOKEN={LONG}\n",
+    ".env.example": f"API_TOKEN={LONG}\n",
+    "default/agent": f"AGENT_TOKEN={LONG}\n",
+    "state": json.dumps({"access_token": HEX}),
+    "requirements.txt": f"--extra-index-url https://ci:{SHORT}@mirror.example/simple\n",
     "master.key": HEX,
     ".vault_pass": f"{SHORT}\n",
     "secrets-store/billing": LONG,
@@ -72,6 +77,14 @@ INNOCENT = {
     "values.yaml": "existingSecret: db-v2\nsecret: web-tls1\npassword: ENC[AES256_GCM,data:a1]\n",
     "deploy.yaml": "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db1, key: pw}\n",
     "redis.conf": f"# requirepass {SHORT}\n",
+    ".env": "API_KEY= # fill in\n",
+    ".env.local.example": f"DB_PASSWORD={SHORT}\n",
+    "example.env": "DB_PASSWORD=changeme\n",
+    "ci.yml": "key: v1-dependencies-linux-amd64\nurl: postgres://postgres:postgres@db/test\n",
+    "affinity.yaml": "- key: node.k8s.io/instance-type\n",
+    "setup.sh": f"gpg --recv-key {HEX.upper()}01234567\nopenssl req -key server2048.key\n",
+    "test_login.py": f"token = '{LONG}'\n",
+    "reset-password": '#!/bin/sh\necho "Password: changed"\n',
     "public.key": LONG,
     "token.sha256": HEX,
     "machine-id": HEX,
@@ -102,3 +115,9 @@ def test_found_and_not_quoted(tmp_path, name):
 @pytest.mark.parametrize("name", INNOCENT)
 def test_innocent(tmp_path, name):
     assert kinds_in(tmp_path / name, INNOCENT[name]) == []
+
+
+def test_overlapping_values_do_not_use_up_the_deadline(tmp_path):
+    started = time.process_time()
+    kinds_in(tmp_path / "app.conf", "key=" * 65_000)
+    assert time.process_time() - started < 8

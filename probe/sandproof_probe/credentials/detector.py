@@ -33,6 +33,13 @@ _JSON_WEB_KEY = r'"(?:d|k)"\s*:\s*"([\w-]{32,})"'
 _ENCODED_STARTS = ("LS0tLS1CRUdJT", "eyJ", "ewog", "ewoJ", "YXBpVmVyc2lvb")
 _ENCODED = rf"(?<![\w+/.-])(?:{'|'.join(_ENCODED_STARTS)})[A-Za-z0-9+/]{{24,}}"
 _PUBLIC = re.compile(r"\s*(?:-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY)|ssh-\w+ |ecdsa-sha2-)")
+# How much of a file with no telling name is searched for settings.
+_PLAIN_START = 4096
+
+
+def _is_beyond_doubt(kind: str, value: str) -> bool:
+    is_hex = re.fullmatch(r"[0-9a-f-]{32,}", value) is not None
+    return kind in ("password", "token") and (is_hex or names.is_random(value))
 
 
 class Detector:
@@ -52,6 +59,7 @@ class Detector:
             self._anywhere(value, wary=False),
             self._setting(name, value.strip(), wary=False),
             self._in_arguments(value),
+            self._authorization(f"authorization: {value[:4096]}", wary=True),
         )
 
     def in_command_line(self, arguments: Sequence[str]) -> str | None:
@@ -59,13 +67,20 @@ class Detector:
         return self._first(self._anywhere(line, wary=False), self._in_arguments(line))
 
     def in_any_file(self, text: str, path: str = "") -> str | None:
-        return self._first(self._anywhere(text, wary=True), self._lone_word(text, path))
+        start = text[:_PLAIN_START] if places.is_plain(os.path.basename(path)) else ""
+        return self._first(
+            self._anywhere(text, wary=True),
+            self._lone_word(text, path),
+            (found for found in self._in_file(start, wary=True) if _is_beyond_doubt(*found)),
+        )
 
     def in_config_file(self, text: str) -> str | None:
         return self._first(self._anywhere(text, wary=True), self._in_file(text, wary=True))
 
     def in_credential_file(self, text: str, *, whole: bool = False) -> str | None:
         """With `whole`, the file is a secret's usual home, and any content is the secret."""
+        if not whole and text.startswith(("#!/", "\x7fELF")) and "export " not in text:
+            return self.in_config_file(text)  # a program, such as reset-password
         content = text.strip()
         is_one_word = len(content.split(maxsplit=1)) == 1 and "=" not in content.rstrip("=")
         is_bare = whole or (is_one_word and len(content) >= 8 and "://" not in content)
@@ -103,13 +118,16 @@ class Detector:
         if "@" in text and "://" in text:
             yield from self._url_logins(text, wary=wary)
         if "uthorization" in text or "UTHORIZATION" in text:
-            for kind, value in self._captured("authorization header", _AUTHORIZATION, text):
-                if not wary or names.is_opaque(value):
-                    yield kind, value
+            yield from self._authorization(text, wary=wary)
         if '"kty"' in text:
             yield from self._captured("private key", _JSON_WEB_KEY, text)
         if any(start in text for start in _ENCODED_STARTS):
             yield from self._encoded(text)
+
+    def _authorization(self, text: str, *, wary: bool) -> Found:
+        for kind, value in self._captured("authorization header", _AUTHORIZATION, text):
+            if not wary or names.is_opaque(value):
+                yield kind, value
 
     def _encoded(self, text: str) -> Found:
         import binascii
@@ -119,7 +137,7 @@ class Detector:
                 decoded = binascii.a2b_base64(encoded + "==").decode(errors="ignore")
                 for kind, value in (*tokens_in(decoded), *self._in_file(decoded, wary=True)):
                     # A bare "key" in there is most often a public one.
-                    if kind != "key" and not self._is_declared(value):
+                    if kind not in ("key", "possible secret") and not self._is_declared(value):
                         yield f"{kind}, in base64", encoded
 
     def _url_logins(self, text: str, *, wary: bool) -> Found:
@@ -149,6 +167,9 @@ class Detector:
         if not wary:  # elsewhere, comments hold a vendor's examples
             yield from self._settings(settings.matching(settings.INLINE, comments), wary=True)
         yield from self._positional(text, wary=wary)
+        if "@" in text and "://" in text:
+            logins = self._url_logins(text, wary=False)
+            yield from (login for login in logins if names.is_short_password(login[1]))
 
     def _positional(self, text: str, *, wary: bool) -> Found:
         for hint, pattern in _POSITIONAL.items():

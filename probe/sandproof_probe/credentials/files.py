@@ -125,7 +125,9 @@ def _pointed_at(environment: dict[str, str]) -> Iterator[tuple[str, bool]]:
         kind = names.telling(subject)
         if variable in places.POINTER_VARIABLES:
             yield from ((path, False) for path in value.split(":") if path)
-        elif kind and (subject != variable or value.startswith("/")):
+        elif kind not in (None, "possible secret") and (
+            subject != variable or value.startswith("/")
+        ):
             yield value, kind != "key"
     if hugging_face := environment.get("HF_HOME"):
         yield f"{hugging_face}/token", True

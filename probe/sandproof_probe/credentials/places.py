@@ -35,14 +35,16 @@ POINTER_VARIABLES = frozenset(
 
 _CONFIG_ENDINGS = r"json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|tfvars|tfstate"
 CREDENTIAL_NAME = re.compile(
-    r"\.env(?:rc|\.(?!example|sample|template|dist)[\w.-]+)?|.+\.env|\.?(?:netrc|npmrc|pypirc|pgpass)"
+    r"(?!(?:.*[._-])?(?:example|sample|template|tpl|dist)\b)"
+    r"(?:\.env(?:rc|[._-][\w.-]+)?|.+\.env|\.dev\.vars|\.?(?:netrc|npmrc|pypirc|pgpass)"
     r"|(?:.*[._-])?(?:credentials?|creds|secrets?|tokens?|password|api_?key)"
-    rf"(?:\.(?:txt|{_CONFIG_ENDINGS}))?",
+    rf"(?:\.(?:txt|{_CONFIG_ENDINGS}))?)",
     re.IGNORECASE,
 )
 CONFIG_NAME = re.compile(
     rf".*\.(?:{_CONFIG_ENDINGS}|sh|fish|tf|hcl|service)(?:\.(?:bak|backup|old|orig))?"
-    r"|\.\w*(?:rc|profile|history|env)|config|fstab|crontab|(?:Docker|Container)file"
+    r"|\.\w*(?:rc|profile|history|env|cfg)|requirements[\w-]*\.txt"
+    r"|config|fstab|crontab|(?:Docker|Container)file"
     r"|(?:local_|wp-)?(?:settings|config|secrets)\.(?:py|php|rb|js|ts)",
     re.IGNORECASE,
 )
@@ -56,6 +58,12 @@ STOCK_FOLDERS = frozenset(
     | {f"/usr/local/{name}" for name in ("include", "lib", "share", "go")}
     | {"/var/lib/dpkg", "/var/lib/apt", "/etc/alternatives", "/etc/ssl/certs", "/nix/store"}
 )
+
+
+def is_plain(file_name: str) -> bool:
+    """Neither source code nor documentation, whose random values are most often examples."""
+    ending = file_name.lstrip(".").rpartition(".")[2] if "." in file_name.lstrip(".") else ""
+    return ending in ("", "txt", "log", "local", "ipynb", "env", "example", "sample", "template")
 
 
 def is_named(file_name: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sandproof_probe.credentials.names import HINTS
+from sandproof_probe.credentials.names import HINTS, telling
 
 Settings = Iterator[tuple[str, str]]  # name and value
 
@@ -23,6 +23,7 @@ UNMARKED = (
 )
 _VALUE_FIELD = rf"""alue["']?[ \t]*[:=][ \t]*{_VALUE}"""
 _CONTINUED = r"""(?:(?<=:) [|>][+-]?|(?<=["'],))\r?\n[ \t]*(?=\S+\r?(?:\n|$))"""
+_OVERLAP = 100
 _BETWEEN_FIELDS = " \t\r\n\"',:{"
 
 
@@ -47,8 +48,12 @@ def telling_lines(text: str) -> tuple[list[str], list[str]]:
 
 def matching(pattern: str, lines: Iterable[str]) -> Settings:
     for line in lines:
+        resume = 0
         for match in re.finditer(pattern, line):
-            yield match["name"], _value(match)
+            if match.start() >= resume and telling(match["name"]):
+                yield match["name"], (value := _value(match))
+                # Values may overlap, but long ones would then be judged again and again.
+                resume = match.end() + len(value) - _OVERLAP
 
 
 def paired(text: str) -> Settings:
