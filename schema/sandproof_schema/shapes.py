@@ -70,9 +70,12 @@ URL_LOGIN = re.compile(r"(?<=://)(?P<login>[^\s/\"'<>]{1,2048})@(?P<host>[^\s/\"
 
 def tokens_in(text: str) -> Iterator[tuple[str, str]]:
     """The kind and value of each known token in the text."""
+    # Each hint costs a pass over the text, so a long one is first cut down to its long words.
+    is_long = len(text) > 1024
+    words = " ".join([word for word in text.split() if len(word) >= 20]) if is_long else text
     for shape in SHAPES:
         for hint in shape.hints:
-            if hint in text:
+            if hint in (text if " " in hint else words):
                 for match in re.finditer(rf"(?<![A-Za-z0-9])(?:{shape.pattern})", text, re.ASCII):
                     yield shape.kind, match[0]
                 break

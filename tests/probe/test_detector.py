@@ -38,6 +38,7 @@ def detector():
 def test_a_known_shape_is_found_under_any_name_and_never_shown(detector, token):
     assert detector.in_variable("COLOUR", token)
     assert detector.in_any_file(f"see {token} for more")
+    assert detector.in_any_file("some words " * 200 + token)
     assert token.strip("-")[-45:][:10] not in plain(f"/tmp/{token}")
 
 
