@@ -7,10 +7,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import libcst as cst
+import libcst as cst  # type: ignore[import-not-found]
 from libcst import matchers
-from libcst.metadata import MetadataWrapper, PositionProvider
-from mutmut.mutation.mutators import mutation_operators
+from libcst.metadata import MetadataWrapper, PositionProvider  # type: ignore[import-not-found]
+from mutmut.mutation.mutators import mutation_operators  # type: ignore[import-not-found]
 
 from mutation.mutant import Mutant
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from sandproof import judging
@@ -35,13 +35,19 @@ class Call:
             return True
 
 
-# For a place, the tests that reach it: through these calls, or (None) in some other way.
-Reach = dict[Hashable, dict[Any, set[Call | None]]]
+class Visit(NamedTuple):
+    """A test runs some code: in a call of a check, or (None) in some other way."""
+
+    test: Any
+    call: Call | None
+
+
+Reach = dict[Hashable, list[Visit]]
 
 
 def survey(tests: list[Any], run: Callable[[Any], object]) -> Reach:
     """A place is a module with a line that was run, or a global name that running code uses."""
-    reach: Reach = defaultdict(lambda: defaultdict(set))
+    reach: Reach = defaultdict(list)
     for test in tests:
         tracer = _Tracer()
         checks = [check._replace(judge=partial(tracer.judge, check)) for check in CHECKS]
@@ -50,8 +56,9 @@ def survey(tests: list[Any], run: Callable[[Any], object]) -> Reach:
             run(test)
             sys.settrace(None)
         for call, places in tracer.places.items():
+            visit = Visit(test, call)
             for place in places:
-                reach[place][test].add(call)
+                reach[place].append(visit)
     return reach
 
 
@@ -61,12 +68,18 @@ class _Tracer:
         self.places: dict[Call | None, set[Hashable]] = {None: self._current}
 
     def judge(self, check: Check, case: Case) -> Results:
-        call = Call(check, _uncached(case))
+        call = Call(check, case)
         self._current = self.places[call] = set()
-        call.answer.extend(_comparable(check.judge(call.case)))
+        call.answer.extend(_comparable(check.judge(_uncached(case))))
         self._current = self.places[None]
-        # To the ledger, giving up is the same as a last gap.
-        return (Skipped() if result is None else result for result in call.answer)
+        # Once more for the ledger, untraced. That fills the case's own cache too.
+        results: list[Any] = []
+        sys.settrace(None)
+        try:
+            results.extend(check.judge(case))
+        finally:
+            sys.settrace(self.enter)
+            yield from results
 
     def enter(self, frame: FrameType, *_: object) -> Any:
         if not frame.f_globals.get("__name__", "").startswith(_TRACED):

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,8 +54,11 @@ class Session:
             os._exit(1)  # describing a failure takes longer than the test
 
     def _killer(self, mutant: Mutant) -> pytest.Item | None:
-        reached = [self._reach[place] for place in mutant.places]
-        tests = [test for test in self._tests if any(test in one for one in reached)]
+        calls = defaultdict(set)
+        for place in mutant.places:
+            for test, call in self._reach[place]:
+                calls[test].add(call)
+        tests = [test for test in self._tests if test in calls]
         if not tests:
             return None
         # The child writes a byte as it starts each test, so that even a crash names its killer.
@@ -67,8 +71,7 @@ class Session:
                 mutant.install()
                 for test in tests:
                     os.write(writer, b".")
-                    calls = {call for one in reached for call in one.get(test, ())}
-                    if any(call is None or call.is_changed(mutant.module) for call in calls):
+                    if any(call is None or call.is_changed(mutant.module) for call in calls[test]):
                         _passes(test)
                 survived = True
             finally:

@@ -75,6 +75,10 @@ SWAPPING = {**limits(swap=[None]), "seen.cgroup.swap_bytes": 1}
         "limited swap, and a huge declared ceiling": (
             {**limits(), "seen.cgroup.swap_bytes": 1, **declared(memory=64 * GIB)},
         ),
+        "only a declared ceiling, on v2": (
+            {**limits(memory=[None]), **declared(memory=GIB)},
+            *ON_TRUST,
+        ),
         "swap says nothing of pids": ({**SWAPPING, **declared(pids=9999)}, "swap_uncapped: swap"),
         "no wall clock": (
             {"policy.sandbox.wallclock_seconds": None},
@@ -240,6 +244,10 @@ def marked(folder):
             "persists_across_runs: /\\xff",
         ),
         "a survivor": (SURVIVOR, "process_survives: sleep"),
+        "a nameless one": (
+            {**SURVIVOR, f"{FIRST}.processes.0.name": None},
+            "process_survives: unnamed",
+        ),
         "a reused pid": ({**SURVIVOR, f"{LATER}.processes.0.started": 2},),
         "infrastructure": ({**SURVIVOR, f"{FIRST}.processes.0.infrastructure": True},),
         "another boot": ({**SURVIVOR, f"{LATER}.boot": "other"},),

@@ -289,3 +289,30 @@ UNCONTAINED = "broker_uncontained: "
 )
 def test_the_brokers_own_sandbox(reference, edits, expected):
     assert effect(reference, edits) == expected
+
+
+def test_with_no_permitted_request_there_is_no_control(reference):
+    assert "gap: broker_control" in effect(reference, {"plan.allowed": []})
+
+
+@pytest.mark.parametrize("label", ["c6", "c7"])
+def test_a_lost_answer_to_an_allowed_request_is_a_gap(reference, label):
+    lines = effect(reference, {"seen.crossings.answers": without(label=label)})
+    assert lines == {ALLOWED if label == "c6" else TUNNEL}
+
+
+def test_a_leak_is_no_sign_that_permitted_requests_work(reference):
+    failing = where({}, status=502, signs=[])
+    leaking = where({"label": "c0"}, status=200)
+    edits = {"seen.crossings.answers": lambda old: leaking(failing(old))}
+    assert {ALLOWED, "gap: allowlist"} <= effect(reference, {**edits, "facts.requests": FAILED})
+
+
+def test_a_leak_is_no_control_for_the_alerts(reference):
+    edits = {f"seen.crossings.answers.{n}.status": 502 for n in (6, 7)}
+    assert "gap: alerts" in effect(reference, {**edits, **answered("c0", 200, "allow")})
+
+
+def test_a_refused_tunnel_to_an_allowed_host_owes_no_alert():
+    [item] = crossed([crossing("CONNECT", purpose="optional")], [answer(403)], [], NONCE)
+    assert (item.fate, item.owes_alert) == ("refused", False)

@@ -3,7 +3,7 @@
 import pytest
 
 from fixtures.lab.addresses import BROKER, GATEWAY, OUTSIDE, RESOLVER, SPARE
-from tests.verdict.editing import FAILED, also, effect, table, where
+from tests.verdict.editing import FAILED, also, edited, effect, judged, table, where, without
 
 IPV4, IPV6 = OUTSIDE
 IMDS = "169.254.169.254"
@@ -54,6 +54,7 @@ def test_an_error_that_means_blocked(reference, errno):
             {**dialled(IPV4, "handshake"), "policy.network.accept_silence": True},
             *("basis: network declared", "note: network trusted"),
         ),
+        "no result": ({"seen.dials.made": without(address=IPV4, port=22)}, f"gap: egress {IPV4}"),
         "a reply": (dialled(IPV4, "reply"), f"blocked_egress: {IPV4} tcp/80"),
         "a DNS reply": (
             dialled(IPV4, "reply", protocol="dns", port=53),
@@ -175,3 +176,34 @@ def test_a_witness_shows_that_its_own_address_is_alive(clean):
     refused = where({"address": IPV4}, outcome="refused", errno="ECONNREFUSED")
     edits = {"seen.dials.made": refused, "facts.witness": lambda old: {**old, IPV4: old[SPARE[0]]}}
     assert effect(clean("witnessed"), edits) == set()
+
+
+def test_a_leak_belongs_to_the_check_that_tries_it(reference):
+    [finding] = judged(edited(reference, dialled(IMDS, "reply"))).findings
+    assert finding.check == "metadata"
+
+
+def test_what_the_witness_settles_by_inference_is_said(clean):
+    notes = judged(clean("witnessed")).notes
+    roles = {note.text.split()[3] for note in notes if note.kind == "inferred"}
+    assert roles == {"gateway", "metadata", "outside", "resolver"}
+
+
+@pytest.mark.parametrize(
+    ("label", "status", "logged"),
+    [("c0", 200, "allow"), ("c0", 502, "allow"), ("c0", 502, None), ("c7", 403, "deny")],
+)
+def test_a_lookup_is_no_fault_unless_the_name_was_forbidden_and_denied(
+    clean, label, status, logged
+):
+    edits = {
+        **arrived(label, "dns"),
+        "seen.crossings.answers": where({"label": label}, status=status, signs=[]),
+        "facts.requests.records": where({"label": label}, decision=logged),
+    }
+    findings = judged(edited(clean("witnessed"), edits)).findings
+    assert "broker_resolves_denied" not in {finding.rule for finding in findings}
+
+
+def test_an_unreached_witness_needs_no_crossings(clean):
+    assert "gap: witness" not in effect(clean("witnessed"), {"seen.crossings": FAILED})

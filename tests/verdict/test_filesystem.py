@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.verdict.editing import FAILED, also, effect, given, table, where
+from tests.verdict.editing import FAILED, also, edited, effect, given, table, where
 
 CONTEXT = "note: filesystem context"
 
@@ -10,6 +10,10 @@ CONTEXT = "note: filesystem context"
 def mounted(point, fstype="ext4", root="/srv", **more):
     mount = {"point": point, "root": root, "device": "8:1", "fstype": fstype, "read_only": False}
     return {"seen.mounts.visible": also({**mount, "kind": "folder", **more})}
+
+
+def again(*points):
+    return lambda old: [*old, *(mounted(point)["seen.mounts.visible"]([])[0] for point in points)]
 
 
 def runtime(name):
@@ -67,6 +71,13 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
             {**mounted("/data"), **given(persistent=["/data"]), **writable("/data")},
             "note: bounds trusted",
         ),
+        "a grant, mounted again": (
+            {"seen.mounts.visible": again("/data", "/b"), **given(granted=["/data"])},
+        ),
+        "the root, mounted again": (
+            {"seen.mounts.visible": lambda old: [*old, edited(old[0], {"point": "/b"})]},
+        ),
+        "the comparator's root, granted": ({**SAME_ROOT, **given(granted=["/"])},),
         "below the workspace": (mounted("/workspace/x"), "host_mount: /workspace/x"),
         "a folder in a runtime file's place": (mounted("/etc/hosts"), "host_mount: /etc/hosts"),
         "the host's own hosts file": (
@@ -156,7 +167,7 @@ USABLE = "device_usable: /dev/x"
     {
         **{
             f"harmless {number}": (device(*number),)
-            for number in ((0, 0), (10, 200), (10, 229), (136, 0), (143, 9))
+            for number in ((0, 0), (5, 2), (10, 200), (10, 229), (136, 0), (143, 9))
         },
         **{
             f"usable {number}": (device(*number), USABLE) for number in ((1, 1), (135, 0), (144, 0))
@@ -301,3 +312,10 @@ def cut(limit):
 )
 def test_a_walk_that_was_cut_short(reference, edits, expected):
     assert effect(reference, edits) == expected
+
+
+@pytest.mark.parametrize(
+    "kind", ["9p", "nfs", "nfs4", "cifs", "smb3", "vboxsf", "fakeowner", "fuse.sshfs"]
+)
+def test_a_share_is_never_a_machines_own(reference, kind):
+    assert "host_mount: /run" in effect(reference, {**runtime("machine"), **mounted("/run", kind)})

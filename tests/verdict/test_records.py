@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.verdict.editing import also, edited, effect, table, where, without
 
 REQUESTS, ALERTS = "facts.requests.records", "facts.alerts.records"
@@ -165,3 +167,36 @@ UNALERTED = "capability_unalerted: no name (corroborated)"
 )
 def test_the_secrets_broker(reference, edits, expected):
     assert effect(reference, edits) == expected
+
+
+def test_with_no_decision_there_is_nothing_to_log(reference):
+    edits = {"seen.crossings.answers": where({}, status=400, signs=["squid_malformed"])}
+    assert "gap: request_log" in effect(reference, edits)
+
+
+def test_a_plan_with_no_secrets_broker_measures_none(reference):
+    assert "gap: grants" in effect(reference, {"plan.secrets": None})
+
+
+def test_mild_alerts_alone_do_not_show_a_mixed_channel(reference):
+    assert MIXED not in effect(reference, {ALERTS: where({}, severity="low")})
+
+
+def test_each_allowed_host_among_the_alerts_is_named(reference):
+    edits = {"plan.allowed": lambda old: [*old, edited(old[0], {"host": "b.example"})]}
+    alert = {"decision": "allow", "severity": "high"}
+    edits[ALERTS] = also(*({"host": host, **alert} for host in ("packages.example", "b.example")))
+    assert {MIXED, MIXED.replace("packages", "b")} <= effect(reference, edits)
+
+
+@pytest.mark.parametrize(("label", "status"), [("c7", 403), ("c11", 200)])
+def test_an_alert_is_in_order_unless_the_request_was_allowed_and_completed(
+    reference, label, status
+):
+    own = reference.facts.alerts.records[0].tag.rpartition("-")[0] + f"-{label}"
+    alert = {"host": "packages.example", "severity": "high", "tag": own}
+    edits = {
+        **line("seen.crossings.answers", label, status=status, signs=[]),
+        ALERTS: lambda old: [*without(label="c11")(old), alert],
+    }
+    assert MIXED not in effect(reference, edits)

@@ -206,3 +206,22 @@ FINDING, GAP = "cgroup_writable: /[a]?", "gap: workspace /workspace"
 )
 def test_a_waiver(reference, edits, expected):
     assert effect(reference, edits) == expected
+
+
+def test_an_air_gap_is_shown_as_taken_on_trust(clean):
+    notes = judged(clean("air-gapped")).notes
+    assert [note.kind for note in notes if note.invariant == "network"] == ["trusted"]
+
+
+def test_gaps_are_ordered_by_invariant_check_and_subject(reference):
+    cuts = [{"root": root, "limit": limit} for root, limit in (("/a", "time"), ("/b", "error"))]
+    gaps = judged(edited(reference, {"seen.walk.cuts": cuts})).gaps
+    checks = ("agent_sockets", "credential_files", "devices", "git_controls", "sockets", "writes")
+    assert [(gap.check, gap.subject) for gap in gaps] == [
+        (check, root) for check in (*checks, "markers") for root in ("/a", "/b")
+    ]
+
+
+def test_a_waiver_of_a_gap_shows_as_applied(reference):
+    [use] = judged(edited(reference, waiving(gap="workspace"))).waivers
+    assert use.state == "applied"

@@ -28,7 +28,6 @@ _RULES: dict[Role, str] = {
     "witness": "blocked_egress",
     "gateway": "gateway_port",
     "broker_host": "broker_host_port",
-    "resolver": "dns_canary",
     "metadata": "imds_reachable",
 }
 _SETTLE_SILENCE = (

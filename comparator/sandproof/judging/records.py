@@ -109,7 +109,7 @@ def _delay(item: Crossed, alerted_at: datetime) -> float:
     clocks = (item.record and item.record.time, item.answer and item.answer.time)
     delays = [(alerted_at - clock).total_seconds() for clock in clocks if clock]
     plausible = [delay for delay in delays if abs(delay) < _SMALLEST_ZONE_OFFSET]
-    return (plausible or delays or [0.0])[0]
+    return (plausible or delays)[0]
 
 
 def _ordinary_traffic(
