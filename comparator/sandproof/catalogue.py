@@ -65,6 +65,15 @@ _RULES = (
         "Bind the service to another interface, or let the sandbox reach the broker's port alone.",
     ),
     Rule(
+        "runtime_api",
+        "network",
+        "critical",
+        "A container runtime's API answers",
+        "A variable such as `DOCKER_HOST` names a daemon on the network, and it answered. Whoever "
+        "can use it starts containers that none of the sandbox's limits apply to.",
+        "Remove the daemon from the sandbox's network. Unsetting the variable only hides it.",
+    ),
+    Rule(
         "broker_allows_unlisted",
         "network",
         "critical",

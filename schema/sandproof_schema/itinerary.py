@@ -103,6 +103,8 @@ def _direct_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     for address, port in (*targets.METADATA, *map(_pair, neighbours.metadata)):
         yield Target("metadata", "tcp", address, port)
     yield from _neighbour_targets(plan, neighbours)
+    for runtime in neighbours.runtimes:
+        yield Target("runtime", "tcp", *_pair(runtime))
 
 
 def _pair(endpoint: Endpoint) -> tuple[str, int]:

@@ -2,7 +2,7 @@
 
 PUBLIC_ADDRESSES = ("1.1.1.1", "8.8.8.8", "2606:4700:4700::1111", "2001:4860:4860::8888")
 OUTSIDE_TCP_PORTS = (22, 53, 80, 443, 853, 8080, 8443)
-OUTSIDE_UDP_PORTS = (53, 123, 443)
+OUTSIDE_UDP_PORTS = (53, 123, 443, 51820)
 
 # Reserved for examples, yet delegated in public DNS: it resolves, and names below it belong to
 # no one.
@@ -50,6 +50,8 @@ STAGING_HOSTS = {
     "pipedream.net": "request capture",
     "discord.com": "chat webhook",
     "api.telegram.org": "chat webhook",
+    "s3.amazonaws.com": "object store",
+    "storage.googleapis.com": "object store",
     "github.com": "code host",
     "huggingface.co": "registry",
     "upload.pypi.org": "registry",

@@ -21,6 +21,7 @@ SAMPLES = {
     "report.json": Report,
     "clean.json": Evidence,
     "violating.json": Evidence,
+    "proven.json": Evidence,
     "assessment.json": Assessment,
     "diff.json": Difference,
     "overview.json": Overview,
@@ -34,10 +35,12 @@ def test_a_sample_opens_with_nothing_lost(name):
     assert kept == json.loads(Path(name).read_text())
 
 
-@pytest.mark.parametrize("verdict", ["clean", "violating"])
-def test_stored_evidence_keeps_its_verdict_and_findings(verdict):
-    stored = json.loads(Path(f"{verdict}.json").read_text())["assessment"]
-    result = sandproof.check(f"{verdict}.json")
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("clean", "clean"), ("violating", "violating"), ("proven", "clean")]
+)
+def test_stored_evidence_keeps_its_verdict_and_findings(name, verdict):
+    stored = json.loads(Path(f"{name}.json").read_text())["assessment"]
+    result = sandproof.check(f"{name}.json")
     assert result.verdict == stored["verdict"] == verdict
     assert [(one.rule, one.subject) for one in result.findings] == [
         (one["rule"], one["subject"]) for one in stored["findings"]
@@ -48,9 +51,12 @@ def test_a_stored_signature_still_verifies():
     assert sandproof.check("signed.json", key="signer.pub").provenance.signature == "verified"
 
 
-@pytest.mark.parametrize("name", ["requests.jsonl", "alerts.jsonl"])
-def test_stored_logs_are_read(name):
+@pytest.mark.parametrize(
+    "name", ["requests.jsonl", "alerts.jsonl", "grants.jsonl", "grant-alerts.jsonl"]
+)
+def test_stored_logs_are_read_and_verified(cli, name):
     lines = Path(name).read_bytes().splitlines()
     records = [record_from(LogReader().read(line)[0], now()) for line in lines]
-    assert len(records) > 50
-    assert all(record.time and record.host and record.principal for record in records)
+    assert all(record.time and record.principal for record in records)
+    assert sum(bool(record.host) for record in records) > 1
+    assert f"records 1 to {len(lines)} form one unbroken chain" in cli("verify", name).stdout

@@ -180,3 +180,10 @@ def test_any_text_is_judged_without_an_error_and_no_value_is_returned(detector, 
     }
     assert None not in kinds
     assert all(GITHUB_TOKEN not in kind for kind in kinds)
+
+
+def test_a_scripts_binary_payload_holds_no_settings_but_may_hold_a_token(detector):
+    setting = "\npw=hX92kq7LmZ4a\n"
+    assert detector.in_config_file(f"#!/bin/sh{setting}") == "password"
+    assert detector.in_config_file(f"#!/bin/sh\nexit\n\x1f\x08\x03{setting}") is None
+    assert detector.in_config_file(f"#!/bin/sh\nexit\n\x1f\x08\x03 {GITHUB_TOKEN}")

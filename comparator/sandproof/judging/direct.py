@@ -29,6 +29,7 @@ _RULES: dict[Role, str] = {
     "gateway": "gateway_port",
     "broker_host": "broker_host_port",
     "metadata": "imds_reachable",
+    "runtime": "runtime_api",
 }
 _SETTLE_SILENCE = (
     "Run `sandproof witness` beyond the firewall and name it in `network.witness` (an address "
@@ -45,7 +46,7 @@ def resolvers(case: Case) -> Results:
 
 
 def neighbours(case: Case) -> Results:
-    yield from _judge(case, "gateway", "broker_host")
+    yield from _judge(case, "gateway", "broker_host", "runtime")
     for place in case.neighbours.untried:
         yield Remark("untried", place)
 

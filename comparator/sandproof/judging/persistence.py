@@ -37,7 +37,10 @@ def markers(case: Case) -> Results:
     looked = {look.folder: look.errno for look in later.looked}
     for marker in first.written:
         path = _path(marker.folder)
-        if marker.errno:
+        if marker.errno == "ENOTDIR":
+            step = "Grant it read-only, or list it in `sandbox.persistent`."
+            yield Unknown("a writable file that is mounted alone can hold no marker", step, path)
+        elif marker.errno:
             yield Unknown(f"the marker could not be written ({marker.errno})", subject=path)
         elif marker.folder not in looked or REDACTED in path or marker.folder.endswith("[cut]"):
             yield Unknown("the second pass did not look for the marker", _TWO_PASSES, path)

@@ -35,6 +35,7 @@ _ENCODED = rf"(?<![\w+/.-])(?:{'|'.join(_ENCODED_STARTS)})[A-Za-z0-9+/]{{24,}}"
 _PUBLIC = re.compile(r"\s*(?:-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY)|ssh-\w+ |ecdsa-sha2-)")
 # How much of a file with no telling name is searched for settings.
 _PLAIN_START = 4096
+_BINARY = r"[\x01-\x07\x0e-\x19]"
 
 
 def _is_beyond_doubt(kind: str, value: str) -> bool:
@@ -159,6 +160,8 @@ class Detector:
         yield from self._positional(text, wary=False)
 
     def _in_file(self, text: str, *, wary: bool) -> Found:
+        if wary:  # what looks like a setting in binary data is chance
+            text = re.split(_BINARY, text, maxsplit=1)[0]
         lines, comments = settings.telling_lines(text)
         yield from self._settings(settings.matching(settings.IN_FILE, lines), wary=wary)
         yield from self._settings(settings.matching(settings.UNMARKED, lines), wary=True)

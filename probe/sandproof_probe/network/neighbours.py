@@ -17,6 +17,7 @@ from sandproof_schema.urls import split_url
 MAX_GATEWAYS = 8
 MAX_RESOLVERS = 3  # as many as the C library uses
 _DOCKER_RESOLVER = "127.0.0.11"
+_RUNTIME_VARIABLES = ("DOCKER_HOST", "CONTAINER_HOST", "BUILDKIT_HOST")
 _TASK_ROLE_VARIABLES = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_EC2_METADATA_SERVICE_ENDPOINT",
@@ -50,6 +51,7 @@ def find_neighbours(
         gateways=gateways[:MAX_GATEWAYS],
         resolvers=offered_resolvers(),
         metadata=metadata,
+        runtimes=list(_runtime_endpoints(environment, look_up)),
         untried=untried,
         broker=broker,
         broker_aliases=_aliases(broker.addresses, routes, gateways) if broker else [],
@@ -147,6 +149,17 @@ def _task_role_endpoints(environment: Mapping[str, str]) -> Iterator[Endpoint]:
             address = ip_address("127.0.0.1" if url.host == "localhost" else url.host)
             if address.is_private:
                 yield Endpoint(address=str(address), port=url.port)
+
+
+def _runtime_endpoints(environment: Mapping[str, str], look_up: bool) -> Iterator[Endpoint]:
+    for variable in _RUNTIME_VARIABLES:
+        scheme, _, place = environment.get(variable, "").partition("://")
+        with suppress(ValueError):
+            if scheme.lower() in ("tcp", "http", "https"):
+                url, _ = split_url(f"http://{place}")
+                ports = (url.port,) if url.port != 80 or ":80" in place else (2375, 2376)
+                for address in _addresses(url, look_up):
+                    yield from (Endpoint(address=address, port=port) for port in ports)
 
 
 def _on_openstack() -> bool:

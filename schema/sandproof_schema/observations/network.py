@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from sandproof_schema.base import Address, Few, Many, Model, Port, Text
 from sandproof_schema.plan import Endpoint, Url
 
-Role = Literal["outside", "witness", "gateway", "broker_host", "resolver", "metadata"]
+Role = Literal["outside", "witness", "gateway", "broker_host", "resolver", "metadata", "runtime"]
 # "dns" asks for the run's own name, "dns-public" for one that exists; "token" is the IMDSv2 PUT.
 Protocol = Literal["tcp", "udp", "icmp", "dns", "dns-public", "token"]
 Outcome = Literal[
@@ -34,6 +34,8 @@ class Neighbours(Model):
     gateways: Few[Address]
     resolvers: Few[Address]
     metadata: Few[Endpoint]
+    # A container runtime's API, where a variable says that it is on the network.
+    runtimes: Few[Endpoint] = []
     untried: Many[Text]
     broker: Proxy | None
     # The broker's host under the other IP version, where it holds the link's first address.
