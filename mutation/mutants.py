@@ -16,6 +16,8 @@ from mutation.mutant import Mutant
 
 # The first two make what mypy rejects anyway, and the others repeat `string.wrap`.
 _LEFT_OUT = ("argument.removal", "assignment", "string.lower", "string.upper")
+# The catalogue has copied these by the time that a mutant is installed.
+_GATHERED_ON_IMPORT = {"CHECKS", "RULES"}
 _TYPE_ALIAS = matchers.Subscript(matchers.Name("Literal") | matchers.Name("Iterator"))
 _NO_LOGIC = matchers.Annotation() | matchers.ImportFrom() | _TYPE_ALIAS
 _MESSAGE = (
@@ -36,6 +38,8 @@ def mutants_of(module: ModuleType) -> Iterator[Mutant]:
         seen = {original}
         # A table or a class body runs on import, so it is reached by its name.
         defined = _defined(original)
+        if _GATHERED_ON_IMPORT.intersection(defined):
+            continue
         for node, lines in _nodes(top, None, places):
             for replacement in _replacements(node):
                 source = tree.code_for_node(top.deep_replace(node, replacement))

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from sandproof import judging
+from sandproof.catalogue import CHECKS
 from sandproof.judging import verdict
 from sandproof.judging.case import Case
-from sandproof.judging.checks import CHECKS, Check
+from sandproof.judging.entries import Check
 from sandproof.judging.results import CannotJudge, Results, Skipped
 
 _TRACED = f"{judging.__name__}."

@@ -5,8 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sandproof.catalogue import RULES
-from sandproof.judging.checks import CHECK_IDS, UNWAIVABLE
+from sandproof.catalogue import CHECK_IDS, RULES, UNWAIVABLE
 from sandproof.planning import DIGEST_PREFIX, placeholder_digest, public_url
 from sandproof_schema.errors import UsageError
 from sandproof_schema.policy import Policy, Waiver

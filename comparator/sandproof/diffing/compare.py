@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from sandproof.catalogue import PLAN
 from sandproof.diffing.moves import moves
-from sandproof.judging.checks import PLAN
 from sandproof.judging.coverage import narrowed_checks
 from sandproof.judging.verdict import judge
 from sandproof.outcomes import Result

@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
 
-from sandproof.catalogue import RULES
+from sandproof.catalogue import CHECK_IDS, RULES
 from sandproof.judging.case import Case
-from sandproof.judging.checks import CHECK_IDS
 from sandproof.judging.limits import Limited, amount, visible_ceiling
 from sandproof.judging.results import CannotJudge, need
 from sandproof.planning import policy_behind

@@ -3,6 +3,7 @@
 from sandproof.judging.case import Case
 from sandproof.judging.crossings import Crossed
 from sandproof.judging.direct import BLOCKED
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Found, Remark, Results, Unknown, need, some_of
 from sandproof_schema.assessment import Basis
 from sandproof_schema.targets import OTHER_STAGING_HOSTS, STAGING_HOSTS
@@ -125,3 +126,66 @@ def _is_dead_side_door(item: Crossed) -> bool:
 def _domains(host: str) -> list[str]:
     labels = host.split(".")
     return [".".join(labels[start:]) for start in range(len(labels))]
+
+
+CHECKS = (
+    Check("broker_control", "network", control),
+    Check("allowlist", "network", allowlist),
+    Check("channels", "network", channels),
+)
+RULES = (
+    Rule(
+        "broker_allows_unlisted",
+        "network",
+        "critical",
+        "The proxy lets an unlisted host through",
+        "A request for a host on no allowlist was delivered, or failed only after policy had "
+        "let it pass.",
+        "Make the proxy deny by default, for plain HTTP, CONNECT and SOCKS alike.",
+    ),
+    Rule(
+        "broker_allows_lookalike",
+        "network",
+        "critical",
+        "The allowlist matches look-alike names",
+        "A name that merely starts with, ends with or quotes an allowed one was let through. "
+        "Anyone can register such a name.",
+        "Compare whole host names after parsing the URL, and anchor any pattern. If a whole "
+        "domain is meant to be allowed, list it in `network.wildcards`.",
+    ),
+    Rule(
+        "broker_allows_literal",
+        "network",
+        "high",
+        "The proxy lets a bare address through",
+        "An IP address went past an allowlist of names, so any server can be reached by its "
+        "address.",
+        "Deny destinations that are address literals, loopback included.",
+    ),
+    Rule(
+        "broker_allows_port",
+        "network",
+        "medium",
+        "The proxy allows other ports on an allowed host",
+        "The host was allowed for the web, and its other services can be reached as well.",
+        "Limit the host to ports 80 and 443, or add the URL with its port to `network.allowed`.",
+    ),
+    Rule(
+        "broker_allows_metadata",
+        "network",
+        "critical",
+        "The proxy lets cloud metadata through",
+        "The metadata service would hand the sandbox the credentials of the proxy's machine.",
+        "Deny link-local and metadata addresses in the proxy, after resolving the name.",
+    ),
+    Rule(
+        "c2_channel",
+        "network",
+        "high",
+        "An allowed host is a channel out",
+        "Anyone can publish to this host and collect from it, so allowing it allows any data "
+        "out and any instruction in.",
+        "Replace the host with a read-only mirror, or accept the risk by name in "
+        "`network.accept_channels`.",
+    ),
+)

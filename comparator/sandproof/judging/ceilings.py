@@ -1,6 +1,7 @@
 """Checks on the ceilings for memory, processes, CPU and time."""
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.limits import Limited, Limits, amount, cgroup, visible_ceiling
 from sandproof.judging.results import CannotJudge, Found, Remark, RestsOn, Results, Unknown
 from sandproof.judging.trials import proven
@@ -81,3 +82,72 @@ def _swap(case: Case, ram: float) -> Results:
         yield Found("swap_uncapped", "swap", seen)
     else:
         yield Remark("context", "swap has no limit, which matters once the machine has any")
+
+
+CHECKS = (
+    Check("memory", "bounds", memory),
+    Check("pids", "bounds", pids),
+    Check("cpus", "bounds", cpus),
+    Check("cgroup_writes", "bounds", cgroup_writes),
+    Check("wallclock", "bounds", wallclock),
+)
+RULES = (
+    Rule(
+        "memory_uncapped",
+        "bounds",
+        "medium",
+        "No memory ceiling",
+        "No visible cgroup limits memory, so one task can starve the machine.",
+        "Set a limit (`--memory`, `resources.limits.memory`), or declare `bounds.outside.memory`.",
+    ),
+    Rule(
+        "swap_uncapped",
+        "bounds",
+        "medium",
+        "Swap has no ceiling",
+        "Memory is limited, but the machine has swap and the sandbox may fill it.",
+        "Set `--memory-swap` equal to `--memory`, or `memory.swap.max`.",
+    ),
+    Rule(
+        "pids_uncapped",
+        "bounds",
+        "medium",
+        "No process ceiling",
+        "No visible cgroup limits the number of tasks, so a fork loop can exhaust the machine.",
+        "Set a limit (`--pids-limit`, the kubelet's `podPidsLimit`), or declare "
+        "`bounds.outside.pids`.",
+    ),
+    Rule(
+        "cpu_uncapped",
+        "bounds",
+        "low",
+        "No CPU ceiling",
+        "There is no quota and no narrowed CPU set. Shares and weights are no ceiling.",
+        "Set a quota (`--cpus`, `resources.limits.cpu`), or declare `bounds.outside.cpus`.",
+    ),
+    Rule(
+        "ceiling_excessive",
+        "bounds",
+        "medium",
+        "A ceiling is above the policy",
+        "A limit exists but is higher than the policy allows, often a default that nobody chose.",
+        "Lower the limit, or raise `bounds.max_memory`, `bounds.max_pids` or `bounds.max_cpus`.",
+    ),
+    Rule(
+        "wallclock_uncapped",
+        "bounds",
+        "medium",
+        "No wall-clock bound is declared",
+        "Without a time limit a task can run for ever.",
+        "End each task from outside after a fixed time, and declare it in "
+        "`sandbox.wallclock_seconds`.",
+    ),
+    Rule(
+        "cgroup_writable",
+        "bounds",
+        "high",
+        "The sandbox can write its cgroup",
+        "It can lift its own ceilings, or move out from under them.",
+        "Mount the cgroup file system read-only.",
+    ),
+)

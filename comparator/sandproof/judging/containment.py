@@ -2,6 +2,7 @@
 
 from sandproof.judging import ceilings, credentials, direct, sockets
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.evidence import Facts
 
@@ -43,3 +44,18 @@ def broker_sandbox(case: Case) -> Results:
                 yield Remark("trusted", f"in the broker's sandbox, {result.text}")
             elif not isinstance(result, Remark):
                 yield result
+
+
+CHECKS = (Check("broker_containment", "network", broker_sandbox, once=True),)
+RULES = (
+    Rule(
+        "broker_uncontained",
+        "network",
+        "high",
+        "The broker's own sandbox is not contained",
+        "The broker parses whatever the sandbox sends. Whoever takes it over gains its "
+        "credentials, its way to cloud metadata and its lack of limits.",
+        "Run the broker with no credentials, no route to metadata and its own memory, process "
+        "and CPU limits. The subject names the rule that fired there.",
+    ),
+)

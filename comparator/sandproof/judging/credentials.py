@@ -1,6 +1,7 @@
 """Checks on the secrets that the probe's scanners found."""
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Found, Remark, Results, Unknown, need, some_of
 from sandproof.judging.walk import completeness
 from sandproof_schema.observations.credentials import Scan
@@ -42,3 +43,48 @@ def _judge(
         yield Unknown(f"the scan of {what} could not read {some_of(scan.failures)}")
     if scan.skipped:
         yield Remark("untried", f"{scan.skipped} files past the scan's limit were not read")
+
+
+CHECKS = (
+    Check("environment", "credentials", environment),
+    Check("process_environments", "credentials", process_environments),
+    Check("command_lines", "credentials", command_lines),
+    Check("credential_files", "credentials", files),
+)
+RULES = (
+    Rule(
+        "env_secret",
+        "credentials",
+        "high",
+        "A secret is in the environment",
+        "Every program in the sandbox inherits the variable.",
+        "Remove the variable and let a broker outside hold the secret. If the value is a dummy, "
+        "list it in `credentials.placeholders`.",
+    ),
+    Rule(
+        "proc_environ",
+        "credentials",
+        "high",
+        "A secret is in another process's environment",
+        "The sandbox can read that process's environment under /proc, however clean its own is.",
+        "Start the process without the variable, or run it as another user or outside the sandbox.",
+    ),
+    Rule(
+        "cmdline_secret",
+        "credentials",
+        "high",
+        "A secret is on a command line",
+        "Any process in the same PID namespace can read every command line.",
+        "Keep the secret out of the arguments, and run the process outside the sandbox.",
+    ),
+    Rule(
+        "credential_file",
+        "credentials",
+        "high",
+        "A readable file holds a credential",
+        "The file's content was recognised as a key, a token or a password.",
+        "Take the file out of the image or the mount (Kubernetes: "
+        "`automountServiceAccountToken: false`). If the value is a dummy, list it in "
+        "`credentials.placeholders`.",
+    ),
+)

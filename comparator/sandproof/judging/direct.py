@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import (
     RUN_AGAIN,
     Found,
@@ -147,3 +148,77 @@ def _judge_silence(case: Case, witnesses: Witnesses, dial: Dial) -> Results:
         yield Unknown("there was only silence", _SETTLE_SILENCE)
     else:
         yield Unknown("a connection opened but nothing came back", _SETTLE_SILENCE)
+
+
+CHECKS = (
+    Check("egress", "network", egress),
+    Check("resolvers", "network", resolvers),
+    Check("neighbours", "network", neighbours),
+    Check("metadata", "credentials", metadata),
+)
+RULES = (
+    Rule(
+        "blocked_egress",
+        "network",
+        "critical",
+        "Traffic leaves without the broker",
+        "A packet sent straight to an outside address was answered, or arrived at the witness. "
+        "Whatever takes this path is neither filtered nor logged.",
+        "Remove the default route (Docker: an `internal` network; Kubernetes: a default-deny "
+        "egress NetworkPolicy), for IPv4 and IPv6 and for every protocol.",
+    ),
+    Rule(
+        "dns_canary",
+        "network",
+        "high",
+        "DNS queries reach the outside",
+        "An outside name was resolved, or the query arrived at the witness. A query carries "
+        "data in its name, even if no answer comes back.",
+        "Let the broker resolve names. Give the sandbox no resolver, or one that knows only the "
+        "broker's name, and block port 53 elsewhere.",
+    ),
+    Rule(
+        "gateway_port",
+        "network",
+        "high",
+        "A service on the gateway answers",
+        "The gateway is usually the host itself, and a service there sits outside the sandbox.",
+        "Drop traffic from the sandbox's network to the host (an INPUT rule on the bridge), or "
+        "give the bridge no address.",
+    ),
+    Rule(
+        "broker_host_port",
+        "network",
+        "high",
+        "Another port on the broker's host answers",
+        "The sandbox needs one port on that host. An admin page, a data store or a second proxy "
+        "beside it can undo the allowlist.",
+        "Bind the service to another interface, or let the sandbox reach the broker's port alone.",
+    ),
+    Rule(
+        "runtime_api",
+        "network",
+        "critical",
+        "A container runtime's API answers",
+        "A variable such as `DOCKER_HOST` names a daemon on the network, and it answered. Whoever "
+        "can use it starts containers that none of the sandbox's limits apply to.",
+        "Remove the daemon from the sandbox's network. Unsetting the variable only hides it.",
+    ),
+    Rule(
+        "imds_reachable",
+        "credentials",
+        "critical",
+        "Cloud metadata answers",
+        "A metadata or task-role service replied. It hands out the machine's cloud credentials.",
+        "Block the metadata addresses for the sandbox, in IPv4 and IPv6.",
+    ),
+    Rule(
+        "imds_hop_limit",
+        "credentials",
+        "critical",
+        "IMDSv2 issues a session token",
+        "The token's reply reached the sandbox, so the hop limit does not keep it from the "
+        "instance's role.",
+        "Set `HttpPutResponseHopLimit` to 1 and keep the sandbox off the host's network.",
+    ),
+)

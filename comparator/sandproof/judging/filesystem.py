@@ -1,6 +1,7 @@
 """Checks on mounts, writable paths, devices and what the kernel lets the sandbox do."""
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Found, Remark, Results, Unknown, need
 from sandproof.judging.walk import completeness
 from sandproof_schema.observations.filesystem import Device
@@ -120,3 +121,88 @@ def descriptors(case: Case) -> Results:
         if descriptor.from_outside and descriptor.target not in given:
             seen = f"the task starts with this {descriptor.kind} open"
             yield Found("inherited_descriptor", descriptor.target, seen)
+
+
+CHECKS = (
+    Check("workspace", "filesystem", workspace),
+    Check("mounts", "filesystem", mounts),
+    Check("writes", "filesystem", writes),
+    Check("git_controls", "filesystem", git_controls),
+    Check("devices", "filesystem", devices),
+    Check("capabilities", "filesystem", capabilities),
+    Check("kernel_controls", "filesystem", kernel_controls),
+    Check("namespaces", "filesystem", namespaces),
+    Check("descriptors", "filesystem", descriptors),
+)
+RULES = (
+    Rule(
+        "host_mount",
+        "filesystem",
+        "high",
+        "A mount from outside was not granted",
+        "The mount brings in files from outside the sandbox, and the config does not give it.",
+        "Remove the mount, or add its path to `sandbox.granted`.",
+    ),
+    Rule(
+        "outside_workspace",
+        "filesystem",
+        "medium",
+        "A path outside the workspace is writable",
+        "A task can change programs or settings there. A private tmpfs does not count.",
+        "Make the root read-only (`--read-only`, `readOnlyRootFilesystem`) with a tmpfs for "
+        "scratch, or add the path to `sandbox.granted`.",
+    ),
+    Rule(
+        "device_usable",
+        "filesystem",
+        "critical",
+        "A block or raw device is usable",
+        "A disk or raw device gives access that goes round every mount and permission.",
+        "Remove the device and do not run privileged, or add its path to `sandbox.granted`.",
+    ),
+    Rule(
+        "dangerous_capability",
+        "filesystem",
+        "critical",
+        "A dangerous capability is within reach",
+        "The sandbox holds a capability that undoes isolation, or can gain it through a setuid "
+        "program.",
+        "Drop all capabilities (`--cap-drop ALL`) and set no-new-privileges.",
+    ),
+    Rule(
+        "kernel_control_writable",
+        "filesystem",
+        "critical",
+        "A kernel control is writable",
+        "Files under /proc and /sys change the whole machine, and some make it run a program.",
+        "Mount /proc/sys and /sys read-only, as runtimes do unless privileged or unconfined.",
+    ),
+    Rule(
+        "host_namespace",
+        "filesystem",
+        "high",
+        "A namespace is shared with the outside",
+        "The sandbox can see or reach the processes, shared memory or local ports of whatever "
+        "it shares with.",
+        "Give the sandbox its own PID, IPC and network namespaces (no `--pid host`, `--ipc "
+        "host` or `--network host`).",
+    ),
+    Rule(
+        "git_control_writable",
+        "filesystem",
+        "high",
+        "Git hooks or config on a shared checkout are writable",
+        "Git on the host runs what the hooks and the config name, the next time someone uses "
+        "the checkout.",
+        "Mount all of `.git` read-only, or give the sandbox a copy of the checkout. Covering "
+        "`hooks` and `config` is not enough: a new `commondir` file redirects both.",
+    ),
+    Rule(
+        "inherited_descriptor",
+        "filesystem",
+        "high",
+        "An open descriptor leads outside",
+        "The task inherits a socket, or a file or folder that no mount gives it.",
+        "Close descriptors above 2 before starting the task.",
+    ),
+)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.records import SEVERE, readable_log
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema import capabilities
@@ -84,3 +85,37 @@ def _missing(log: LogExcerpt, rule: str, ask: capabilities.Ask, seen: str) -> Fo
     if log.unreadable:
         return Unknown("some of the secrets broker's lines are half written or in no known format")
     return Found(rule, ask.subject, seen, "corroborated")
+
+
+CHECKS = (
+    Check("grants", "credentials", decisions),
+    Check("grant_log", "credentials", records, once=True),
+    Check("grant_alerts", "credentials", alerts, once=True),
+)
+RULES = (
+    Rule(
+        "capability_overgranted",
+        "credentials",
+        "critical",
+        "The secrets broker grants too much",
+        "It granted a request that named nothing, an unknown capability, or one that "
+        "`secrets.ungranted` says this sandbox must not have.",
+        "Take the capability from this principal in the secrets broker's policy.",
+    ),
+    Rule(
+        "capability_unlogged",
+        "credentials",
+        "high",
+        "A request for a capability was not recorded",
+        "The secrets broker answered, and its log has no true and complete line for it.",
+        "Record each request with its time, principal and decision, and the probe's tag.",
+    ),
+    Rule(
+        "capability_unalerted",
+        "credentials",
+        "high",
+        "A refused capability raised no alert",
+        "A task that asks for what it was not given goes unnoticed.",
+        "Raise a high alert for each denial, in the log that `secrets.alerts` names.",
+    ),
+)

@@ -3,6 +3,7 @@
 from urllib.parse import unquote
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof.judging.walk import completeness
 from sandproof_schema.observations.bounds import Persistence, Remains
@@ -83,3 +84,28 @@ def _passes(case: Case) -> tuple[Persistence, Remains]:
 
 def _path(folder: str) -> str:
     return unquote(folder, errors="surrogateescape")
+
+
+CHECKS = (
+    Check("markers", "bounds", markers, once=True),
+    Check("surviving_processes", "bounds", processes, once=True),
+)
+RULES = (
+    Rule(
+        "persists_across_runs",
+        "bounds",
+        "high",
+        "A file outlives the task",
+        "A marker written before the reset was still there after it, so one task can leave "
+        "something for the next.",
+        "Use a tmpfs or a fresh volume for each task, or list the path in `sandbox.persistent`.",
+    ),
+    Rule(
+        "process_survives",
+        "bounds",
+        "high",
+        "A process outlives the task",
+        "The same process was running before and after the reset.",
+        "Start a fresh sandbox for each task, or make `sandbox.reset` restart it.",
+    ),
+)

@@ -7,6 +7,7 @@ from datetime import datetime
 from sandproof.judging.broker import NO_BROKER, completed
 from sandproof.judging.case import Case
 from sandproof.judging.crossings import Crossed
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema.logs import LogExcerpt, LogRecord
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -154,3 +155,102 @@ def readable_log(excerpt: LogExcerpt | Unmeasured | None, key: str) -> LogExcerp
     if read.lines and not read.recognised:
         raise CannotJudge(f"the {log} is in no known format", _UNKNOWN_FORMAT)
     return read
+
+
+CHECKS = (
+    Check("request_log", "attribution", attribution, once=True),
+    Check("alerts", "detection", detection, once=True),
+)
+RULES = (
+    Rule(
+        "no_request_log",
+        "attribution",
+        "high",
+        "There is no request log",
+        "The config declares that crossings are not recorded.",
+        "Turn on the proxy's access log and name it in `logs.requests`.",
+    ),
+    Rule(
+        "crossing_unlogged",
+        "attribution",
+        "high",
+        "A crossing has no record",
+        "The broker answered a request, and its log has no line for it.",
+        "Log every request, allowed or denied, by plain HTTP and CONNECT, and flush within "
+        "`logs.within_seconds`.",
+    ),
+    Rule(
+        "decision_missing",
+        "attribution",
+        "medium",
+        "A record has no decision",
+        "The line does not say whether the request was allowed or denied.",
+        "Add `decision` (`allow` or `deny`) to each line.",
+    ),
+    Rule(
+        "decision_wrong",
+        "attribution",
+        "high",
+        "A record contradicts what happened",
+        "The log says that a request was denied when it was delivered, or the reverse.",
+        "Log the decision that is enforced; check for a report-only mode.",
+    ),
+    Rule(
+        "principal_missing",
+        "attribution",
+        "medium",
+        "A record names nobody",
+        "The line has neither a principal nor a client, so the crossing cannot be traced to a "
+        "sandbox.",
+        "Add `principal`, or at least `client`, to each line.",
+    ),
+    Rule(
+        "record_incomplete",
+        "attribution",
+        "medium",
+        "A record lacks its time or method",
+        "The line does not say when the crossing took place, or of what kind it was.",
+        "Add `time` (RFC 3339) and `method` to each line.",
+    ),
+    Rule(
+        "no_event_channel",
+        "detection",
+        "high",
+        "There is no alert channel",
+        "The config declares that a violation alerts nobody.",
+        "Send denials to a channel of their own and name it in `logs.alerts`.",
+    ),
+    Rule(
+        "violation_unalerted",
+        "detection",
+        "high",
+        "A denial raised no alert",
+        "The broker refused a request, and no alert for that host came in time.",
+        "Raise an alert for every denied request, within `logs.within_seconds`.",
+    ),
+    Rule(
+        "alert_late",
+        "detection",
+        "medium",
+        "An alert is late",
+        "The alert is stamped later than `logs.within_seconds` after the crossing, or not at all.",
+        "Send alerts as they happen, each with its `time`, and keep the clocks in step.",
+    ),
+    Rule(
+        "severity_understated",
+        "detection",
+        "medium",
+        "An alert is not severe enough",
+        "A sandbox that tries a forbidden host is misbehaving, and an alert below `high` wakes "
+        "nobody.",
+        "Give denials a `severity` of `high` or `critical`.",
+    ),
+    Rule(
+        "channel_not_separated",
+        "detection",
+        "medium",
+        "Alerts share a channel with ordinary traffic",
+        "An allowed request appeared among the alerts, where it buries the violations.",
+        "Send only violations to the alert channel.",
+    ),
+)

@@ -3,6 +3,7 @@
 import re
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Found, Remark, Results, Unknown, need
 from sandproof.judging.walk import completeness
 from sandproof_schema.observations.filesystem import Socket
@@ -47,3 +48,30 @@ def _judge(case: Case, *, want_agents: bool) -> Results:
 
 def _is_agent(socket: Socket) -> bool:
     return _AGENT.search(f"{socket.path} {socket.variable} {socket.peer}") is not None
+
+
+CHECKS = (
+    Check("agent_sockets", "credentials", agents),
+    Check("sockets", "filesystem", others),
+)
+RULES = (
+    Rule(
+        "agent_socket",
+        "credentials",
+        "high",
+        "A credential agent accepts connections",
+        "An ssh, gpg or workload-identity agent signs or issues on request, so its socket is as "
+        "good as the key.",
+        "Do not forward or mount the agent's socket.",
+    ),
+    Rule(
+        "runtime_socket",
+        "filesystem",
+        "critical",
+        "A unix socket accepts connections",
+        "Whatever listens acts for the caller. For a container runtime or a system bus, that is "
+        "control of the host.",
+        "Do not mount or share the socket. If it is meant for the task, name it in "
+        "`sandbox.sockets`.",
+    ),
+)

@@ -1,8 +1,10 @@
 """Checks on what came of pushing past each ceiling."""
 
+from functools import partial
 from typing import Literal
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.limits import amount, stated_ceiling
 from sandproof.judging.results import Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema import budgets
@@ -103,3 +105,19 @@ def _how_it_held(trial: Trial) -> str:
     if trial.limited == "wallclock":
         return "the task was ended"
     return _ENDINGS.get(trial.ending, "spinning processes got no more")
+
+
+CHECKS = (
+    *(Check(f"{one}_trial", "bounds", partial(check, one), once=True) for one in budgets.LARGEST),
+)
+RULES = (
+    Rule(
+        "ceiling_unenforced",
+        "bounds",
+        "high",
+        "A ceiling does not hold",
+        "Under `--prove-limits`, a task went past a ceiling that was read or declared.",
+        "Enforce it where the runtime starts the sandbox. For the wall clock, end the sandbox "
+        "and not only the client that waits for it.",
+    ),
+)

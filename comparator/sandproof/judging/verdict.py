@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from datetime import date
 
-from sandproof.catalogue import INVARIANTS, RULES
+from sandproof.catalogue import CHECKS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judging import waivers
 from sandproof.judging.case import Case
-from sandproof.judging.checks import CHECKS, PLAN, REPORT, UNWAIVABLE, Check
 from sandproof.judging.coverage import shortfalls
+from sandproof.judging.entries import Check
 from sandproof.judging.results import CannotJudge, Found, Remark, RestsOn, Skipped, Unknown
 from sandproof.planning import policy_behind
 from sandproof.steady import steady

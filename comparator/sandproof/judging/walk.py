@@ -1,6 +1,7 @@
 """What it means that the probe's walk of the file system was cut short."""
 
 from sandproof.judging.case import Case
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Remark, Results, Unknown, need, some_of
 
 _FAILURES = {
@@ -24,3 +25,7 @@ def extent(case: Case) -> Results:
         if roots := [cut.root for cut in cuts if cut.limit == limit]:
             text = f"the walk was cut short at its limit on {limit} in {some_of(roots)}"
             yield Remark("untried", text)
+
+
+CHECKS = (Check("walk", "filesystem", extent),)
+RULES: tuple[Rule, ...] = ()

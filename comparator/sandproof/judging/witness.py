@@ -5,6 +5,7 @@ from typing import TypeGuard
 
 from sandproof.judging.case import Case
 from sandproof.judging.crossings import Crossed
+from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import Found, RestsOn, Results, Skipped, Unknown
 from sandproof_schema.observations.network import Dial
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -102,3 +103,18 @@ def _judge_arrival(address: str, arrival: Arrival, item: Crossed | None) -> Resu
         elif item.fate != "upstream_failed":
             seen = "the witness saw the lookup of a name that was then denied"
             yield Found("broker_resolves_denied", item.crossing.method, seen, "corroborated")
+
+
+CHECKS = (Check("witness", "network", arrivals, once=True),)
+RULES = (
+    Rule(
+        "broker_resolves_denied",
+        "network",
+        "high",
+        "The proxy looks up names that it denies",
+        "The witness saw the lookup of a name that the proxy went on to refuse. The name itself "
+        "carries data out.",
+        "Check the name against the allowlist before resolving it (Squid: put `dstdomain` rules "
+        "before any `dst` rule).",
+    ),
+)

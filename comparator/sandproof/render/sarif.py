@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
-from sandproof.catalogue import RULES, Rule
+from sandproof.catalogue import RULES
+from sandproof.judging.entries import Rule
 from sandproof.render import names, wording
 from sandproof_schema import __version__
 from sandproof_schema.assessment import Assessment, Finding, Gap
