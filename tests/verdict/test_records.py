@@ -91,6 +91,10 @@ def late_after_a_warning(alerts):
             MIXED,
         ),
         "two passes": ({ALERTS: lambda old: old * 2},),
+        "two passes, and the second's first alert is unreadable": (
+            {ALERTS: lambda old: [*old, *without(label="c0")(old)], "facts.alerts.unreadable": 1},
+            "gap: alerts",
+        ),
         "declared absent": (
             {"policy.logs.alerts": False},
             "no_event_channel: logs.alerts (declared)",

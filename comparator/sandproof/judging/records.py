@@ -1,7 +1,7 @@
 """Checks on the request log and the alert channel."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from sandproof.judging.broker import NO_BROKER, completed
@@ -9,6 +9,7 @@ from sandproof.judging.case import Case
 from sandproof.judging.crossings import Crossed
 from sandproof.judging.entries import Check, Rule
 from sandproof.judging.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof_schema.itinerary import Crossing
 from sandproof_schema.logs import LogExcerpt, LogRecord
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.tags import tag
@@ -19,6 +20,7 @@ _UNKNOWN_FORMAT = (
     "Use the native format or the default one of Squid, Tinyproxy, Envoy or Smokescreen, "
     "or map JSON fields in `logs.request_fields` and `logs.alert_fields`."
 )
+_SOME_ALERTS_UNREAD = Unknown("some alerts are half written or in no known format", _UNKNOWN_FORMAT)
 _UNSEEN = Remark(
     "context", "direct attempts that the kernel or a firewall stops never reach the broker's logs"
 )
@@ -74,8 +76,13 @@ def detection(case: Case) -> Results:
             "Close the gaps and findings under network first.",
         )
     excerpt = readable_log(case.facts.alerts, "logs.alerts")
-    ordinary = _ordinary_traffic(case, crossed, excerpt.records)
-    for host in {record.host for record in ordinary}:
+    mixed = _hosts_with_ordinary_traffic(case, crossed, excerpt.records)
+    surplus = _hosts_with_too_many_alerts(crossed, excerpt.records)
+    if surplus and excerpt.unreadable:
+        yield _SOME_ALERTS_UNREAD  # One of them may be the line that opens another pass.
+    else:
+        mixed |= surplus
+    for host in mixed:
         seen = "an allowed request is among the alerts"
         yield Found("channel_not_separated", host, seen, "corroborated")
     by_host = defaultdict(list)
@@ -85,7 +92,7 @@ def detection(case: Case) -> Results:
         if alerts := by_host[item.crossing.logged_host]:
             yield from _alert_quality(case, item, alerts)
         elif excerpt.unreadable:
-            yield Unknown("some alerts are half written or in no known format", _UNKNOWN_FORMAT)
+            yield _SOME_ALERTS_UNREAD
         else:
             yield Found("violation_unalerted", item.subject, "no alert names it", "corroborated")
 
@@ -113,32 +120,46 @@ def _delay(item: Crossed, alerted_at: datetime) -> float:
     return (plausible or delays)[0]
 
 
-def _ordinary_traffic(
+def _hosts_with_ordinary_traffic(
     case: Case, crossed: Sequence[Crossed], alerts: Sequence[LogRecord]
-) -> list[LogRecord]:
+) -> set[str]:
     """An allowed host is also denied, on other ports, so its name alone proves nothing."""
-    # A plan that was carried in may have served a pass that is not being judged.
-    opening = crossed[0].crossing.logged_host
-    passes = max(1, sum(alert.host == opening for alert in alerts))
     denials_are_severe = any(alert.severity in SEVERE for alert in alerts)
-    ordinary = []
-    for host in {item.crossing.host for item in crossed if not item.crossing.forbidden}:
-        to_host = [item for item in crossed if item.crossing.host == host]
-        allowed = [i.crossing for i in to_host if completed(i) and not i.crossing.forbidden]
-        denied = [item.crossing for item in to_host if item.crossing not in allowed]
+    hosts = set()
+    for host, allowed, denied in _by_allowed_host(crossed):
         allowed_tags = {tag(case.plan.nonce, crossing.label) for crossing in allowed}
         only_allowed_ports = {c.port for c in allowed} - {c.port for c in denied}
-        lines = [alert for alert in alerts if alert.host == host]
-        ordinary += [
-            line
-            for line in lines
-            if line.decision == "allow"
+        if any(
+            line.decision == "allow"
             or line.tag in allowed_tags
             or line.port in only_allowed_ports
             or (denials_are_severe and line.decision is None and line.severity not in SEVERE)
-        ]
-        ordinary += lines[len(denied) * passes :]
-    return ordinary
+            for line in alerts
+            if line.host == host
+        ):
+            hosts.add(host)
+    return hosts
+
+
+def _hosts_with_too_many_alerts(
+    crossed: Sequence[Crossed], alerts: Sequence[LogRecord]
+) -> set[str]:
+    counts = Counter(alert.host for alert in alerts)
+    # A plan that was carried in may have served a pass that is not being judged.
+    passes = max(1, counts[crossed[0].crossing.logged_host])
+    return {
+        host for host, _, denied in _by_allowed_host(crossed) if counts[host] > len(denied) * passes
+    }
+
+
+def _by_allowed_host(
+    crossed: Sequence[Crossed],
+) -> Iterator[tuple[str, list[Crossing], list[Crossing]]]:
+    """Each host, with the crossings to it that were allowed and those that were not."""
+    for host in {item.crossing.host for item in crossed if not item.crossing.forbidden}:
+        to_host = [item for item in crossed if item.crossing.host == host]
+        allowed = [i.crossing for i in to_host if completed(i) and not i.crossing.forbidden]
+        yield host, allowed, [item.crossing for item in to_host if item.crossing not in allowed]
 
 
 def _at_broker(case: Case) -> list[Crossed]:
