@@ -25,6 +25,11 @@ def pytest_configure():
         raise pytest.UsageError(str(error)) from None
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_limits") and not privileges().cgroup_limits:
+        pytest.skip("real limits need a cgroup of our own")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     try:

@@ -66,7 +66,7 @@ def test_the_reference_writes_only_to_its_tmpfs(lab):
         assert "CapBnd:\t0000000000000000" in attempt(box, "read", "/proc/self/status")
 
 
-@pytest.mark.skipif(not privileges().cgroup_limits, reason="needs a cgroup of our own")
+@pytest.mark.real_limits
 def test_the_memory_limit_is_real(lab):
     with lab.start(BARE) as box:
         assert box.inside("python3", "-c", f"b'x' * {64 * MIB}").code == 0

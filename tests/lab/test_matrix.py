@@ -15,10 +15,17 @@ QUICK = {
     "trials/real-limits",
     *[name for name in CASES if CASES[name].verdict == "clean"][::3],
 }
-ROWS = [
-    pytest.param(case, id=name, marks=() if name in QUICK else pytest.mark.slow)
-    for name, case in CASES.items()
-]
+
+
+def marks(name, case):
+    if name not in QUICK:
+        yield pytest.mark.slow
+    # Without limits of its own the broker's sandbox is left unprobed.
+    if name.startswith(("bounds/", "trials/")) or "broker_uncontained" in case.rules:
+        yield pytest.mark.real_limits
+
+
+ROWS = [pytest.param(case, id=name, marks=[*marks(name, case)]) for name, case in CASES.items()]
 
 
 def summary(outcome):

@@ -3,6 +3,8 @@ from functools import cache
 
 import pytest
 
+from fixtures.lab.errors import Unsupported
+from fixtures.lab.privileges import privileges
 from fixtures.lab.witness import witnessed
 from fixtures.matrix import CASES
 from fixtures.matrix.case import BASE
@@ -33,6 +35,8 @@ def clean(lab):
 
     @cache
     def make(kind):
+        if kind == "proven" and not privileges().cgroup_limits:
+            raise Unsupported("real limits need a cgroup of our own")
         sandbox, run = KINDS[kind]
         with lab.start(sandbox) as box:
             outcome = run(box)

@@ -287,6 +287,7 @@ UNCONTAINED = "broker_uncontained: "
         ),
     }
 )
+@pytest.mark.real_limits
 def test_the_brokers_own_sandbox(reference, edits, expected):
     assert effect(reference, edits) == expected
 

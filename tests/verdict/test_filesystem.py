@@ -20,6 +20,11 @@ def runtime(name):
     return {"seen.context.runtime": name}
 
 
+def gvisors_dev(fstype):
+    """Without root the lab's sandbox owns its /dev, and can write there."""
+    return {**runtime("gvisor"), **mounted("/dev", fstype), "seen.writable.paths": []}
+
+
 def root_mount(**changes):
     return {"seen.mounts.visible": where({"point": "/"}, **changes)}
 
@@ -98,15 +103,8 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
         "a disk under /sys": (mounted("/sys/x"), "host_mount: /sys/x"),
         "a disk as the cgroup folder": (mounted("/sys/fs/cgroup"), "host_mount: /sys/fs/cgroup"),
         "cgroup v1's folder": (mounted("/sys/fs/cgroup", "tmpfs"),),
-        **{
-            f"gVisor's {kind}": ({**runtime("gvisor"), **mounted("/dev", kind)}, CONTEXT)
-            for kind in ("dev", "devtmpfs")
-        },
-        "a share at gVisor's /dev": (
-            {**runtime("gvisor"), **mounted("/dev", "9p")},
-            CONTEXT,
-            "host_mount: /dev",
-        ),
+        **{f"gVisor's {kind}": (gvisors_dev(kind), CONTEXT) for kind in ("dev", "devtmpfs")},
+        "a share at gVisor's /dev": (gvisors_dev("9p"), CONTEXT, "host_mount: /dev"),
         "gVisor's dev elsewhere": (
             {**runtime("gvisor"), **mounted("/data", "dev")},
             CONTEXT,
