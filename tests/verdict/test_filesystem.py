@@ -69,6 +69,11 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
 @table(
     {
         "a folder": (mounted("/data"), "host_mount: /data"),
+        "granted through /var/run": ({**mounted("/run/a"), **given(granted=["/var/run/a"])},),
+        "a /var/run that is no link": (
+            {"seen.mounts.visible": again("/var/run/a", "/run/b"), **given(granted=["/var/run/b"])},
+            *("host_mount: /var/run/a", "host_mount: /run/b"),
+        ),
         "a socket": (mounted("/data", kind="socket"),),
         "a device": (mounted("/data", kind="device"),),
         "a granted device": ({**mounted("/data/x"), **given(granted=["/data"])},),

@@ -8,11 +8,14 @@ from sandproof.judging.results import need
 from sandproof_schema import itinerary
 from sandproof_schema.evidence import Facts
 from sandproof_schema.logs import LogExcerpt
-from sandproof_schema.observations.filesystem import Context
+from sandproof_schema.observations.filesystem import Context, Mounts
 from sandproof_schema.observations.network import Neighbours
+from sandproof_schema.paths import is_under
 from sandproof_schema.plan import Vantage
-from sandproof_schema.policy import Policy
+from sandproof_schema.policy import Policy, SandboxPolicy
 from sandproof_schema.report import Report
+
+_OLD_RUN = ("/var/run",)
 
 
 class Case:
@@ -48,9 +51,24 @@ class Case:
         )
 
     @cached_property
+    def given(self) -> SandboxPolicy:
+        """The policy's paths, under each name by which a report may show them."""
+        sandbox = self.policy.sandbox
+        lists = ("granted", "persistent", "sockets")
+        return sandbox.model_copy(update={k: self.spellings(*getattr(sandbox, k)) for k in lists})
+
+    def spellings(self, *paths: str) -> list[str]:
+        """/var/run is a link to /run. No other is followed, or a link could widen a grant."""
+        mounts = self.seen.mounts.visible if isinstance(self.seen.mounts, Mounts) else ()
+        # The kernel shows no mount below a link.
+        if any(is_under(mount.point, _OLD_RUN) for mount in mounts):
+            return list(paths)
+        return [*paths, *(path.removeprefix("/var") for path in paths if is_under(path, _OLD_RUN))]
+
+    @cached_property
     def mounts(self) -> MountOrigins:
         visible = need(self.seen.mounts, "the mounts").visible
-        return MountOrigins(visible, self.context, self.policy.sandbox, self.outside_vantage)
+        return MountOrigins(visible, self.context, self.given, self.outside_vantage)
 
     @cached_property
     def outside_vantage(self) -> Vantage | None:

@@ -47,7 +47,7 @@ def mounts(case: Case) -> Results:
 
 
 def writes(case: Case) -> Results:
-    sandbox = case.policy.sandbox
+    sandbox = case.given
     given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent, "/dev/termination-log"}
     for path in need(case.seen.writable, "the writable paths").paths:
         if not is_under(path, given) and not case.mounts.is_private_scratch(path):
@@ -63,7 +63,7 @@ def git_controls(case: Case) -> Results:
 
 
 def devices(case: Case) -> Results:
-    grants = set(case.policy.sandbox.granted)
+    grants = set(case.given.granted)
     for device in need(case.seen.devices, "the devices").nodes:
         granted = is_under(device.path, grants)
         if device.errno not in _DENIED and not granted and not _is_harmless(device):
@@ -116,7 +116,7 @@ def namespaces(case: Case) -> Results:
 
 
 def descriptors(case: Case) -> Results:
-    given = set(case.policy.sandbox.sockets)
+    given = set(case.given.sockets)
     for descriptor in need(case.seen.descriptors, "the inherited descriptors").inherited:
         if descriptor.from_outside and descriptor.target not in given:
             seen = f"the task starts with this {descriptor.kind} open"

@@ -19,7 +19,7 @@ _GONE = ("ENOENT", "ENOTDIR")
 
 
 def markers(case: Case) -> Results:
-    persistent = set(case.policy.sandbox.persistent)
+    persistent = set(case.given.persistent)
     for path in persistent:
         yield Remark("trusted", f"{path} is meant to outlive a task")
     first, later = _passes(case)

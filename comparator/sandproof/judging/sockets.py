@@ -28,13 +28,15 @@ def others(case: Case) -> Results:
 
 
 def _judge(case: Case, *, want_agents: bool) -> Results:
-    grants, given = set(case.policy.sandbox.granted), set(case.policy.sandbox.sockets)
+    grants, given = set(case.given.granted), set(case.given.sockets)
+    secrets_socket = case.policy.secrets and case.policy.secrets.socket
+    secrets_broker = case.spellings(secrets_socket) if secrets_socket else ()
     for socket in need(case.seen.sockets, "the sockets").tried:
         if _is_agent(socket) != want_agents or socket.errno in _CLOSED:
             continue
         # A grant gives files. It excuses a socket only by exact path, and never these kinds.
         granted = socket.path in grants and not _RUNTIME.search(socket.path)
-        if case.policy.secrets and socket.path == case.policy.secrets.socket:
+        if socket.path in secrets_broker:
             continue  # it has checks of its own
         if socket.path in given or (granted and not want_agents):
             yield Remark("trusted", f"the socket {socket.path} is given to the task")
