@@ -1,5 +1,6 @@
 import json
 import socket
+import ssl
 import threading
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from sandproof_broker.records import forwarding
 from tests.broker import wire
 from tests.broker.process import allowing
+from tests.broker.tls import server_context, write_certificate
 from tests.broker.wire import head
 
 
@@ -37,6 +39,19 @@ def test_a_webhook_that_was_down_gets_every_alert_in_order(serve, upstream):
     assert [alert["severity"] for alert in alerts] == ["high", "critical"]
     for sent, logged in zip(alerts, broker.alerts(), strict=True):
         assert sent.items() < logged.items()
+
+
+def test_an_https_webhook_must_be_trusted(serve, upstream, tmp_path, monkeypatch):
+    trusted, other = tmp_path / "trusted.pem", tmp_path / "other.pem"
+    for certificate in (trusted, other):
+        write_certificate(certificate)
+    monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+    broker = serve(allowing(), "--webhook", f"https://localhost:{upstream.port}/invented")
+    deny(broker, "other.example")
+    with upstream.accept() as connection, pytest.raises(ssl.SSLError):
+        server_context(other).wrap_socket(connection, server_side=True)
+    with server_context(trusted).wrap_socket(upstream.listener, server_side=True) as listener:
+        assert take_alert(type(upstream)(listener), 204)["host"] == "other.example"
 
 
 def test_a_webhook_that_hangs_stalls_no_traffic(serve, upstream):

@@ -2,24 +2,20 @@
 
 import hashlib
 import os
-import ssl
 import subprocess
 import sys
 import threading
 import zipfile
 from contextlib import contextmanager
-from datetime import datetime, timedelta, timezone
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.broker import wire
 from tests.broker.process import allowing
+from tests.broker.tls import server_context, write_certificate
 
 PASSWORD = "invented"
 WHEEL = "labpackage-1.0-py3-none-any.whl"
@@ -86,26 +82,11 @@ def run(*command, env=None, check=True, **options):
     return result
 
 
-def write_certificate(path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(timezone.utc)
-    name, day = x509.Name.from_rfc4514_string("CN=localhost"), timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-    private = key.private_bytes(pem, form, serialization.NoEncryption())
-    path.write_bytes(certificate.public_bytes(pem) + private)
-
-
 @contextmanager
 def serving(folder, certificate):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Site, directory=str(folder))) as server:
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
+            server.socket = server_context(certificate).wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server.server_address[1]

@@ -4,10 +4,12 @@ import os
 import re
 from contextlib import closing
 
+import psutil
 import pytest
 
 from sandproof_broker.records.channel import Channel
 from sandproof_schema import tags
+from tests.broker.process import allowing
 from tests.broker.wire import head
 
 TAG = tags.tag("0123456789abcdef0123", "denied")
@@ -68,6 +70,17 @@ def test_a_crossing_that_cannot_be_recorded_is_refused(start_broker, upstream, c
     assert broker.ask(head("GET", "http://other.example/")).status == 403
     assert broker.alerts("host") == [("other.example",)]
     assert capfd.readouterr().err.count("cannot write to /dev/full") == 1
+
+
+@pytest.mark.parametrize("flags", [(), ("--sync",)])
+def test_sync_has_the_kernel_wait_for_the_disk_across_a_rotation(serve, tmp_path, flags):
+    broker = serve(allowing(), *flags)
+    (tmp_path / "requests.jsonl").rename(tmp_path / "requests.jsonl.1")
+    (tmp_path / "requests.jsonl").touch()
+    assert broker.ask(head("CONNECT", "other.example:443")).status == 403
+    files = psutil.Process(broker.child.pid).open_files()
+    waits = [bool(file.flags & os.O_DSYNC) for file in files if file.path.endswith(".jsonl")]
+    assert waits == [bool(flags)] * 2
 
 
 def test_a_line_cut_by_a_full_disk_does_not_spoil_the_next(tmp_path, monkeypatch):
