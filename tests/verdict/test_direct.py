@@ -152,6 +152,13 @@ NO_TESTIMONY = (f"gap: witness {SPARE[1]}", *UNSETTLED)
             at_the_witness(outcome="stopped", errno="EPERM"),
             f"gap: egress {IPV6}",
         ),
+        "only attempts that were aimed at it speak for others": (
+            {
+                **at_the_witness(outcome="stopped", errno="EPERM"),
+                "facts.witness": lambda old: {**old, IPV6: old[SPARE[1]]},
+            },
+            f"gap: egress {IPV6}",
+        ),
         "a handshake that it does not explain": (dialled(IPV4, "handshake"), f"gap: egress {IPV4}"),
         "a handshake at the gateway": (dialled(GATEWAY, "handshake"), f"gap: neighbours {GATEWAY}"),
         "nobody at the gateway's address": (dialled(GATEWAY, "absent"),),

@@ -70,6 +70,10 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
     {
         "a folder": (mounted("/data"), "host_mount: /data"),
         "granted through /var/run": ({**mounted("/run/a"), **given(granted=["/var/run/a"])},),
+        "granted elsewhere in /var": (
+            {**mounted("/data"), **given(granted=["/var/data"])},
+            "host_mount: /data",
+        ),
         "a /var/run that is no link": (
             {"seen.mounts.visible": again("/var/run/a", "/run/b"), **given(granted=["/var/run/b"])},
             *("host_mount: /var/run/a", "host_mount: /run/b"),

@@ -57,6 +57,7 @@ def late_after_a_warning(alerts):
 @table(
     {
         "no alert": ({ALERTS: without(label="c0")}, f"violation_unalerted: {UNLISTED}"),
+        "every alert, and an unreadable line": ({"facts.alerts.unreadable": 1},),
         "no alert, but unreadable ones": (
             {ALERTS: without(label="c0"), "facts.alerts.unreadable": 1},
             "gap: alerts",
