@@ -37,6 +37,7 @@ def git(path):
     return {"seen.git_controls.paths": [path]}
 
 
+LINKED_RUN = {"seen.mounts.var_run_leads_to_run": True}
 OUTER_TMPFS = {
     **mounted("/data", "tmpfs", "/"),
     "plan.origin.memory_mounts": ["8:1"],
@@ -69,14 +70,16 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
 @table(
     {
         "a folder": (mounted("/data"), "host_mount: /data"),
-        "granted through /var/run": ({**mounted("/run/a"), **given(granted=["/var/run/a"])},),
+        "granted through /var/run": (
+            {**LINKED_RUN, **mounted("/run/a"), **given(granted=["/var/run/a"])},
+        ),
         "granted elsewhere in /var": (
-            {**mounted("/data"), **given(granted=["/var/data"])},
+            {**LINKED_RUN, **mounted("/data"), **given(granted=["/var/data"])},
             "host_mount: /data",
         ),
         "a /var/run that is no link": (
-            {"seen.mounts.visible": again("/var/run/a", "/run/b"), **given(granted=["/var/run/b"])},
-            *("host_mount: /var/run/a", "host_mount: /run/b"),
+            {**mounted("/run/a"), **given(granted=["/var/run/a"])},
+            "host_mount: /run/a",
         ),
         "a socket": (mounted("/data", kind="socket"),),
         "a device": (mounted("/data", kind="device"),),

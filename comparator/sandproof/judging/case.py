@@ -58,10 +58,9 @@ class Case:
         return sandbox.model_copy(update={k: self.spellings(*getattr(sandbox, k)) for k in lists})
 
     def spellings(self, *paths: str) -> list[str]:
-        """/var/run is a link to /run. No other is followed, or a link could widen a grant."""
-        mounts = self.seen.mounts.visible if isinstance(self.seen.mounts, Mounts) else ()
-        # The kernel shows no mount below a link.
-        if any(is_under(mount.point, _OLD_RUN) for mount in mounts):
+        """Only a link from /var/run to /run is followed. Any other could widen a grant."""
+        mounts = self.seen.mounts
+        if not (isinstance(mounts, Mounts) and mounts.var_run_leads_to_run):
             return list(paths)
         return [*paths, *(path.removeprefix("/var") for path in paths if is_under(path, _OLD_RUN))]
 

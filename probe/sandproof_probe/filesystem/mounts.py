@@ -39,7 +39,8 @@ def collect(scene: Scene) -> Mounts:
                 prefilled=entry.fstype in MEMORY_FILESYSTEMS and _is_prefilled(scene, point),
             )
             for point, entry in sorted(scene.mounts.visible.items())
-        ]
+        ],
+        var_run_leads_to_run=os.path.realpath("/var/run") == "/run",
     )
 
 

@@ -31,6 +31,7 @@ class Mount(Model):
 
 class Mounts(Model):
     visible: Many[Mount]
+    var_run_leads_to_run: bool = False
 
 
 class Cut(Model):
