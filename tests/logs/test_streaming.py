@@ -16,8 +16,8 @@ NONCE = "0123456789abcdef0123"
 OPENING = f"sp-{NONCE}-c0.example.net"
 
 
-def line(host):
-    return json.dumps({"host": host, "decision": "deny"}).encode()
+def line(host, **more):
+    return json.dumps({"host": host, "decision": "deny", **more}).encode()
 
 
 def read(*lines):
@@ -78,3 +78,25 @@ def test_a_half_written_last_line_is_unreadable_and_a_whole_one_is_read():
 def test_a_line_of_the_run_whose_host_is_the_writer_is_unreadable():
     foreign = json.dumps({"host": "proxy-7", "url": f"http://{OPENING}/"}).encode()
     assert read(foreign, b"").unreadable == 1
+
+
+@pytest.mark.parametrize(
+    ("opened", "other", "counts_before", "counts_after"),
+    [
+        ("05", "05", False, True),
+        ("05", "05.400", False, True),
+        ("05.400", "05", False, True),
+        ("05.400", "05.400", False, True),
+        ("05.400", "05.200", False, False),
+        ("05.400", "05.600", True, True),
+        ("05", "04.900", False, False),
+        ("05.400", "06", True, True),
+    ],
+)
+def test_the_order_of_lines_decides_where_their_times_cannot(
+    opened, other, counts_before, counts_after
+):
+    opening = line(OPENING, time=f"2026-03-04T10:00:{opened}Z")
+    untagged = line("a", time=f"2026-03-04T10:00:{other}Z")
+    assert len(read(untagged, opening).records) == 1 + counts_before
+    assert len(read(opening, untagged).records) == 1 + counts_after

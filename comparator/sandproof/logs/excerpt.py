@@ -117,6 +117,13 @@ class _Picker:
             senders = getattr(first, name), getattr(record, name)
             if all(senders) and senders[0] != senders[1]:
                 return False
-        if first.time is None or record.time is None or first.time == record.time:
+        if first.time is None or record.time is None or _are_tied(first.time, record.time):
             return line.position > self.opening.position
         return timedelta(0) < record.time - first.time <= self.run.span
+
+
+def _are_tied(one: datetime, other: datetime) -> bool:
+    """A time in whole seconds may stand for any moment of that second."""
+    if one.microsecond and other.microsecond:
+        return one == other
+    return one.replace(microsecond=0) == other.replace(microsecond=0)
