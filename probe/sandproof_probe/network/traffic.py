@@ -29,17 +29,19 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     answers: dict[str, Answer] = {}
     queue = deque(crossings)
     start = time.monotonic()
-    until = start + plan.timeout_seconds
     # By then every crossing is under way, however slow the proxy.
     all_started = start + plan.timeout_seconds / 6
 
     async def make_dial(target: itinerary.Target) -> None:
+        # From its own start: on a slow runtime, one that was cut short would pass for silence.
+        until = time.monotonic() + plan.timeout_seconds
         dials[target].append(made := await dial(plan, target, until))
         if made.status and target.role == "metadata" and target.address in AWS_METADATA:
             dials[target].append(await dial(plan, target._replace(protocol="token"), until))
 
     async def make_crossing(crossing: itinerary.Crossing) -> None:
         login = proxies.login_for(crossing.proxy.url)
+        until = start + plan.timeout_seconds
         answers[crossing.label] = await cross(plan.nonce, crossing, login, until)
 
     async def lane(number: int) -> None:
