@@ -10,7 +10,7 @@ from sandproof.config import Config, config_from, load_config
 from sandproof.evidence import parsing, store
 from sandproof.evidence.migration import for_its_probe
 from sandproof.results import Comparison, Preflight, Result
-from sandproof.support.files import write_atomically
+from sandproof.support.files import PROGRAM, write_atomically
 from sandproof_schema import REVISION
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Plan
@@ -53,7 +53,7 @@ def run(
     prove_limits: bool = False,
     protect: Mapping[str, File] | None = None,
 ) -> Result:
-    """Probe a sandbox and judge it. This raises real alerts, and resets the sandbox.
+    """Probe a sandbox and judge it. This raises real alerts, and runs the config's reset.
 
     `sandbox()` is a context manager that gives a Session, in place of the config's `exec`.
     `prove_limits` pushes past each small ceiling, which can kill the sandbox. `protect` names
@@ -84,7 +84,7 @@ def preflight(
     probe: File | None = None,
     key: File | None = None,
     max_age: timedelta | None = None,
-    every_dial: bool = False,
+    every_dial: bool = True,
 ) -> Preflight:
     """Whether a live sandbox is still the one that a clean run describes. It resets nothing.
 
@@ -142,7 +142,7 @@ def build(output: File | None = None, *, every_abi: bool = False) -> Path:
 
     built = default_probe(every_abi=every_abi)
     if output is not None:
-        write_atomically(Path(output), built.read_bytes(), mode=0o777)
+        write_atomically(Path(output), built.read_bytes(), mode=PROGRAM)
     return Path(output or built)
 
 

@@ -81,10 +81,12 @@ class Result:
 
         The result then cites this file, unless it is an unsigned copy of a signed one.
         """
-        written = store.write(self.evidence, Path(path), None if sign is None else Path(sign))
+        self.cite(store.write(self.evidence, Path(path), None if sign is None else Path(sign)))
+
+    def cite(self, written: Provenance) -> None:
         cited = self.provenance
         is_copy = cited.signature != "unsigned" and cited.source != written.source
-        if sign is not None or not is_copy:
+        if written.signature == "signed" or not is_copy:
             origin = written.model_copy(update={"notices": cited.notices})
             self.provenance = self.of(self.evidence, origin).provenance
 

@@ -7,10 +7,11 @@ wheels once, pinned by hash. The same sandproof on the same Python always gives 
 import argparse
 from pathlib import Path
 
-from sandproof.cli.console import say
 from sandproof.packaging import build_probe
 from sandproof.packaging.interpreter import Interpreter
 from sandproof.packaging.targets import ARCHITECTURES, LIBCS, PYTHONS, select
+from sandproof.support.files import unlinked
+from sandproof.support.terminal import say
 from sandproof_probe.loader.manifest import current_abi, summarise
 from sandproof_schema.support.errors import UsageError
 
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     default_name = "sandproof-probe.sh" if arguments.interpreter else "sandproof-probe.pyz"
     output: Path = arguments.output or Path(default_name)
-    if output.is_dir():
+    if unlinked(output).is_dir():
         raise UsageError(f"--output: {output} is a folder; name a file")
     if not output.parent.is_dir():
         raise UsageError(f"--output: the folder {output.parent} does not exist")

@@ -20,7 +20,7 @@ from sandproof.cli.console import progress
 from sandproof.cli.outputs import conclude, conclude_many, show_many
 from sandproof.config import load_config
 from sandproof.evidence import store
-from sandproof.evidence.overview import files_in
+from sandproof.evidence.archive import Archive, every_file_in, under_its_own_name
 from sandproof.judge.registry import REPORT
 from sandproof.results import Result
 from sandproof.support.files import would_replace
@@ -64,6 +64,8 @@ def execute(arguments: argparse.Namespace) -> int:
     config = arguments.config
     if config is None and not isinstance(source.document, Evidence):
         config = options.default_config()
+    if config:
+        options.refuse_to_overwrite_what_it_names(load_config(config), arguments, arguments.output)
     result = api.check_source(source, config, arguments.plan, arguments.previous)
     output = arguments.output
     if output and would_replace(output) and _lacks_a_report(source, result):
@@ -84,19 +86,22 @@ def _check_many(arguments: argparse.Namespace) -> int:
     for name in ("plan", "previous", "output", "label"):
         if getattr(arguments, name):
             raise UsageError(f"--{name} is for one file at a time")
-    policy = load_config(arguments.config).policy if arguments.config else None
+    policy = None
+    if arguments.config:
+        config = load_config(arguments.config)
+        options.refuse_to_overwrite_what_it_names(config, arguments)
+        policy = config.policy
+    files = every_file_in(arguments.files)
+    options.refuse_to_overwrite(files, arguments)
     if arguments.latest:
-        return _check_latest(arguments, policy)
-    files = list(dict.fromkeys(file for path in arguments.files for file in files_in(path)))
+        return _check_latest(files, arguments, policy)
     results = (Result.of(*store.judged(one, policy)) for one in _read(files, arguments.key))
     return conclude_many(results, arguments.format)
 
 
-def _check_latest(arguments: argparse.Namespace, policy: Policy | None) -> int:
+def _check_latest(files: list[Path], arguments: argparse.Namespace, policy: Policy | None) -> int:
     from sandproof.diff.history import spans
-    from sandproof.evidence.archive import Archive, every_file_in, under_its_own_name
 
-    files = every_file_in(arguments.files)
     with TemporaryFile() as scratch:
         archive = Archive(scratch, now())
         for source in _read(files, arguments.key):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from sandproof.cli.interruption import was_interrupted
 from sandproof.support import platform
-from sandproof_schema.support.inert import inert_message
+from sandproof.support.terminal import tell
 
 
 @contextmanager
@@ -34,13 +34,6 @@ def standard_streams() -> Iterator[None]:
                     stream.close()
 
 
-def say(message: str) -> None:
-    """On stderr. No work stops because this cannot be written."""
-    # One write, since several runs may report at once.
-    with suppress(OSError):
-        sys.stderr.write(inert_message(message) + "\n")
-
-
 def progress(message: str) -> None:
     if not was_interrupted():
-        say(f"sandproof: {message}")
+        tell(message)

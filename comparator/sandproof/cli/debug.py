@@ -3,7 +3,7 @@
 import logging
 import traceback
 
-from sandproof.cli.console import say
+from sandproof.support.terminal import say
 from sandproof_schema.support.redaction import REDACTED, plain
 
 

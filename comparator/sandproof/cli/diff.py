@@ -11,6 +11,7 @@ from pathlib import Path
 from sandproof import api
 from sandproof.cli import options
 from sandproof.cli.outputs import emit
+from sandproof.config import load_config
 from sandproof.render import DIFF_FORMATS
 
 
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
+    if arguments.config:
+        options.refuse_to_overwrite_what_it_names(load_config(arguments.config), arguments)
     comparison = api.diff(arguments.old, arguments.new, config=arguments.config, key=arguments.key)
     emit(
         arguments.format,

@@ -6,9 +6,9 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from sandproof.cli.console import say
 from sandproof.cli.interruption import interruptible, was_interrupted
 from sandproof.support import platform
+from sandproof.support.terminal import say
 from sandproof_schema import __version__
 from sandproof_schema.support.errors import SandproofError, UsageError
 from sandproof_schema.support.inert import inert_message

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sandproof.cli.console import progress
 from sandproof.evidence import signing
-from sandproof.support.files import write_atomically
+from sandproof.support.files import ORDINARY, write_atomically
 from sandproof_schema.support.errors import UsageError
 
 
@@ -29,7 +29,7 @@ def execute(arguments: argparse.Namespace) -> int:
         if os.path.lexists(path):
             raise UsageError(f"{path} already exists")
     private, public = signing.new_pair()
-    write_atomically(private_path, private, mode=0o600)
-    write_atomically(public_path, public)
+    write_atomically(private_path, private)
+    write_atomically(public_path, public, mode=ORDINARY)
     progress(f"wrote {private_path}, for --sign, and {public_path}, for --key")
     return 0

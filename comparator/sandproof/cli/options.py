@@ -2,13 +2,16 @@
 
 import argparse
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sandproof.render import FORMATS
-from sandproof.support.files import would_replace
+from sandproof.support.files import unlinked, would_replace
 from sandproof_schema.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from sandproof.config import Config
 
 DEFAULT_CONFIG = Path("sandproof.toml")
 # The arguments that name files to read, in any command.
@@ -86,20 +89,20 @@ def _label(text: str) -> tuple[str, str]:
     return name, value
 
 
-def refuse_misuse(arguments: argparse.Namespace, evidence: Path | None = None) -> None:
+def refuse_misuse(
+    arguments: argparse.Namespace, evidence: Path | None = None, *, moves_aside: bool = False
+) -> None:
     """Before any work, since a run cannot be taken back."""
-    files = [output.path for output in arguments.format if output.path]
-    if len(arguments.format) - len(files) > 1:
+    if sum(not output.path for output in arguments.format) > 1:
         raise UsageError("only one --format can go to stdout; give the others as NAME=FILE")
-    files += [evidence] if evidence else []
+    files = _outputs(arguments, evidence)
     if len(set(map(_place, files))) < len(files):
         raise UsageError("two outputs name the same file")
-    inputs = set(map(os.path.realpath, _inputs(arguments)))
     for file in files:
-        if would_replace(file) and _place(file) in inputs:
-            raise UsageError(f"an output would overwrite {file}, which this command reads")
+        unlinked(file.parent if moves_aside and file == evidence else file)
         if not file.parent.is_dir():
             raise UsageError(f"cannot write {file}: the folder {file.parent} does not exist")
+    refuse_to_overwrite(_inputs(arguments), arguments, evidence)
     labels = getattr(arguments, "label", [])
     if len(dict(labels)) < len(set(labels)):
         raise UsageError("--label gives one name two values")
@@ -113,10 +116,38 @@ def refuse_misuse(arguments: argparse.Namespace, evidence: Path | None = None) -
         signing.private_key(arguments.sign)
 
 
+def refuse_to_overwrite(
+    inputs: Iterable[Path], arguments: argparse.Namespace, *evidence: Path | None
+) -> None:
+    """An input that does not exist yet counts too: a log may be made during the run."""
+    relied_on = set(map(os.path.realpath, inputs))
+    for file in _outputs(arguments, *evidence):
+        if not _is_stream(file) and _place(file) in relied_on:
+            raise UsageError(f"an output would overwrite {file}, which this command relies on")
+
+
+def refuse_to_overwrite_what_it_names(
+    config: "Config", arguments: argparse.Namespace, *evidence: Path | None
+) -> None:
+    if _outputs(arguments, *evidence):
+        from sandproof.collect.own_files import relied_on
+
+        refuse_to_overwrite(relied_on(config), arguments, *evidence)
+
+
+def _outputs(arguments: argparse.Namespace, *evidence: Path | None) -> list[Path]:
+    return list(filter(None, (*(output.path for output in arguments.format), *evidence)))
+
+
+def _is_stream(output: Path) -> bool:
+    return os.path.exists(output) and not would_replace(output)
+
+
 def _place(output: Path) -> str:
     """Stdout and stderr are two outputs, even where they lead to one terminal or log."""
-    is_stream = os.path.exists(output) and not would_replace(output)
-    return os.path.abspath(output) if is_stream else os.path.realpath(output)
+    if _is_stream(output):
+        return os.path.abspath(output)
+    return os.path.join(os.path.realpath(output.parent), output.name)
 
 
 def _inputs(arguments: argparse.Namespace) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from sandproof.cli.console import progress
+from sandproof.cli.earlier import Earlier
 from sandproof.cli.interruption import stop_if_interrupted
 from sandproof.cli.options import Output
 from sandproof.render import COMBINED_FORMATS, DOSSIER_FORMATS, renderer
@@ -58,15 +59,23 @@ def _print(name: str, render: Callable[..., str]) -> None:
     sys.stdout.flush()
 
 
-def save(result: "Result", file: Path, key: Path | None) -> None:
+def save(result: "Result", file: Path, key: Path | None, earlier: Earlier | None) -> None:
+    from sandproof.evidence import store
+
     stop_if_interrupted()
-    result.save(file, sign=key)
+    aside = partial(earlier.place_for, file) if earlier else None
+    result.cite(store.write(result.evidence, file, key, aside))
     signed = f", signed with the key {result.provenance.key_id}" if key else ""
     progress(f"wrote the evidence to {file}{signed}")
 
 
 def conclude(
-    result: "Result", arguments: argparse.Namespace, evidence: Path | None, *, briefly: bool = False
+    result: "Result",
+    arguments: argparse.Namespace,
+    evidence: Path | None,
+    *,
+    briefly: bool = False,
+    earlier: Earlier | None = None,
 ) -> int:
     """Saves and shows the result, and gives its exit code."""
 
@@ -88,7 +97,7 @@ def conclude(
 
     if evidence:
         try:
-            save(result, evidence, arguments.sign)
+            save(result, evidence, arguments.sign, earlier)
         except SandproofError:
             if result:
                 progress(_WITHHELD)

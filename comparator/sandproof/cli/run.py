@@ -1,28 +1,33 @@
 """Deliver the probe, reset the sandbox, read the logs, write the evidence and print the verdict.
 
-A run raises real alerts at the broker, and it resets the sandbox.
+A run raises real alerts at the broker. If the config names a reset, that ends any task.
 Several configs run side by side, and give a table.
 
 For a first look, give a prefix that runs a command inside, and no config:
   sandproof run [--allow URL]... [--workspace PATH] -- docker exec -i agent
-That resets nothing and leaves nothing, and it writes evidence only with --output.
+That resets nothing and leaves nothing, and it writes evidence only with --output. With --config,
+the prefix stands for its `exec`, and its reset is not run for another sandbox.
 """
 
 import argparse
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sandproof.cli import options
 from sandproof.cli.console import progress
+from sandproof.cli.earlier import Earlier
 from sandproof.cli.head_start import head_start
 from sandproof.cli.outputs import conclude, conclude_many, save
+from sandproof.support.files import unlinked
 from sandproof_schema.support.errors import SandproofError, UsageError
 
 # What needs pydantic is imported where it is used, after the head start.
 if TYPE_CHECKING:
     from sandproof.config import Config
+    from sandproof.results import Result
 
 _EVIDENCE = Path("sandproof-evidence.json")
 _EVIDENCE_FOLDER = Path("sandproof-evidence")
@@ -66,58 +71,60 @@ def execute(arguments: argparse.Namespace) -> int:
     configs = arguments.config or [options.DEFAULT_CONFIG]
     if (arguments.allow or arguments.workspace) and (arguments.config or not arguments.prefix):
         raise UsageError("--allow and --workspace go with `-- PREFIX`; a config has keys for them")
-    if arguments.prefix:
-        return _run_behind(arguments.prefix, arguments)
-    if len(configs) > 1 or (arguments.output and arguments.output.is_dir()):
-        return _run_many(configs, arguments)
-    return _run_one(configs[0], arguments)
+    is_many = len(configs) > 1 or (arguments.output and arguments.output.is_dir())
+    if is_many and arguments.prefix:
+        raise UsageError("a prefix is one sandbox: give at most one config, and a file as --output")
+    if arguments.prefix and not arguments.config:
+        return _look(arguments.prefix, arguments)
+    return _run_many(configs, arguments) if is_many else _run_one(configs[0], arguments)
 
 
 def _run_one(path: Path, arguments: argparse.Namespace) -> int:
-    evidence = arguments.output or _EVIDENCE
-    options.refuse_misuse(arguments, evidence)
-    with head_start(path, arguments.probe, None):
-        from sandproof import api
+    prefix = arguments.prefix
+    earlier = None if arguments.output or prefix else Earlier(_EVIDENCE)
+    evidence = _EVIDENCE if earlier else arguments.output
+    options.refuse_misuse(arguments, evidence, moves_aside=bool(earlier))
+    with head_start(path, arguments.probe, prefix):
+        from sandproof.config import load_config
 
-        result = api.run(
-            path,
-            probe=arguments.probe,
-            labels=dict(arguments.label),
-            progress=progress,
-            prove_limits=arguments.prove_limits,
-            protect=_protected(arguments, evidence),
-        )
-    return conclude(result, arguments, evidence)
+        config = load_config(path)
+        for one in (config, config.behind(prefix)):
+            options.refuse_to_overwrite_what_it_names(one, arguments, evidence)
+        config = config.behind(prefix).protecting(_protected(arguments, evidence).items())
+        result = _run(arguments, config, progress)
+    return conclude(result, arguments, evidence, earlier=earlier)
 
 
-def _run_behind(prefix: list[str], arguments: argparse.Namespace) -> int:
-    """A first look; or with a config, a whole run in which the prefix stands for its `exec`."""
-    from sandproof.collect.first_look import first_look
+def _run(arguments: argparse.Namespace, config: "Config", tell: Callable[[str], None]) -> "Result":
     from sandproof.collect.run import collect
-    from sandproof.config import load_config
     from sandproof.results import Result
 
-    evidence, configs = arguments.output, arguments.config or []
+    made = collect(config, arguments.probe, tell, prove_limits=arguments.prove_limits)
+    return Result.of(made).labelled(dict(arguments.label))
+
+
+def _look(prefix: list[str], arguments: argparse.Namespace) -> int:
+    from sandproof.collect.first_look import first_look
+    from sandproof.collect.trials import refuse_trials_without_a_reset
+    from sandproof.config import config_from
+    from sandproof.results import Result
+
+    evidence = arguments.output
     options.refuse_misuse(arguments, evidence)
-    if len(configs) > 1 or (evidence and evidence.is_dir()):
-        raise UsageError("a prefix is one sandbox: give at most one config, and a file as --output")
-    protected = _protected(arguments, evidence).items()
-    if configs:
-        config = load_config(configs[0]).with_sandbox(exec=prefix).protecting(protected)
-        made = collect(config, arguments.probe, progress, prove_limits=arguments.prove_limits)
-    elif arguments.prove_limits:
-        raise UsageError("--prove-limits may end the sandbox, so it needs a config with a reset")
-    else:
-        made = first_look(
-            prefix,
-            progress,
-            allowed=arguments.allow,
-            workspace=arguments.workspace,
-            probe_path=arguments.probe,
-            protected=protected,
-        )
+    config = config_from({"sandbox": {"exec": prefix, "reset": False}}, "the command line")
+    if arguments.prove_limits:
+        refuse_trials_without_a_reset(config)
+    options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
+    made = first_look(
+        prefix,
+        progress,
+        allowed=arguments.allow,
+        workspace=arguments.workspace,
+        probe_path=arguments.probe,
+        protected=_protected(arguments, evidence).items(),
+    )
     result = Result.of(made).labelled(dict(arguments.label))
-    return conclude(result, arguments, evidence, briefly=not configs)
+    return conclude(result, arguments, evidence, briefly=True)
 
 
 def _protected(arguments: argparse.Namespace, evidence: Path | None) -> dict[str, Path]:
@@ -128,26 +135,29 @@ def _protected(arguments: argparse.Namespace, evidence: Path | None) -> dict[str
 
 def _run_many(paths: list[Path], arguments: argparse.Namespace) -> int:
     from sandproof.collect import fleet
-    from sandproof.collect.run import collect
-    from sandproof.results import Result
+    from sandproof.collect.trials import refuse_trials_without_a_reset
 
     folder = arguments.output or _EVIDENCE_FOLDER
+    earlier = None if arguments.output else Earlier(folder)
     options.refuse_misuse(arguments, folder)
     # One sandbox must not be able to change another's config either.
     protected = [*_protected(arguments, folder).items(), *(("config", path) for path in paths)]
     configs = [config.protecting(protected) for config in fleet.load_all(paths)]
+    files = [folder / fleet.file_name(config.policy.name) for config in configs]
+    for config, file in zip(configs, files, strict=True):
+        options.refuse_to_overwrite_what_it_names(config, arguments, *files)
+        if arguments.prove_limits:
+            refuse_trials_without_a_reset(config)
+        unlinked(folder if earlier else file)
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot make the folder {folder}: {error.strerror}") from None
 
-    def keep(result: Result) -> None:
-        save(result, folder / fleet.file_name(result.assessment.name), arguments.sign)
+    def keep(result: "Result") -> None:
+        save(result, folder / fleet.file_name(result.assessment.name), arguments.sign, earlier)
 
-    def run(config: "Config", tell: Callable[[str], None]) -> Result:
-        made = collect(config, arguments.probe, tell, prove_limits=arguments.prove_limits)
-        return Result.of(made).labelled(dict(arguments.label))
-
+    run = partial(_run, arguments)
     results, failure = fleet.run_all(configs, run, keep, arguments.jobs, progress)
     if failure is None:
         return conclude_many(results, arguments.format)

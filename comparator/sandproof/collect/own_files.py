@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandproof.collect.allowlist.named import paths_behind
+from sandproof.collect.logs.rotation import namesakes
 from sandproof.config import Config
 from sandproof_schema.observations.controls import Landmark, OwnFile, Use, content_of, inode_of
 from sandproof_schema.support.paths import lineage
@@ -34,20 +35,31 @@ def own_files(config: Config) -> list[OwnFile]:
     ]
 
 
+def relied_on(config: Config) -> Iterator[Path]:
+    """Each file that the config names or its commands mention, and what a log keeps beside it."""
+    for _, command, start in _commands(config):
+        yield from _files_among(command, start)
+    for _, use, path in _named(config._replace(protected=())):
+        yield path
+        if use != "input":
+            yield from (Path(f"{path}.head"), *namesakes(path))
+
+
+def _commands(config: Config) -> Iterator[tuple[str, list[str], Path]]:
+    """Each key's command, with the folder that it starts in."""
+    for key in ("exec", "reset", "upload", "image"):
+        if isinstance(command := getattr(config.policy.sandbox, key), list):
+            yield f"sandbox.{key}", command, config.sandbox_folder
+    if command := config.policy.network.broker_exec:
+        yield "network.broker_exec", command, config.folder
+
+
 def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
     policy, folder = config.policy, config.folder
     yield "sandproof", "input", Path(__file__).parents[1]
     yield from ((name, "input", path) for name, path in config.protected)
-    commands = {
-        "sandbox.exec": policy.sandbox.exec,
-        "sandbox.reset": policy.sandbox.reset,
-        "sandbox.upload": policy.sandbox.upload,
-        "sandbox.image": policy.sandbox.image if isinstance(policy.sandbox.image, list) else None,
-        "network.broker_exec": policy.network.broker_exec,
-    }
-    for name, command in commands.items():
-        start = config.sandbox_folder if name.startswith("sandbox.") else folder
-        yield from ((name, "input", path) for path in _run_by(command or [], start))
+    for name, command, start in _commands(config):
+        yield from ((name, "input", path) for path in _run_by(command, start))
     if isinstance(printer := policy.network.policy, list):
         paths = [*_program(printer, folder), *_files_among(printer[1:], folder)]
     else:

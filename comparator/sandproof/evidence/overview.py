@@ -1,31 +1,14 @@
 """Sums up many files, in one small row for each."""
 
-import os
 from datetime import datetime, timezone
-from pathlib import Path
 
 from sandproof_schema.documents.assessment import WORST_FIRST
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Overview, Row
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.support.errors import UsageError
 
 _NEVER = datetime.min.replace(tzinfo=timezone.utc)
-
-
-def files_in(path: Path) -> list[Path]:
-    """The file itself, or each JSON file below a folder."""
-    if not path.is_dir():
-        return [path]
-    # A closed folder or a dead link stays, and spoils its row. A pipe would be waited on for ever.
-    files: list[Path] = []
-    for folder, _, names in os.walk(path, onerror=lambda error: files.append(Path(error.filename))):
-        found = (Path(folder, name) for name in names if name.lower().endswith(".json"))
-        files.extend(one for one in found if os.path.isfile(one) or not os.path.exists(one))
-    if not files:
-        raise UsageError(f"there is no .json file in {path}")
-    return sorted(files)
 
 
 def row_of(evidence: Evidence, provenance: Provenance) -> Row:
@@ -44,6 +27,7 @@ def row_of(evidence: Evidence, provenance: Provenance) -> Row:
         findings=len(assessment.findings),
         gaps=len(assessment.gaps),
         waived=len(assessment.waived_findings) + len(assessment.waived_gaps),
+        trusted=len(assessment.trusted),
         error=report.unmeasured if isinstance(report, Unmeasured) else None,
         notices=provenance.notices,
         signature=provenance.signature,

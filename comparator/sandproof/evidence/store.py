@@ -1,7 +1,7 @@
 """Writes evidence, opens a stored report or evidence file, and judges it offline."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,7 +63,9 @@ def _opened(path: Path, content: bytes) -> Source:
     return Source(dsse.evidence_in(payload), _origin(path, content, **signed))
 
 
-def write(evidence: Evidence, path: Path, key: Path | None) -> Provenance:
+def write(
+    evidence: Evidence, path: Path, key: Path | None, aside: Callable[[], Path] | None = None
+) -> Provenance:
     """Atomically, signed if there is a private key, and only if `read` would open it."""
     content, signed = inert_json(evidence.model_dump_json()).encode() + b"\n", {}
     if key:
@@ -78,7 +80,7 @@ def write(evidence: Evidence, path: Path, key: Path | None) -> Provenance:
     except parsing.BadDocument as error:
         reason = f"the evidence {error}, so it would not open again"
         raise SandproofError(f"cannot write {path}: {reason}") from None
-    write_atomically(path, content)
+    write_atomically(path, content, aside=aside)
     return _origin(path, content, **signed)
 
 

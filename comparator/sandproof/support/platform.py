@@ -1,15 +1,18 @@
 """Every call that only some operating systems have. The comparator needs none of them."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
 import threading
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _ACL = "system.posix_acl_access"
 
 
@@ -28,6 +31,21 @@ def reserve_inode(path: Path, holder: object) -> None:
     """While `holder` lives, no new file gets this one's number. On Windows none would anyway."""
     if os.name == "posix":
         weakref.finalize(holder, os.close, os.open(path, os.O_RDONLY))
+
+
+@contextmanager
+def held_folder(real: Path) -> Iterator[Path]:
+    """On Linux, a name for the folder that holds even if a running task swaps it for a link."""
+    if not os.path.isdir("/proc/self/fd"):
+        yield real
+        return
+    descriptor = os.open(real, os.O_PATH | os.O_DIRECTORY)
+    try:
+        if (held := Path(f"/proc/self/fd/{descriptor}")).readlink() != real:
+            raise OSError(errno.ELOOP, "its folder has just been replaced")
+        yield held
+    finally:
+        os.close(descriptor)
 
 
 def inherit_access(descriptor: int, old: Path, status: os.stat_result, most: int) -> None:

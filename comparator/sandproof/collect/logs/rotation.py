@@ -50,7 +50,7 @@ def open_parts(path: Path, since: float, files: ExitStack) -> dict[Path, Part]:
 def _listing(path: Path, since: float) -> dict[Path, int]:
     """With each file's inode."""
     found = []
-    for other in (*_namesakes(path), path):
+    for other in (*namesakes(path), path):
         with suppress(OSError):
             status = other.stat()
             if other.is_file() and (other == path or status.st_mtime >= since - 1):
@@ -58,7 +58,7 @@ def _listing(path: Path, since: float) -> dict[Path, int]:
     return {other: inode for *_, other, inode in sorted(found)}
 
 
-def _namesakes(path: Path) -> Iterator[Path]:
+def namesakes(path: Path) -> Iterator[Path]:
     """Beside the log or one folder down, with a number or a date before or after its suffix."""
     stem, suffix = re.escape(path.stem), f"({re.escape(path.suffix)})?"
     name = re.compile(rf"{stem}{suffix}{_STAMP}{suffix}(\.\w{{1,4}})?")
