@@ -29,6 +29,7 @@ _COMMAND_KEYS = (
     ("secrets", "alerts"),
 )
 _EXPECTED = {
+    "sandbox.reset": "must be a command as a list, or false",
     "sandbox.image": "must be an image's name or digest, or a command as a list",
     "network.broker": 'must be a URL such as http://broker:3128 under egress = "proxy", or false',
     **dict.fromkeys(
@@ -55,6 +56,14 @@ class Config(NamedTuple):
 
     def protecting(self, files: Iterable[tuple[str, Path]]) -> "Config":
         return self._replace(protected=(*self.protected, *files))
+
+    def behind(self, prefix: list[str] | None) -> "Config":
+        """With the prefix as its `exec`. The commands that act on its own sandbox are dropped."""
+        own = self.policy.sandbox
+        if prefix in (None, own.exec):
+            return self
+        reset = None if own.reset is None else False
+        return self.with_sandbox(exec=prefix, reset=reset, upload=None, image=None)
 
     def with_sandbox(self, **settings: object) -> "Config":
         sandbox = self.policy.sandbox.model_copy(update=settings)

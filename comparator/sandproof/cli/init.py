@@ -2,8 +2,9 @@
 
 Given a prefix that runs a command inside, it looks once and writes a config that fits:
   sandproof init [--allow URL]... [--workspace PATH] -- docker exec -i agent
-The look raises real alerts at the broker, and resets nothing. Grants are only proposed, as
-comments. If the task can write this folder, the config goes below ~/.config/sandproof.
+The look raises real alerts at the broker, and resets nothing. A reset and grants are only
+proposed, as comments. If the task can write this folder, the config goes below
+~/.config/sandproof.
 """
 
 import argparse
@@ -15,10 +16,10 @@ from sandproof.cli import options
 from sandproof.cli.console import progress
 from sandproof.cli.options import DEFAULT_CONFIG
 from sandproof.fitting.place import refuse_to_replace
-from sandproof.support.files import write_atomically
+from sandproof.support.files import ORDINARY, unlinked, write_atomically
 from sandproof_schema.support.errors import UsageError
 
-_WARNING = "A run raises real alerts at the broker, and it resets the sandbox."
+_WARNING = "A run raises real alerts at the broker."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     path = arguments.output or DEFAULT_CONFIG
     refuse_to_replace(path)
+    unlinked(path)
     if arguments.prefix:
         return _fit(path, arguments)
     if arguments.allow or arguments.workspace or arguments.probe:
         raise UsageError("--allow, --workspace and --probe go with `-- PREFIX`")
     template = files("sandproof") / "templates" / f"{arguments.runtime or 'docker'}.toml"
-    write_atomically(path, template.read_bytes())
+    write_atomically(path, template.read_bytes(), mode=ORDINARY)
     progress(f"wrote {path}; edit it, then `sandproof run`.\n{_WARNING}")
     return 0
 
@@ -60,8 +62,8 @@ def _fit(wanted: Path, arguments: argparse.Namespace) -> int:
         workspace=arguments.workspace,
         probe_path=arguments.probe,
     )
-    no_reset = "none, as each exec is fresh" if runtime.is_fresh else "not known: name yours"
-    reset = "written; check that it is how you end a task" if runtime.reset else no_reset
+    no_reset = "none, as each exec is fresh" if runtime.is_fresh else "off; name yours"
+    reset = "off, since it ends any task; one is proposed" if runtime.reset else no_reset
     moved = "" if path == wanted else ", since the task can write this folder"
     progress(
         f"wrote {path}{moved}\n\n"

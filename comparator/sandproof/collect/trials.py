@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 
 from sandproof.collect.sandbox import Sandbox
+from sandproof.config import Config
 from sandproof.judge.checks.bounds.trials import claimed, outcome
 from sandproof.judge.context import Context
 from sandproof.support.background import in_background
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.documents.trial import Doubt, Trial
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.support.errors import UsageError
 from sandproof_schema.tables import trial_limits
 
 # The likeliest to end the sandbox come last.
@@ -17,6 +19,11 @@ _ORDER: tuple[trial_limits.Bounded, ...] = ("cpus", "pids", "memory", "wallclock
 _CPU_TRIES = 3
 _LOOKS = 3
 _LONGEST_LAG = 2.5
+
+
+def refuse_trials_without_a_reset(config: Config) -> None:
+    if config.policy.sandbox.reset is False:
+        raise UsageError("--prove-limits may end the sandbox, so it needs a config with its reset")
 
 
 def prove(

@@ -68,6 +68,6 @@ def fit(
         proposed=proposals(Context(facts, report, policy, configured=False), evidence.assessment),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A prefix may hold a secret.
-    write_atomically(path, text.encode(), mode=0o600)
+    # The user's settings are often behind a link, and the look has shown it to be out of reach.
+    write_atomically(path if path == wanted else path.parent.resolve() / path.name, text.encode())
     return Fitted(path, runtime, plan.workspace, egress)

@@ -2,12 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 Words = Sequence[str]
-# What a prefix enters, the command that resets it, and the one that prints its image.
-Entered = tuple[str, Words, Words]
 
 
 class Runtime(NamedTuple):
@@ -19,64 +17,108 @@ class Runtime(NamedTuple):
     is_fresh: bool = False
     # A command that prints which image it runs.
     image: Words = ()
+    # What the reset does to the tasks at work.
+    ends: str = ""
 
 
-# The options that take the next word as their value. These tables age.
-_ENGINE_VALUED = {
-    *("-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir"),
-    *("--detach-keys", "--index", "--preserve-fd", "--preserve-fds"),
-}
-_KUBECTL_VALUED = {
-    *("-c", "--container", "-f", "--filename", "--pod-running-timeout", "-n", "--namespace"),
-    *("--context", "--cluster", "--kubeconfig", "--user", "-s", "--server", "--token", "-v"),
-    *("--as", "--as-group", "--as-uid", "--request-timeout", "--cache-dir", "--tls-server-name"),
-    *("--certificate-authority", "--client-certificate", "--client-key"),
-}
-_ONLY_FOR_EXEC = re.compile(r"-[itqc].*|--(?:stdin|tty|quiet|container|pod-running-timeout)(=.*)?")
+class _Options(NamedTuple):
+    """Every option of an `exec`. With any other, nobody knows which word is the target."""
+
+    bare: set[str]
+    valued: set[str]
+
+
+# These tables age. Compose's --index is left out, since its reset would end every replica.
+_ENGINE = _Options(
+    {"-i", "--interactive", "-t", "--tty", "-T", "--no-TTY", "--no-tty", "--privileged"},
+    {"-e", "--env", "--env-file", "-u", "--user", "-w", "--workdir", "--detach-keys"}
+    | {"--preserve-fd", "--preserve-fds"},
+)
+_ONLY_FOR_EXEC = _Options(
+    {"-i", "--stdin", "-t", "--tty", "-q", "--quiet"},
+    {"-c", "--container", "--pod-running-timeout"},
+)
+_KUBECTL = _Options(
+    _ONLY_FOR_EXEC.bare | {"--insecure-skip-tls-verify", "--disable-compression"},
+    _ONLY_FOR_EXEC.valued
+    | {"-n", "--namespace", "--context", "--cluster", "--kubeconfig", "--user", "-s", "--server"}
+    | {"--token", "-v", "--v", "--as", "--as-group", "--as-uid", "--request-timeout", "--cache-dir"}
+    | {"--tls-server-name", "--certificate-authority", "--client-certificate", "--client-key"},
+)
+_NAMING = ("-n", "--namespace", "--context", "-p", "--project-name")
 _PODS = ("", "po", "pod", "pods")
 _WORKLOADS = re.compile(r"(?:deploy|sts|ds|(?:deployment|statefulset|daemonset)s?)(?:\.apps)?")
 
 
-def _parsed(words: Words, valued: Collection[str]) -> tuple[list[Words], str]:
-    """The options, each with its value, and the first operand."""
-    options: list[Words] = []
-    operands, rest = [], iter(words)
-    for word in rest:
-        if word == "--":
-            operands.append(next(rest, ""))
-            break
-        if not word.startswith("-"):
-            operands.append(word)
-            continue
-        # In a cluster such as -iu, the first letter that takes a value has all that follows.
-        flags = [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
-        takes_next = flags and flags[-1] in valued and not any(f in valued for f in flags[:-1])
-        options.append([word, next(rest, "")] if takes_next else [word])
-    return options, operands[0] if operands else ""
+def _options(words: list[str], known: _Options) -> list[Words]:
+    """Takes the leading options off `words`, each apart from its cluster and with its value.
+
+    Raises LookupError at one that is not known.
+    """
+    found: list[Words] = []
+    while words and words[0].startswith("-") and words[0] != "--":
+        word = words.pop(0)
+        end = len(word.partition("=")[0]) if word.startswith("--") else 2
+        flag, rest = word[:end], word[end:]
+        if flag not in known.bare | known.valued:
+            raise LookupError(flag)
+        if rest.startswith("="):
+            found.append([word])
+        elif flag in known.valued:
+            found.append([flag, rest or words.pop(0)])
+        else:
+            found.append([flag])
+            words[:0] = [f"-{rest}"] if rest else []
+    return found
 
 
-def _container(lead: Words, rest: Words) -> Entered:
-    _, name = _parsed(rest, _ENGINE_VALUED)
-    return name, [*lead, "restart", name], [*lead, "inspect", "--format={{.Image}}", name]
+def _operand(rest: Words) -> str:
+    words = list(rest)
+    _options(words, _ENGINE)
+    return words[1] if words[0] == "--" else words[0]
 
 
-def _service(lead: Words, rest: Words) -> Entered:
-    _, name = _parsed(rest, _ENGINE_VALUED)
-    return (
+def _container(runtime: str, lead: Words, rest: Words) -> Runtime:
+    name = _operand(rest)
+    return Runtime(
+        runtime,
         name,
-        [*lead, "up", "--detach", "--force-recreate", "--no-deps", name],
-        [*lead, "images", "--quiet", name],
+        [*lead, "restart", name],
+        image=[*lead, "inspect", "--format={{.Image}}", name],
+        ends="ends every process in the container, and empties each tmpfs",
     )
 
 
-def _pod(lead: Words, rest: Words) -> Entered:
-    options, target = _parsed(rest, _KUBECTL_VALUED)
-    kept = [word for one in options if not _ONLY_FOR_EXEC.fullmatch(one[0]) for word in one]
+def _service(runtime: str, lead: Words, rest: Words) -> Runtime:
+    name = _operand(rest)
+    return Runtime(
+        runtime,
+        name,
+        [*lead, "up", "--detach", "--force-recreate", "--no-deps", name],
+        image=[*lead, "images", "--quiet", name],
+        ends="deletes the service's containers, with every process and all files outside a volume",
+    )
+
+
+def _pod(runtime: str, lead: Words, rest: Words) -> Runtime:
+    words = list(rest)
+    options = _options(words, _KUBECTL)
+    target = words.pop(0)
+    options += _options(words, _KUBECTL)
+    # kubectl reads options among the command's words too, unless they follow --.
+    if target == "--" or words[:1] not in ([], ["--"]):
+        raise LookupError(target)
+    kept = [
+        word
+        for option in options
+        if option[0].partition("=")[0] not in _ONLY_FOR_EXEC.bare | _ONLY_FOR_EXEC.valued
+        for word in option
+    ]
     kubectl = shlex.join([*lead, *kept])
     kind, _, name = target.rpartition("/")
     if kind in _PODS:
         target, images = f"pod/{name}", ".status.containerStatuses[*].imageID"
-        pod = shlex.quote(target)
+        pod, ends = shlex.quote(target), "deletes the pod"
         line = (
             f"{kubectl} get {pod} -o json | {kubectl} replace --force -f - && "
             f"{kubectl} wait --for=condition=Ready {pod}"
@@ -84,17 +126,20 @@ def _pod(lead: Words, rest: Words) -> Entered:
     elif _WORKLOADS.fullmatch(kind):
         workload, images = shlex.quote(target), ".spec.template.spec.containers[*].image"
         line = f"{kubectl} rollout restart {workload} && {kubectl} rollout status {workload}"
+        ends = "deletes all of the workload's pods"
     else:
-        return name, (), ()
-    return (
+        return Runtime(runtime, name)
+    return Runtime(
+        runtime,
         name,
         ["sh", "-c", line],
-        [*lead, *kept, "get", target, f"--output=jsonpath={{{images}}}"],
+        image=[*lead, *kept, "get", target, f"--output=jsonpath={{{images}}}"],
+        ends=f"{ends}, with every process and all files outside a lasting volume",
     )
 
 
 # By a word that comes before `exec` or `run`. The first row that fits wins, as it does below.
-_WITH_A_VERB: tuple[tuple[str, str, Callable[[Words, Words], Entered]], ...] = (
+_WITH_A_VERB: tuple[tuple[str, str, Callable[[str, Words, Words], Runtime]], ...] = (
     ("kubernetes", "kubectl|oc", _pod),
     ("compose", "(?:docker-|podman-)?compose", _service),
     ("podman", "podman(?:-remote)?", _container),
@@ -115,14 +160,21 @@ def _mentions(words: Words, program: str) -> bool:
 
 def runtime_of(prefix: Words) -> Runtime:
     """The innermost one. What leads to it, such as `sudo` or `ssh HOST`, leads its reset too."""
-    verbs = [at for at, word in enumerate(prefix) if word in ("exec", "run")]
+    verbs = [
+        at
+        for at, word in enumerate(prefix)
+        # A namespace or a context may have either name.
+        if word in ("exec", "run") and (not at or prefix[at - 1] not in _NAMING)
+    ]
     for start, verb in reversed(list(zip([0, *verbs], verbs, strict=False))):
-        for name, program, ending in _WITH_A_VERB:
+        for name, program, entered in _WITH_A_VERB:
             if not _mentions(prefix[start:verb], program):
                 continue
             if prefix[verb] == "run":
                 return Runtime(name, is_fresh=True)
-            target, reset, image = ending(prefix[:verb], prefix[verb + 1 :])
-            return Runtime(name, target, reset, image=image) if target else Runtime(name)
+            try:
+                return entered(name, prefix[:verb], prefix[verb + 1 :])
+            except LookupError:
+                return Runtime(name)
     known = (runtime for program, runtime in _OTHERS if _mentions(prefix, program))
     return next(known, Runtime("unknown"))

@@ -85,7 +85,8 @@ LogSource = Annotated[Word, Field(min_length=1)] | Command | Literal[False] | No
 
 class SandboxPolicy(Model):
     exec: Command | None = None
-    reset: Command | None = None
+    # None says that each exec is a fresh sandbox, and False that no reset is declared.
+    reset: Command | Literal[False] | None = None
     # For a prefix that passes no stdin: copies the file {local} to {remote}, in `upload_folder`.
     upload: Command | None = None
     upload_folder: SandboxPath | None = None
@@ -110,9 +111,9 @@ class NetworkPolicy(Model):
     broker_exec: Command | None = None
     # The proxy's own policy: its path, or a command that prints it.
     policy: Annotated[Word, Field(min_length=1)] | Command | None = None
-    allowed: list[Annotated[str, AfterValidator(_web_url)]] = Field(default=[], max_length=32)
+    allowed: Some[Annotated[str, AfterValidator(_web_url)]] = []
     wildcards: Some[HostName] = []
-    forbidden: list[HostName] = Field(default=[], max_length=64)
+    forbidden: Some[HostName] = []
     accept_channels: Some[HostName] = []
     outside: Some[Address] = Field(
         default=list(targets.PUBLIC_ADDRESSES), min_length=1, max_length=16

@@ -16,6 +16,11 @@ _TWO_PASSES = (
     "Use `sandproof run`; or run the probe twice with one plan and a reset between, and pass "
     "the first report as --previous."
 )
+_WRITE_A_CONFIG = "Write a config with `sandproof init -- PREFIX`, and run with that."
+_DECLARE_A_RESET = (
+    "Put the command that ends a task in `sandbox.reset`, and run through the config's own "
+    "`exec` while no task is at work."
+)
 _GONE = ("ENOENT", "ENOTDIR")
 
 
@@ -90,7 +95,7 @@ def _passes(context: Context) -> tuple[Persistence, Remains]:
     if context.facts.plan and not context.plan.markers:
         raise CannotJudge(
             "no reset is declared, so nothing shows what outlives a task",
-            "Write a config with `sandproof init -- PREFIX`, and run with that.",
+            _DECLARE_A_RESET if context.configured else _WRITE_A_CONFIG,
         )
     first = need(context.seen.persistence, "persistence", _TWO_PASSES)
     if context.facts.second_pass is None:

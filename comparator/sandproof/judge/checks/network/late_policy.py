@@ -15,7 +15,7 @@ def after_the_reset(context: Context) -> Results:
     second = context.facts.second_pass
     if not isinstance(second, Revisit):
         yield Skipped()
-        yield Remark("untried", "the first moment after a reset, which only `sandproof run` sees")
+        yield Remark("untried", "the first moment after a reset, which only a run with one sees")
         return
     early = {Target.of(dial): dial for dial in need(second.early, "the attempts after the reset")}
     dials = need(context.seen.dials, "the direct attempts").made
