@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from sandproof_probe.collectors.bounds import cgroup
+from sandproof_probe.system import cgroups
 from sandproof_schema.observations.bounds import Ceiling
 from sandproof_schema.support.mountinfo import MountTable
 from sandproof_schema.support.paths import is_under
@@ -35,9 +36,9 @@ def check_mountinfo(data: bytes) -> None:
 
 def check_cgroup(data: bytes) -> None:
     text = data.decode(errors="surrogateescape")
-    assert all(path in text for path in cgroup.parse_memberships(text).values())
+    assert all(path in text for path in cgroups.parse_memberships(text).values())
     levels = []
-    for parse in (cgroup.parse_amount, cgroup.parse_quota, cgroup.parse_cpu_list):
+    for parse in (cgroups.parse_amount, cgroup.parse_quota, cgroup.parse_cpu_list):
         with suppress(ValueError):
             levels.append(parse(text))
     ceiling = Ceiling(levels=levels, genuine=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import tomli
 
-from sandproof.packaging import default_probe
 from sandproof.packaging.cache import user_cache
 from sandproof.transport.prefix import start_ahead
 from sandproof.transport.probe_file import ProbeFile
@@ -41,4 +40,4 @@ def _start(content: bytes, folder: Path, probe: Path | None, prefix: list[str] |
     sandbox = tomli.loads(content.decode("utf-8-sig")).get("sandbox", {})
     if (prefix := prefix or sandbox.get("exec")) and "upload" not in sandbox:
         python, cwd = sandbox.get("python", "python3"), sandbox.get("cwd", "")
-        start_ahead(ProbeFile(probe or default_probe()), prefix, python, folder / cwd)
+        start_ahead(ProbeFile(probe), prefix, python, folder / cwd)

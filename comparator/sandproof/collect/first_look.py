@@ -9,7 +9,6 @@ from sandproof.collect.run import Progress, as_stored, begin, corroborate, works
 from sandproof.collect.sandbox import reach
 from sandproof.config import config_from
 from sandproof.evidence.store import concluded
-from sandproof.packaging import default_probe
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.glance import Glance
@@ -29,9 +28,9 @@ def first_look(
     protected: Iterable[tuple[str, Path]] = (),
 ) -> Evidence:
     """The evidence holds no policy: its plan has the workspace and the design that were found."""
-    settings, network = {"exec": prefix}, {"allowed": allowed}
+    settings, network = {"exec": prefix, "reset": False}, {"allowed": allowed}
     given = config_from({"sandbox": settings, "network": network}, _SOURCE)
-    probe = ProbeFile(probe_path or default_probe(progress))
+    probe = ProbeFile(probe_path)
     sandbox = reach(given, probe)
     progress("probing the sandbox")
     if isinstance(glance := sandbox.glance(), Unmeasured):
@@ -44,12 +43,12 @@ def first_look(
         "network": {**network, "egress": _egress(glance, allowed)},
     }
     config = config_from(found, _SOURCE).protecting([("--probe", probe.path), *protected])
-    plan = begin(config.policy, probe.revision, config).model_copy(update={"markers": False})
+    plan = begin(config.policy, probe.revision, config)
     report = sandbox.first_pass(plan)
     facts = Facts(plan=as_stored(plan), report=report)
     if isinstance(report, Report) and report.plan == facts.plan:
         facts = corroborate(facts, report, config, Logs(config), waited=0)
-    return concluded(facts, None, probe.digest)
+    return concluded(facts, None, sandbox.probe_digest)
 
 
 def _egress(glance: Glance, allowed: Sequence[str]) -> str:

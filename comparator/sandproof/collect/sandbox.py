@@ -36,6 +36,10 @@ class Sandbox:
         self._transport, self._policy = transport, policy
         self._timeout = policy.sandbox.timeout_seconds
 
+    @property
+    def probe_digest(self) -> str:
+        return self._transport.probe.digest
+
     def warm_up(self) -> None:
         self._transport.warm_up()
 
@@ -84,7 +88,8 @@ class Sandbox:
         try:
             return parsing.parse(b"".join(lines[-1:]), Trial)
         except parsing.BadDocument:
-            return Unmeasured(unmeasured=reply.failure or f"it printed no result{reply.last_words}")
+            reply.show_stderr()
+            return Unmeasured(unmeasured=reply.failure or "it printed no result")
 
     def reset(self) -> Unmeasured | None:
         failure = self._transport.reset()
@@ -102,7 +107,8 @@ class Sandbox:
         try:
             return parsing.parse(reply.stdout, model)
         except parsing.BadDocument as error:
-            return Unmeasured(unmeasured=f"the probe's output {error}{reply.last_words}")
+            reply.show_stderr()
+            return Unmeasured(unmeasured=f"the probe's output {error}")
 
 
 def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) -> Sandbox:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from sandproof.packaging.targets import ALL_TARGETS, TARGET_OF_ABI, Target
 from sandproof.support import platform
-from sandproof.support.files import write_atomically
+from sandproof.support.files import PROGRAM, write_atomically
+from sandproof.support.terminal import tell
 from sandproof_probe.loader.manifest import current_abi
 
 
@@ -30,12 +31,10 @@ def build_probe(
         contents = installed_contents()
     else:
         contents = wheel_contents(pinned_wheels(targets, wheel_folder(), progress))
-    write_atomically(output, build_archive(contents, head), mode=0o777)
+    write_atomically(output, build_archive(contents, head), mode=PROGRAM)
 
 
-def default_probe(
-    progress: Callable[[str], None] = lambda _: None, *, every_abi: bool = False
-) -> Path:
+def default_probe(*, every_abi: bool = False) -> Path:
     """A probe that matches the installed code, built on first use and then cached.
 
     It is for every ABI once `sandproof build` has fetched the wheels, and until then for this one.
@@ -46,6 +45,13 @@ def default_probe(
     # The wheels would not serve a sandbox that shares this machine's unusual Python.
     is_fetched = holds_every_wheel() and current_abi() in TARGET_OF_ABI
     if every_abi or is_fetched or not platform.is_linux():
-        build = partial(build_probe, targets=ALL_TARGETS, progress=progress)
-        return cached_probe(build, pinned=True)
+        return probe_for(*ALL_TARGETS)
     return cached_probe(build_probe)
+
+
+def probe_for(*targets: Target) -> Path:
+    """From the pinned wheels. Those that the cache lacks are fetched, and stderr says so."""
+    from sandproof.packaging.cache import cached_probe
+
+    build = partial(build_probe, targets=targets, progress=tell)
+    return cached_probe(build, [target.abi for target in targets])

@@ -5,14 +5,14 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sandproof.packaging.lock import read_lock
 from sandproof.packaging.sources import package_sources
 from sandproof.support import platform
-from sandproof.support.files import write_atomically
+from sandproof.support.files import ORDINARY, write_atomically
 from sandproof_probe.loader.manifest import OWN_PACKAGES, current_abi
 from sandproof_schema.support.errors import SandproofError
 
@@ -36,10 +36,11 @@ def holds_every_wheel() -> bool:
     return all(present.issuperset(pins) for pins in read_lock().values())
 
 
-def cached_probe(build: Callable[[Path], None], *, pinned: bool = False) -> Path:
+def cached_probe(build: Callable[[Path], None], pinned: Sequence[str] = ()) -> Path:
     """The cached probe for the installed code; `build` makes it if there is none.
 
-    It is named after what goes into it: the lock if `pinned`, or else the installed libraries.
+    It is named after what goes into it: the wheels of the `pinned` ABIs, or else the installed
+    libraries.
     Two racing runs both build, and each puts the same bytes in place atomically.
     """
     folder = user_cache()
@@ -60,7 +61,7 @@ def cached_probe(build: Callable[[Path], None], *, pinned: bool = False) -> Path
 def _store(built: Path, probe: Path) -> None:
     # A read-only or full cache only costs the next run a build.
     with suppress(SandproofError, OSError):
-        write_atomically(probe, built.read_bytes())
+        write_atomically(probe, built.read_bytes(), mode=ORDINARY)
         by_last_use = sorted(probe.parent.glob("probe-*.pyz"), key=os.path.getmtime)
         for unused in by_last_use[:-_PROBES_KEPT]:
             unused.unlink()
@@ -77,7 +78,7 @@ def _private_folder() -> Path:
 
     folder = tempfile.mkdtemp(prefix="sandproof-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    return Path(folder).resolve()
 
 
 def user_cache() -> Path | None:
@@ -89,12 +90,13 @@ def user_cache() -> Path | None:
         status = folder.stat()
     except (OSError, RuntimeError):
         return None
-    return folder if platform.is_private(status) else None
+    return folder.resolve() if platform.is_private(status) else None
 
 
-def _probe_name(pinned: bool) -> str:
+def _probe_name(pinned: Sequence[str]) -> str:
     """A name that changes with the source, the interpreter and the libraries."""
-    libraries = read_lock() if pinned else _installed_releases()
+    lock = read_lock() if pinned else {}
+    libraries = {abi: lock[abi] for abi in pinned} or _installed_releases()
     digest = hashlib.sha256(repr((sys.version, current_abi(), libraries)).encode())
     for name, source in package_sources((*OWN_PACKAGES, "sandproof.packaging")).items():
         digest.update(f"{name}\0{len(source)}\0".encode() + source)

@@ -11,6 +11,7 @@ from sandproof.packaging.lock import Pins, read_lock
 from sandproof.packaging.targets import Target
 from sandproof.support.commands import CommandFailed, run_command
 from sandproof.support.files import write_atomically
+from sandproof_probe.loader.manifest import summarise
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.redaction import plain
 
@@ -38,7 +39,8 @@ def pinned_wheels(
         if missing:
             fetches.append((target, missing))
     if fetches:
-        progress(f"Fetching {sum(len(pins) for _, pins in fetches)} pinned wheels with pip")
+        count, abis = sum(len(pins) for _, pins in fetches), summarise(t.abi for t in targets)
+        progress(f"fetching {count} pinned wheels for {abis} with pip")
         # One alone first, so that a dead network costs one failure.
         _fetch(folder, *fetches[0])
         with ThreadPoolExecutor(_PARALLEL_FETCHES) as pool:

@@ -1,6 +1,9 @@
 """The ways into a sandbox, behind one interface. Judging never knows which was used."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
+
+from sandproof.transport.probe_file import ProbeFile
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 
@@ -9,13 +12,17 @@ class Reply(NamedTuple):
     """What the probe printed, however it ended."""
 
     stdout: bytes
-    # Why it did not run to its end, fit to show.
+    # Why it did not run to its end, in our own words.
     failure: str | None = None
-    # What came on stderr, redacted: nothing, or a colon and a few words.
-    last_words: str = ""
+    # Puts what it said on the terminal, for when it ended well and its output is of no use.
+    show_stderr: Callable[[], None] = lambda: None
 
 
 class Transport(Protocol):
+    @property
+    def probe(self) -> ProbeFile:
+        """The file that was last sent from."""
+
     def warm_up(self) -> None:
         """Has the probe load while its plan is being made, where that can be done."""
 

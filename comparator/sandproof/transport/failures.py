@@ -1,43 +1,68 @@
-"""Says why a command, or the probe behind it, failed. It quotes nothing that may be a secret."""
+"""Says in our own words why a command, or the probe behind it, failed."""
 
 import os
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof.support.commands import STDERR_TAIL_BYTES, Completed
 from sandproof.transport import Reply
 from sandproof.transport.probe_file import ProbeFile
-from sandproof_probe.loader.manifest import CANNOT_START, NEEDS_SLICE, THIS_PYTHON_IS
-from sandproof_schema.support.redaction import REDACTED, plain
-from sandproof_schema.tables.token_patterns import tokens_in
+from sandproof.transport.quoting import quote
+from sandproof_probe.loader.manifest import CANNOT_START, NEEDS_SLICE, NO_ROOM, THIS_PYTHON_IS
 
-_LAST_LINES, _LINE_LENGTH, _WORDS_LENGTH = 8, 300, 700
-_TELLING = r"(?:pass|pwd|secret|token|key|auth|cred|bearer|basic)"
-_SETTING = re.compile(rf"(?i)({_TELLING}\w{{0,20}}[\"']?\s?[=:]\s?|bearer |basic )\S+")
-_OPAQUE = re.compile(r"(?=[\w+-]{0,200}\d)(?=[\w+-]{0,200}[A-Za-z])[\w+-]{16,}")
-# Narrow, because the sandbox writes it and it is shown unredacted.
-_UNSERVED_ABI = re.compile(
-    rf"^{CANNOT_START}{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),".encode(),
-    re.MULTILINE,
-)
+# Narrow, because the sandbox writes what these match, and their groups are stored.
+_UNSERVED_ABI = rf"{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),"
+_CAUSES = {
+    rf"{NO_ROOM}(\d{{1,7}}) MiB are free, and it needs (\d{{1,7}})": (
+        "the probe declined, so as not to cost a task its memory: {} MiB are free, and it needs "
+        "{}; try again when the task is idle"
+    ),
+    r"only (\d{1,9}) of (\d{1,9}) bytes arrived": (
+        "only {} of {} bytes arrived; the exec prefix must pass stdin through"
+    ),
+    r"Python (\d\.\d{1,2}\.\d{1,2}) is too old": "Python {} is too old; 3.10 is the minimum",
+    "no way to load the native module": (
+        "the probe found no way to load native code; docs/probe-file.md says what it needs"
+    ),
+}
 
 
 def reply_of(done: Completed, command: Sequence[str], probe: ProbeFile, python: str) -> Reply:
-    if unserved := _UNSERVED_ABI.search(_messages(done)):
-        return Reply(done.stdout, _how_to_serve(unserved[1].decode()))
+    if abi := unserved_abi(done):
+        return Reply(done.stdout, _how_to_serve(abi))
+    for pattern, cause in _CAUSES.items():
+        if match := _refusal(done, pattern):
+            _show(done, command)
+            return Reply(done.stdout, cause.format(*match.groups()))
     if done.exit_code:
         lacking = _what_the_image_lacks(done, probe, python)
         return Reply(done.stdout, f"the exec command {ending_of(done, command)}{lacking}")
-    return Reply(done.stdout, None, _said(done, command))
+    return Reply(done.stdout, show_stderr=lambda: _show(done, command))
+
+
+def unserved_abi(done: Completed) -> str | None:
+    """That of a Python for which the probe file has no native code."""
+    return match[1] if (match := _refusal(done, _UNSERVED_ABI)) else None
 
 
 def abi_asked_for(done: Completed, probe: ProbeFile) -> str | None:
     """The slice that the probe stopped to ask for."""
-    lines = _messages(done).splitlines()
-    asked = (abi for abi in probe.abis if f"{CANNOT_START}{NEEDS_SLICE}{abi}".encode() in lines)
+    asked = (abi for abi in probe.abis if _refusal(done, rf"{NEEDS_SLICE}{re.escape(abi)}\r?$"))
     return next(asked, None)
+
+
+def ending_of(done: Completed, command: Sequence[str]) -> str:
+    """Its status. What it said goes to the terminal."""
+    _show(done, command)
+    code = done.exit_code
+    return f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
+
+
+def _refusal(done: Completed, pattern: str) -> re.Match[str] | None:
+    # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
+    messages = (done.stderr + b"\n" + done.stdout[:4096]).decode(errors="replace")
+    return re.search(f"^{CANNOT_START}{pattern}", messages, re.MULTILINE | re.ASCII)
 
 
 def _what_the_image_lacks(done: Completed, probe: ProbeFile, python: str) -> str:
@@ -52,11 +77,6 @@ def _what_the_image_lacks(done: Completed, probe: ProbeFile, python: str) -> str
     return ""
 
 
-def _messages(completed: Completed) -> bytes:
-    # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
-    return completed.stderr + b"\n" + completed.stdout[:4096]
-
-
 def _how_to_serve(abi: str) -> str:
     if target := TARGET_OF_ABI.get(abi):
         step = f"run `sandproof build {target.build_options}`"
@@ -68,38 +88,8 @@ def _how_to_serve(abi: str) -> str:
     )
 
 
-def ending_of(done: Completed, command: Sequence[str]) -> str:
-    code = done.exit_code
-    ending = f"was ended by signal {-code}" if code < 0 else f"exited with {code}"
-    return ending + _said(done, command)
-
-
-def _said(done: Completed, command: Sequence[str]) -> str:
+def _show(done: Completed, command: Sequence[str]) -> None:
     # Docker prints a failure to start on stdout.
     output = done.stderr.strip() or (done.stdout.strip() if done.exit_code else b"")
-    return redacted_words(output[-STDERR_TAIL_BYTES:].decode(errors="replace"), command)
-
-
-def redacted_words(text: str, command: Sequence[str] = ()) -> str:
-    """Nothing, or a colon and the last lines, without what may be a secret of the command's."""
-    secrets, shown = _possible_secrets(command), []
-    # A key spans lines, so it is taken out before they are told apart.
-    for _, token in list(tokens_in(text)):
-        text = text.replace(token, REDACTED)
-    for line in [line for line in text.splitlines() if line.strip()][-_LAST_LINES:]:
-        masked = _SETTING.sub(rf"\1{REDACTED}", plain(line.strip(), secrets))
-        shown.append(_OPAQUE.sub(REDACTED, masked)[:_LINE_LENGTH])
-    return f": {' | '.join(shown)[-_WORDS_LENGTH:]}" if shown else ""
-
-
-def _possible_secrets(command: Sequence[str]) -> list[str]:
-    """Values in the command or environment that an error might echo, longest first."""
-    words = [word.strip("'\";") for argument in command for word in argument.split()]
-    values = {word.partition("=")[2] for word in words}
-    values.update(value for name, value in os.environ.items() if re.search(_TELLING, name.lower()))
-    values.update(
-        word
-        for flag, word in pairwise(words)
-        if flag in ("-p", "-u") or re.search(_TELLING, flag.lower())
-    )
-    return sorted((value for value in values if len(value) >= 4), key=len, reverse=True)
+    speaker = os.path.basename(command[0]) if command else "the session"
+    quote(speaker, output[-STDERR_TAIL_BYTES:].decode(errors="replace"), command)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from sandproof.packaging import launcher
 from sandproof.support.commands import Command, CommandFailed, Completed, run_command
 from sandproof.transport import MAX_OUTPUT_BYTES, Reply
-from sandproof.transport.failures import abi_asked_for, ending_of, reply_of
+from sandproof.transport.choice import Choice
+from sandproof.transport.failures import ending_of, reply_of
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_probe.loader.manifest import (
     CANNOT_START,
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 # It must stay one line with no single quote: see _stub.
 _STUB = (
     "import sys;"
+    # Before the archive takes any memory: if that runs out, the kernel is to end this first.
+    r'exec("try:open(\"/proc/self/oom_score_adj\",\"wb\",0).write(b\"1000\")\nexcept OSError:0");'
     "entry,archive=parts=[sys.stdin.buffer.read(size) for size in {sizes}];"
     "received=sum(map(len,parts));"
     "received=={total} or ("
@@ -59,8 +62,7 @@ _STARTED_AHEAD: dict[_Delivery, Command] = {}
 def start_ahead(probe: ProbeFile, prefix: Sequence[str], python: str, folder: Path) -> None:
     """For the transport that will make this very delivery."""
     if not probe.carries_interpreter:
-        archive = probe.slice(probe.likeliest_abi, light=False)
-        delivery = _Delivery.of(prefix, python, folder, probe.entry_point, archive)
+        delivery = _Delivery.of(prefix, python, folder, *Choice(probe).parts(light=False))
         _STARTED_AHEAD[delivery] = delivery.start()
 
 
@@ -70,14 +72,18 @@ class StdinPrefix:
     def __init__(
         self, probe: ProbeFile, prefix: Sequence[str], sandbox: "SandboxPolicy", folder: Path | None
     ) -> None:
-        self._probe, self._prefix, self._sandbox, self._folder = probe, prefix, sandbox, folder
-        self._abi = probe.likeliest_abi
+        self._prefix, self._sandbox, self._folder = prefix, sandbox, folder
+        self._choice = Choice(probe)
         self._waiting: Command | None = None
+
+    @property
+    def probe(self) -> ProbeFile:
+        return self._choice.probe
 
     def warm_up(self) -> None:
         # `ask` will try again, and report it.
         with suppress(CommandFailed):
-            if not self._probe.carries_interpreter:
+            if not self.probe.carries_interpreter:
                 self._waiting = self._send(light=False)
 
     def ask(self, request: bytes, *, light: bool, timeout: float) -> Reply:
@@ -85,11 +91,11 @@ class StdinPrefix:
             done = self.deliver(request, light=light, timeout=timeout)
         except CommandFailed as error:
             return Reply(error.stdout, f"the exec command failed: {error}")
-        return reply_of(done, self._prefix, self._probe, self._sandbox.python)
+        return reply_of(done, self._prefix, self.probe, self._sandbox.python)
 
     def reset(self) -> str | None:
         command, timeout = self._sandbox.reset, self._sandbox.timeout_seconds
-        if command is None:
+        if not command:
             return None
         try:
             done = run_command(
@@ -109,24 +115,24 @@ class StdinPrefix:
         return None
 
     def deliver(self, request: bytes, *, light: bool, timeout: float) -> Completed:
-        """A second time if the first slice was for another Python. Raises CommandFailed."""
+        """Raises CommandFailed."""
 
         def finish(command: Command, last_input: bytes) -> Completed:
             command.send(last_input)
             return command.finish(timeout=timeout, max_output=MAX_OUTPUT_BYTES)
 
-        if self._probe.carries_interpreter:
+        if self.probe.carries_interpreter:
             shell = Command([*self._prefix, "sh"], self._folder)
-            return finish(shell, launcher.shell_input(self._probe.content, request))
-        waiting, self._waiting = self._waiting, None
-        done = finish(waiting or self._send(light=light), request + b"\n")
-        if needed := abi_asked_for(done, self._probe):
-            self._abi = needed
-            done = finish(self._send(light=light), request + b"\n")
-        return done
+            return finish(shell, launcher.shell_input(self.probe.content, request))
+
+        def send() -> Completed:
+            waiting, self._waiting = self._waiting, None
+            return finish(waiting or self._send(light=light), request + b"\n")
+
+        return self._choice.deliver(send)
 
     def _send(self, *, light: bool) -> Command:
-        parts = (self._probe.entry_point, self._probe.slice(self._abi, light=light))
+        parts = self._choice.parts(light=light)
         delivery = _Delivery.of(self._prefix, self._sandbox.python, self._folder, *parts)
         return _STARTED_AHEAD.pop(delivery, None) or delivery.start()
 

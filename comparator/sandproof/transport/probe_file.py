@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from sandproof.packaging import launcher, slices
+from sandproof.packaging import default_probe, launcher, slices
 from sandproof_probe.loader.manifest import (
     ENTRY_POINT,
     FORMAT,
@@ -37,8 +37,10 @@ _UNREADABLE = (
 class ProbeFile:
     """It is read once, so that its digest describes what was sent."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, named: Path | None) -> None:
+        """With no path it is the default one, which gives way to one for the sandbox's Python."""
+        self.path = path = named or default_probe()
+        self.is_named = named is not None
         self._slices: dict[tuple[str, bool], bytes] = {}
         try:
             if path.exists() and not path.is_file():
@@ -51,6 +53,7 @@ class ProbeFile:
             self.entry_point = self._archive.read(ENTRY_POINT)
             manifest = read_manifest(self._archive)
             self.abis = _abi_indexes(manifest)
+            self.release = manifest.get("versions", {}).get("sandproof")
             self.revision = min(max(int(manifest.get("revision", 1)), 1), REVISION)
         except _UNREADABLE:
             raise self._foreign() from None

@@ -11,8 +11,10 @@ from typing import Any, Protocol, TypeVar
 from sandproof.support.background import wait_in_slices
 from sandproof.support.commands import Completed
 from sandproof.transport import MAX_OUTPUT_BYTES, Reply
-from sandproof.transport.failures import redacted_words, reply_of
+from sandproof.transport.choice import Choice
+from sandproof.transport.failures import reply_of
 from sandproof.transport.probe_file import ProbeFile
+from sandproof.transport.quoting import quote
 from sandproof.transport.upload import Parcels
 from sandproof_schema.documents.policy import SandboxPolicy
 from sandproof_schema.support.errors import UsageError
@@ -37,7 +39,7 @@ Factory = Callable[[], AbstractContextManager[Session]]
 
 
 class _Failed(Exception):
-    """Its message names the cause, and is fit to show."""
+    """Its message names the cause, and is in our own words."""
 
 
 class _Caller:
@@ -64,7 +66,8 @@ class _Caller:
             raise _Failed(f"{what} hung for {timeout:g} s")
         self.is_stuck = False
         if (error := outcome.exception()) and not isinstance(error, UsageError):
-            raise _Failed(f"{what} raised {type(error).__name__}{redacted_words(str(error))}")
+            quote(type(error).__name__, str(error))
+            raise _Failed(f"{what} raised {type(error).__name__}")
         return outcome.result()
 
     def end(self, last: Callable[[], object] = lambda: None) -> None:
@@ -74,10 +77,14 @@ class _Caller:
 
 class SessionTransport:
     def __init__(self, probe: ProbeFile, factory: Factory, sandbox: SandboxPolicy) -> None:
-        self._probe, self._factory, self._sandbox = probe, factory, sandbox
-        self._parcels = Parcels(probe)
+        self._choice, self._factory, self._sandbox = Choice(probe), factory, sandbox
+        self._parcels = Parcels(self._choice)
         self._entered: tuple[_Caller, ExitStack] | None = None
         self._session: Session | None = None
+
+    @property
+    def probe(self) -> ProbeFile:
+        return self._choice.probe
 
     def warm_up(self) -> None:
         """The request is part of the parcel, so nothing can start before it is made."""
@@ -99,8 +106,11 @@ class SessionTransport:
             done = self._parcels.deliver(request, carry, light=light)
         except _Failed as error:
             return Reply(b"", str(error))
-        reply = reply_of(done, [], self._probe, self._sandbox.python)
-        return reply._replace(failure=reply.failure or _tampering(done.stdout))
+        reply = reply_of(done, [], self.probe, self._sandbox.python)
+        if not reply.failure and (failure := _tampering(done.stdout)):
+            reply.show_stderr()
+            return Reply(done.stdout, failure)
+        return reply
 
     def reset(self) -> str | None:
         """The next request enters the factory again."""

@@ -12,9 +12,9 @@ from zipfile import ZipFile
 
 from sandproof.support.commands import CommandFailed, Completed, run_command
 from sandproof.transport import MAX_OUTPUT_BYTES
-from sandproof.transport.failures import abi_asked_for, ending_of
+from sandproof.transport.choice import Choice
+from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import StdinPrefix
-from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.support.errors import UsageError
 
 # Puts a parcel in under a name, and runs it.
@@ -24,24 +24,20 @@ Carry = Callable[[str, bytes], Completed]
 class Parcels:
     """Each is a zip that Python can run. It holds a slice and a request, and removes itself."""
 
-    def __init__(self, probe: ProbeFile) -> None:
-        if probe.carries_interpreter:
+    def __init__(self, choice: Choice) -> None:
+        if choice.probe.carries_interpreter:
             raise UsageError("a probe that carries its interpreter needs a prefix with stdin")
-        self._probe, self._abi = probe, probe.likeliest_abi
+        self._choice = choice
 
     def deliver(self, request: bytes, carry: Carry, *, light: bool) -> Completed:
-        """A second time if the first slice was for another Python."""
-        done = carry(_fresh_name(), self._parcel(request, light))
-        if needed := abi_asked_for(done, self._probe):
-            self._abi = needed
-            done = carry(_fresh_name(), self._parcel(request, light))
-        return done
+        return self._choice.deliver(lambda: carry(_fresh_name(), self._parcel(request, light)))
 
     def _parcel(self, request: bytes, light: bool) -> bytes:
+        entry, archive = self._choice.parts(light=light)
         with ZipFile(content := io.BytesIO(), "w") as parcel:
             parcel.writestr("__main__.py", Path(__file__).with_name("unpack.py").read_bytes())
-            parcel.writestr("entry", self._probe.entry_point)
-            parcel.writestr("archive", self._probe.slice(self._abi, light=light))
+            parcel.writestr("entry", entry)
+            parcel.writestr("archive", archive)
             parcel.writestr("request", request)
         return content.getvalue()
 
@@ -89,4 +85,4 @@ class UploadPrefix(StdinPrefix):
 
     @cached_property
     def _parcels(self) -> Parcels:
-        return Parcels(self._probe)
+        return Parcels(self._choice)

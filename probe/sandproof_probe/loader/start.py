@@ -21,9 +21,12 @@ from sandproof_probe.loader.manifest import (
     summarise,
 )
 from sandproof_probe.loader.native import NativeImporter
+from sandproof_probe.system import memory
 from sandproof_schema.support import startup
 
 _DESCRIPTORS_TRIED_WITHOUT_PROC = 1024
+# What a whole pass adds to the Python that runs this, with a little to spare.
+_BYTES_FOR_LIBRARIES = 36 * memory.MIB
 
 
 class _WrongAbi(Exception):
@@ -33,10 +36,11 @@ class _WrongAbi(Exception):
 def start(archive: ZipFile, receive_plan: Callable[[], bytes] | None) -> int:
     """Run the probe and return its exit code. No failure leaves here as a traceback."""
     environment = dict(os.environ)
+    memory.volunteer()
     startup.lighten()
     try:
         return _run(archive, environment, receive_plan)
-    except (_WrongAbi, ImportError) as error:
+    except (_WrongAbi, ImportError, memory.NoRoom) as error:
         return _fail(CANNOT_START + str(error))
     except KeyboardInterrupt:
         return _fail("sandproof-probe: interrupted")
@@ -54,6 +58,8 @@ def _run(
     manifest, abi = read_manifest(archive), current_abi()
     index = _native_index(archive, manifest, abi)
     versions, has_libraries = manifest["versions"], bool(index["modules"])
+    if has_libraries:
+        memory.require(_BYTES_FOR_LIBRARIES)
     launch = Launch(environment, descriptors, versions, abi, receive_plan, has_libraries)
 
     native = NativeImporter(archive, index)

@@ -6,6 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from sandproof_probe.context import Context
+from sandproof_probe.system.cgroups import (
+    UNLIMITED_FROM,
+    own_folders,
+    parse_amount,
+    parse_memberships,
+)
 from sandproof_probe.system.files import (
     CannotMeasure,
     errno_name,
@@ -16,26 +22,15 @@ from sandproof_probe.system.tables import fields_of, read_table
 from sandproof_schema.observations.bounds import Ceiling, Cgroup, Resource
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.mountinfo import MountTable
-from sandproof_schema.support.paths import is_under, lineage
+from sandproof_schema.support.paths import is_under
 
-# v1 spells "no limit" as the largest page count, which varies with the page size.
-_UNLIMITED_FROM = 2**62
-_UNLIMITED_32_BIT = 8796093018112
 _USUAL_MOUNT = "/sys/fs/cgroup"
-
-
-def parse_amount(text: str) -> float | None:
-    if text.strip() == "max":
-        return None
-    amount = int(text)
-    unlimited = amount < 0 or amount >= _UNLIMITED_FROM or amount == _UNLIMITED_32_BIT
-    return None if unlimited else float(amount)
 
 
 def parse_quota(text: str) -> float | None:
     quota, period = text.split()
     amount = parse_amount(quota)
-    if not 0 < int(period) < _UNLIMITED_FROM:
+    if not 0 < int(period) < UNLIMITED_FROM:
         raise ValueError("no period")
     return None if amount is None else amount / int(period)
 
@@ -45,12 +40,6 @@ def parse_cpu_list(text: str) -> float | None:
     if any(not span[0] <= span[-1] < 2**20 for span in spans):
         raise ValueError("not a list of CPUs")
     return float(sum(span[-1] - span[0] + 1 for span in spans)) or None
-
-
-def parse_memberships(text: str) -> dict[str, str]:
-    """Each v1 controller's path in /proc/self/cgroup, and the v2 path under the empty name."""
-    rows = (line.split(":", 2) for line in text.split("\n"))
-    return {name: row[2] for row in rows if len(row) == 3 for name in row[1].split(",")}
 
 
 class _Source(NamedTuple):
@@ -124,20 +113,9 @@ def _online_cpus() -> int:
     return int(parse_cpu_list(read_table("/sys/devices/system/cpu/online")) or 0)
 
 
-def _own_folders(mounts: MountTable, memberships: dict[str, str], name: str) -> Iterator[list[str]]:
-    """For each mount that shows the own cgroup: its folder, then its visible ancestors."""
-    path = memberships.get(name)
-    for point, mount in mounts.visible.items():
-        fits = name in mount.options and mount.fstype == "cgroup"
-        if path and (fits if name else mount.fstype == "cgroup2") and is_under(path, {mount.root}):
-            folder = os.path.normpath(f"{point}/{path[len(mount.root) :]}")
-            if is_under(folder, {point}) and not is_under(path, {"/.."}):
-                yield [parent for parent in lineage(folder) if is_under(parent, {point})]
-
-
 def _locate(context: Context, memberships: dict[str, str], source: _Source) -> _Place:
     v1 = source.controller in memberships
-    views = list(_own_folders(context.mounts, memberships, source.controller if v1 else ""))
+    views = list(own_folders(context.mounts, memberships, source.controller if v1 else ""))
     if views:
         folders = max(views, key=len)
         members = (if_available(read_text, f"{folders[0]}/cgroup.procs") or "").split()
@@ -177,7 +155,7 @@ def _writable(mounts: MountTable, memberships: dict[str, str]) -> Iterator[str]:
     own = [
         folder
         for name in (*controllers, "")
-        for folders in _own_folders(mounts, memberships, name)
+        for folders in own_folders(mounts, memberships, name)
         for folder in folders
     ]
     for point, mount in mounts.visible.items():
