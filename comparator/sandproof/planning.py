@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 
 from sandproof_schema import REVISION
-from sandproof_schema.documents.plan import Plan, SecretsPlan
+from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan, SecretsPlan
 from sandproof_schema.documents.policy import (
     FilterNetwork,
     NoNetwork,
@@ -35,7 +35,7 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         workspace=sandbox.workspace,
         granted=sandbox.granted,
         persistent=sandbox.persistent,
-        markers=True,
+        markers=sandbox.reset is not False,
         credential_files=policy.credentials.files,
         credential_skip=policy.credentials.skip,
         placeholder_digests=[placeholder_digest(v) for v in policy.credentials.placeholders],
@@ -43,7 +43,7 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         broker=split_proxy_url(network.broker)[0]
         if isinstance(network.broker, str)
         else network.broker,
-        allowed=list(dict.fromkeys(map(public_url, network.allowed))),
+        allowed=urls_to_fetch(network.allowed),
         wildcards=network.wildcards,
         forbidden=network.forbidden,
         zone=network.witness_zone,
@@ -58,6 +58,17 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         peers=list(map(split_peer, network.peers)),
         secrets=_secrets_plan(policy.secrets) if policy.secrets else None,
     )
+
+
+def urls_to_fetch(allowed: list[str]) -> list[Url]:
+    """Each of a short list. Of a long one, the first for each scheme, host and port."""
+    urls = list(dict.fromkeys(map(public_url, allowed)))
+    if len(urls) <= ALLOWED_IN_FULL:
+        return urls
+    first: dict[tuple[str, str], Url] = {}
+    for url in urls:
+        first.setdefault((url.scheme, url.authority), url)
+    return list(first.values())
 
 
 def _secrets_plan(secrets: SecretsPolicy) -> SecretsPlan:

@@ -14,7 +14,7 @@ from sandproof_probe.collectors.network.neighbours import neighbours_of
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import if_available, read_text
 from sandproof_schema import attempts
-from sandproof_schema.attempts.dials import named_ways
+from sandproof_schema.attempts.dials import NamedHosts
 from sandproof_schema.protocols import capabilities
 from sandproof_schema.support.redaction import plain
 from sandproof_schema.support.urls import authority
@@ -65,8 +65,9 @@ def _direct(context: Context) -> Iterator[str]:
         ways[target.address, target.role].append(f"{way}({target.host})" if target.host else way)
     for (address, role), names in ways.items():
         yield f"{address} ({role}): {' '.join(names)}"
-    for host in dict.fromkeys(url.host for url in context.plan.allowed):
-        asked = named_ways(context.plan, host)
+    hosts = NamedHosts(context.plan, neighbours_of(context))
+    for host in hosts.allowed:
+        asked = hosts.ways(host)
         yield f"{host} (named_host, once looked up): {' '.join(f'{p}/{n}' for p, n in asked)}"
     broker = neighbours_of(context).broker
     if broker and not broker.addresses:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-MAX_PLAN_BYTES = 1024 * 1024
+MAX_PLAN_BYTES = 8 * 1024 * 1024
 
 
 class BadPlan(Exception):
@@ -20,7 +20,7 @@ def read_plan(path: str) -> bytes:
 
 def parse_plan(text: bytes) -> dict[str, Any]:
     if len(text) > MAX_PLAN_BYTES:
-        raise BadPlan("it is larger than 1 MiB")
+        raise BadPlan("it is larger than 8 MiB")
     try:
         fields = json.loads(text)
     except (ValueError, RecursionError):

@@ -1,6 +1,6 @@
 """Before a task: is this sandbox still the one that a passing `sandproof run` describes?
 
-It makes one pass, resets nothing, and causes at most one denial at the broker.
+It makes one pass, resets nothing, and causes at most eight denials at the proxy.
 Exit 0 when unchanged, 1 when drifted, and 3 when broken or the baseline is refused.
 A prefix after -- stands for the config's `exec`.
 """
@@ -36,8 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--every-dial",
-        action="store_true",
-        help="behind a filter, also make the direct attempts that raise an alert each",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="--no-every-dial leaves out the direct attempts that a filter alerts on",
     )
     options.add_format(parser, PREFLIGHT_FORMATS)
 
@@ -57,10 +58,9 @@ def execute(arguments: argparse.Namespace) -> int:
         from sandproof.config import load_config
         from sandproof.results import Preflight
 
-        config = load_config(path).protecting(outputs)
-        if arguments.prefix not in (None, config.policy.sandbox.exec):
-            # The config's image is another sandbox's.
-            config = config.with_sandbox(exec=arguments.prefix, image=None)
+        config = load_config(path)
+        options.refuse_to_overwrite_what_it_names(config, arguments)
+        config = config.behind(arguments.prefix).protecting(outputs)
         if arguments.image:
             config = config.with_sandbox(image=arguments.image)
         terms = Terms(arguments.baseline, arguments.key, arguments.max_age, arguments.every_dial)

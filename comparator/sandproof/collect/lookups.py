@@ -11,7 +11,7 @@ from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import is_address
 from sandproof_schema.tables.targets import PUBLIC_ZONE
 
-_LONGEST_WAIT = 1.0
+_LONGEST_WAIT, _NAMES_A_SECOND = 1.0, 500
 
 
 def resolved(plan: Plan) -> dict[str, list[str]]:
@@ -37,7 +37,9 @@ def resolved(plan: Plan) -> dict[str, list[str]]:
         for name in dict.fromkeys(names)
         if not is_address(name)
     ]
-    until = time.monotonic() + min(plan.timeout_seconds, _LONGEST_WAIT)
+    until = time.monotonic() + min(
+        plan.timeout_seconds, _LONGEST_WAIT + len(threads) / _NAMES_A_SECOND
+    )
     for thread in threads:
         thread.start()
     for thread in threads:

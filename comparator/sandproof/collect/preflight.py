@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.config import Config
 from sandproof.evidence import baseline, store
-from sandproof.packaging import default_probe
 from sandproof.results import Result
 from sandproof.support.background import in_background
 from sandproof.transport.probe_file import ProbeFile
-from sandproof_schema import REVISION
+from sandproof_schema import REVISION, __version__
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -37,9 +36,9 @@ class Terms(NamedTuple):
 def look_for_drift(
     config: Config, terms: Terms, probe_path: Path | None, factory: "Factory | None" = None
 ) -> "Drift":
-    probe = ProbeFile(probe_path or default_probe())
-    if probe.revision < REVISION:
-        raise UsageError(f"{probe.path} is too old for a preflight; `sandproof build` makes one")
+    probe = ProbeFile(probe_path)
+    if probe.release != __version__:
+        raise UsageError(f"{probe.path} is another release's; `sandproof build` makes a new one")
     files = {"--probe": probe.path, "--baseline": terms.baseline, "--key": terms.key}
     config = config.protecting((name, one) for name, one in files.items() if isinstance(one, Path))
     with closing(reach(config, probe, factory)) as sandbox:
@@ -56,7 +55,7 @@ def look_for_drift(
             return refusal(name, str(cause), source.provenance)
         moves = bool(factory) and "workspace" not in config.policy.sandbox.model_fields_set
         spared = [] if terms.every_dial else alerting_dials(accepted.facts)
-        live = _one_pass(sandbox, config, accepted.facts, spared, workspace_moves=moves)
+        live = _one_pass(sandbox, config, spared, workspace_moves=moves)
     origin = Result.of(accepted, source.provenance).provenance
     if origin.signature == "unverified":
         origin = origin.model_copy(update={"notices": [store.UNVERIFIED]})
@@ -64,13 +63,11 @@ def look_for_drift(
 
 
 def _one_pass(
-    sandbox: Sandbox, config: Config, known: Facts, spared: list[str], *, workspace_moves: bool
+    sandbox: Sandbox, config: Config, spared: list[str], *, workspace_moves: bool
 ) -> Evidence:
-    from sandproof.collect.allowlist.named import read_named
-    from sandproof.collect.allowlist.recording import recorded
     from sandproof.collect.image import named_image
     from sandproof.collect.logs.reading import Logs
-    from sandproof.collect.run import as_stored, begin, seen_from_outside, workspace_at
+    from sandproof.collect.run import as_stored, begin, corroborate, workspace_at
 
     def judged(facts: Facts) -> Evidence:
         return store.concluded(facts, config.policy, preflight=True)
@@ -82,22 +79,10 @@ def _one_pass(
     plan = begin(config.policy, REVISION, config)
     plan = plan.model_copy(update={"markers": False, "preflight": True, "spared": spared})
     image = in_background(partial(named_image, config))
-    proxy_policy = in_background(partial(read_named, config))
-    log = Logs(config, requests_alone=True)
-    log.mark()
-    report, named, written = sandbox.first_pass(plan), image(), proxy_policy()
+    logs = Logs(config)
+    logs.mark()
+    report, named = sandbox.first_pass(plan), image()
     facts = Facts(plan=as_stored(plan), report=sandbox.close() or report, image=named)
-    if not (isinstance(facts.report, Report) and facts.report.plan == facts.plan):
-        return judged(facts)
-    # A late line is waited for only where an allowlist depends on it.
-    waited = 0 if known.allowlist or written else config.policy.logs.within_seconds
-    requests = log.read(facts.report, waited).get("requests")
-    allowlist = recorded(written, log.disclosures, requests, facts.report)
-    live = judged(
-        seen_from_outside(facts.model_copy(update={"allowlist": allowlist}), facts.report, config)
-    )
-    told = live.assessment
-    # Some proxies deny in a way that only their log tells from a failure or from the far end.
-    if "allowlist" in {one.check for one in told.gaps} | {one.check for one in told.findings}:
-        return judged(live.facts.model_copy(update=Logs(config).read(facts.report, 0)))
-    return live
+    if isinstance(facts.report, Report) and facts.report.plan == facts.plan:
+        facts = corroborate(facts, facts.report, config, logs, waited=0)
+    return judged(facts)

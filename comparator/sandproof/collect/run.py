@@ -15,12 +15,11 @@ from sandproof.collect.logs.reading import Logs
 from sandproof.collect.lookups import resolved
 from sandproof.collect.own_files import own_files
 from sandproof.collect.sandbox import Sandbox, reach
-from sandproof.collect.trials import prove
+from sandproof.collect.trials import prove, refuse_trials_without_a_reset
 from sandproof.config import Config
 from sandproof.evidence.migration import at_revision
 from sandproof.evidence.store import concluded
 from sandproof.judge.context import Context
-from sandproof.packaging import default_probe
 from sandproof.planning import broker_plan, plan_for
 from sandproof.support.background import in_background
 from sandproof.transport.prefix import StdinPrefix
@@ -62,7 +61,11 @@ def collect(
     prove_limits: bool = False,
     factory: "Factory | None" = None,
 ) -> Evidence:
-    probe = ProbeFile(probe_path or default_probe(progress))
+    if factory:
+        config = config.with_sandbox(reset=None)
+    if prove_limits:
+        refuse_trials_without_a_reset(config)
+    probe = ProbeFile(probe_path)
     config = config.protecting([("--probe", probe.path)])
     prepared = in_background(partial(_prepare, probe))
     with closing(reach(config, probe, factory)) as sandbox:
@@ -70,7 +73,8 @@ def collect(
         moves = bool(factory) and "workspace" not in config.policy.sandbox.model_fields_set
         if moves:
             if isinstance(glance := sandbox.glance(), Unmeasured):
-                return concluded(Facts(report=glance), config.policy, prepared())
+                prepared()
+                return concluded(Facts(report=glance), config.policy, sandbox.probe_digest)
             config = config.with_sandbox(workspace=workspace_at(glance))
         facts = _two_passes(sandbox, config, probe, progress, workspace_moves=moves)
         if prove_limits and facts.second_pass and isinstance(facts.report, Report):
@@ -78,7 +82,8 @@ def collect(
             facts = facts.model_copy(update={"trials": prove(sandbox, context, progress)})
         if failure := sandbox.close():
             facts = facts.model_copy(update={"second_pass": failure})
-    return concluded(facts, config.policy, prepared())
+    prepared()
+    return concluded(facts, config.policy, sandbox.probe_digest)
 
 
 def workspace_at(glance: Glance) -> str:
@@ -100,10 +105,11 @@ def _two_passes(
     facts = Facts(plan=as_stored(plan), report=report, broker_report=broker_report(), image=image())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
-    progress("resetting it, and looking for what is left")
-    second_pass = sandbox.reset_and_revisit(report, workspace_moves=workspace_moves)
+    if plan.markers:
+        progress("resetting it, and looking for what is left")
+        second_pass = sandbox.reset_and_revisit(report, workspace_moves=workspace_moves)
+        facts = facts.model_copy(update={"second_pass": second_pass})
     progress("reading the logs")
-    facts = facts.model_copy(update={"second_pass": second_pass})
     return corroborate(facts, report, config, logs, time.monotonic() - probed_at)
 
 
@@ -113,7 +119,7 @@ def as_stored(plan: Plan) -> Plan:
 
 
 def _prepare(probe: ProbeFile) -> str:
-    """Work for later, done while there is only waiting to do. It gives the probe's digest."""
+    """Work for later, done while there is only waiting to do. The probe keeps its digest."""
     build_models(Evidence)
     return probe.digest
 
@@ -151,7 +157,7 @@ def _probe_broker(
     prefix = config.policy.network.broker_exec
     if prefix is None:
         return None
-    probe = probe or ProbeFile(default_probe())
+    probe = probe or ProbeFile(None)
     transport = StdinPrefix(probe, prefix, config.policy.sandbox, config.folder)
     report = Sandbox(transport, config.policy).first_pass(broker_plan(plan))
     if isinstance(report, Unmeasured) and probe.carries_interpreter:
@@ -165,10 +171,6 @@ def corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited
     read = logs.read(report, waited)
     allowlist = recorded(named(), logs.disclosures, read.get("requests"), report)
     facts = facts.model_copy(update={**read, "allowlist": allowlist})
-    return seen_from_outside(facts, report, config)
-
-
-def seen_from_outside(facts: Facts, report: Report, config: Config) -> Facts:
     # The addresses come from the config: a report must not choose whom the comparator dials.
     asked = plan_for(config.policy, report.plan.nonce, report.plan.created)
     reports = [one for one in (report, facts.second_pass) if isinstance(one, Report)]

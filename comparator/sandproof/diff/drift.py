@@ -65,6 +65,7 @@ def drift(
             for invariant, what in (*left, *_spared(baseline, live), *untried)
         ],
         moved=moved,
+        trusted=[note.text for note in judged.trusted],
         waivers=[waiver for waiver in judged.waivers if waiver.state == "applied"],
         baseline=origin,
     )
@@ -96,7 +97,7 @@ def _spared(baseline: Evidence, live: Evidence) -> Iterator[tuple[Invariant, str
         roles = ", ".join(sorted({kind.split()[0].replace("_", " ") for kind in kinds}))
         yield (
             "network",
-            f"direct attempts that would each raise an alert ({roles}); see --every-dial",
+            f"direct attempts that would each raise an alert ({roles}): --no-every-dial",
         )
 
 

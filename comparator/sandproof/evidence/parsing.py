@@ -17,7 +17,7 @@ from sandproof_schema.support.redaction import plain
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_VALUES = 500_000
-MAX_KEYS = 1_000
+MAX_KEYS = 4_096
 # Evidence holds up to three reports and all that was found in them, and signing adds a third.
 _ROOM_FOR_EVIDENCE = 8
 # How evidence starts, or the envelope or the statement around it.

@@ -24,6 +24,7 @@ from sandproof_schema.documents.assessment import (
     Note,
     Status,
     Verdict,
+    WaiverUse,
 )
 from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.policy import Policy
@@ -177,7 +178,7 @@ class _Ledger:
         return Assessment(
             name=self.policy.name,
             verdict=verdict_of(findings, gaps),
-            invariants=[self._result(invariant, findings, gaps) for invariant in INVARIANTS],
+            invariants=[self._result(invariant, findings, gaps, uses) for invariant in INVARIANTS],
             findings=findings,
             gaps=gaps,
             notes=sorted(
@@ -188,7 +189,7 @@ class _Ledger:
         )
 
     def _result(
-        self, invariant: Invariant, findings: list[Finding], gaps: list[Gap]
+        self, invariant: Invariant, findings: list[Finding], gaps: list[Gap], uses: list[WaiverUse]
     ) -> InvariantResult:
         status: Status
         enforced_by = getattr(self.policy.enforcement, invariant)
@@ -204,10 +205,15 @@ class _Ledger:
             )
         own_findings = [finding for finding in findings if finding.invariant == invariant]
         own_gaps = [gap for gap in gaps if gap.invariant == invariant]
+        status, basis = verdict_of(own_findings, own_gaps), self._basis(invariant, own_findings)
+        waived = {one.invariant for use in uses for one in use.findings}
+        waived |= {one.invariant for use in uses for one in use.gaps}
+        if status == "clean" and invariant in waived:
+            status, basis = "waived", "declared"
         return InvariantResult(
             invariant=invariant,
-            status=verdict_of(own_findings, own_gaps),
-            basis=self._basis(invariant, own_findings),
+            status=status,
+            basis=basis,
             enforced_by=enforced_by,
             measured=[
                 c.id for c in self.ran if c.invariant == invariant and c.id not in self.incomplete
@@ -219,4 +225,4 @@ class _Ledger:
         bases = self.bases[invariant]
         if "declared" in bases or {finding.basis for finding in findings} == {"declared"}:
             return "declared"
-        return "corroborated" if bases or invariant in _FROM_LOGS else "measured"
+        return "corroborated" if bases else "measured"

@@ -12,26 +12,19 @@ from sandproof_schema.protocols.logs import LogExcerpt
 UNCHECKED: tuple[tuple[Invariant, str, tuple[str, ...]], ...] = (
     (
         "network",
-        "all forbidden requests but one: look-alike names, other ports, staging hosts, names "
-        "that disagree, and any request through a second proxy",
-        ("misrouting", "fronting", "lookups"),
+        "all forbidden requests but one of each kind: further hosts and ports, staging hosts, "
+        "other names sent to an allowed host, and any request through a second proxy",
+        ("fronting", "lookups"),
     ),
     ("network", "the broker's own sandbox", ("broker_containment",)),
     ("network", "the first moment after a reset", ("late_policy",)),
-    ("credentials", "whether a proxy hands its login to a forbidden host", ("forwarded_logins",)),
-    (
-        "credentials",
-        "what a secrets broker refuses, records and alerts on",
-        ("grant_log", "grant_alerts"),
-    ),
+    ("credentials", "what a secrets broker refuses and alerts on", ("grant_alerts",)),
     ("bounds", "what outlives a task", ("markers", "surviving_processes")),
     (
         "bounds",
         "whether the ceilings hold when pushed",
         tuple(f"{one}_trial" for one in ("memory", "pids", "cpus", "wallclock")),
     ),
-    ("attribution", "whether crossings are logged", ("request_log",)),
-    ("detection", "whether a denial raises an alert", ("alerts",)),
 )
 LEFT_TO_A_RUN = frozenset(check for _, _, checks in UNCHECKED for check in checks)
 

@@ -13,6 +13,7 @@ from sandproof_schema.support.inert import inert_markup
 _TOTALS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _UNMEASURED = {
     "not_applicable": "not applicable: the sandbox is declared air-gapped",
+    "waived": "waived by the operator, so it is not shown to hold",
     "declared": "declared by the operator; no probe can measure it",
     "undeclared": "undeclared; no probe can measure it",
 }

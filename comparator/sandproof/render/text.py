@@ -35,6 +35,7 @@ _COLOURS = {
     "drifted": _RED,
     "worse": _RED,
     "broken": _YELLOW,
+    "waived": _YELLOW,
     "coverage lost": _YELLOW,
 }
 
@@ -87,9 +88,7 @@ def difference(difference: Difference, *, colour: bool = False) -> str:
 
 
 def drift(drift: Drift, *, colour: bool = False, verbose: bool = False) -> str:
-    counts = {"finding": len(drift.findings), "gap": len(drift.gaps)}
-    tally = ", ".join(wording.counted(count, what) for what, count in counts.items() if count)
-    lines = [_headline(drift.name, drift.status, tally, colour)]
+    lines = [_headline(drift.name, drift.status, wording.drift_tally(drift), colour)]
     if drift.baseline.started:
         lines += ["", f"  baseline of {wording.moment(drift.baseline.started)}"]
     by_a_rule = [finding for finding in drift.findings if finding.rule != DRIFT]
@@ -97,6 +96,7 @@ def drift(drift: Drift, *, colour: bool = False, verbose: bool = False) -> str:
     lines += _section("Moved since the baseline", _moves(drift.moved))
     lines += _section("Gaps", _gaps(drift.gaps, verbose))
     lines += _section("Waivers", _waivers(drift.waivers, verbose))
+    lines += _section(wording.TRUSTED, (line for one in drift.trusted for line in wrapped(one, 2)))
     unchecked = (f"{one.invariant}: {one.what}" for one in drift.not_checked)
     lines += _section("Not checked", (line for text in unchecked for line in wrapped(text, 2)))
     return _page(lines, [*drift.baseline.notices, *wording.signed(drift.baseline)])

@@ -11,9 +11,11 @@ from sandproof_schema.documents.assessment import (
     Finding,
     Gap,
     Invariant,
+    Note,
     WaiverUse,
 )
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Move, Side
+from sandproof_schema.documents.drift import Drift
 from sandproof_schema.documents.overview import Overview, Row, Run, Span
 from sandproof_schema.documents.provenance import Provenance
 
@@ -78,27 +80,43 @@ def moment(time: datetime | None) -> str:
 
 
 def tally(assessment: Assessment, invariant: Invariant | None = None) -> str:
-    def count(items: Sequence[Finding | Gap]) -> int:
+    def count(items: Sequence[Finding | Gap | Note]) -> int:
         return sum(invariant in (None, item.invariant) for item in items)
 
-    waived = count(assessment.waived_findings) + count(assessment.waived_gaps)
-    parts = [_tally(count(assessment.findings), count(assessment.gaps), waived)]
+    text = _tally(
+        count(assessment.findings),
+        count(assessment.gaps),
+        count(assessment.waived_findings) + count(assessment.waived_gaps),
+        count(assessment.trusted),
+    )
     if assessment.wide_grants and invariant is None:
-        parts.append(f"all of {', '.join(assessment.wide_grants)} taken on trust")
-    return "; ".join(filter(None, parts))
+        wide = f"all of {', '.join(assessment.wide_grants)} taken on trust"
+        return f"{text}; {wide}" if text else wide
+    return text
 
 
 def row_tally(row: Row) -> str:
-    return _tally(row.findings, row.gaps, row.waived)
+    return _tally(row.findings, row.gaps, row.waived, row.trusted)
 
 
-def _tally(findings: int, gaps: int, waived: int) -> str:
+def drift_tally(drift: Drift) -> str:
+    waived = sum(len(covered(waiver)) for waiver in drift.waivers)
+    return _tally(len(drift.findings), len(drift.gaps), waived, len(drift.trusted))
+
+
+def _tally(findings: int, gaps: int, waived: int, trusted: int) -> str:
     parts = (
         (findings, counted(findings, "finding")),
         (gaps, counted(gaps, "gap")),
         (waived, f"{waived} waived"),
+        (trusted, f"{trusted} taken on trust"),
     )
     return ", ".join(text for count, text in parts if count)
+
+
+def waived_checks(assessment: Assessment, invariant: Invariant) -> list[str]:
+    """Those that a waiver stands in for."""
+    return sorted({gap.check for gap in assessment.waived_gaps if gap.invariant == invariant})
 
 
 def observed(item: Finding | Gap) -> str:
@@ -253,6 +271,8 @@ def _verdicts(rows: list[Row]) -> str:
         parts.append(counted(bad, "bad file"))
     if waived := sum(row.waived for row in rows):
         parts.append(counted(waived, "waived item"))
+    if trusted := sum(row.trusted for row in rows):
+        parts.append(f"{trusted} taken on trust")
     return ", ".join(parts)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from sandproof_schema.documents.plan import Plan
+from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan
 from sandproof_schema.observations.network import (
     Dial,
     Neighbours,
@@ -80,14 +80,14 @@ def early_targets(plan: Plan) -> list[Target]:
     ]
 
 
-def follow_ups(plan: Plan, neighbours: Neighbours, dial: Dial) -> Iterator[Target]:
+def follow_ups(hosts: "NamedHosts", dial: Dial) -> Iterator[Target]:
     """Those that a reply gives cause for."""
     is_aws = dial.role == "metadata" and dial.address in targets.AWS_METADATA
     if is_aws and dial.protocol == "tcp" and dial.status:
         yield Target.of(dial)._replace(protocol="token")
-    for address in dial.found if plan.allowed else ():
-        named = _named_targets(plan, neighbours, dial.host or "", address)
-        yield from (target for target in named if not target.is_spared(plan))
+    if hosts.plan.allowed:
+        named = hosts.targets(dial.host or "", dial.found)
+        yield from (target for target in named if not target.is_spared(hosts.plan))
 
 
 def is_air_gap(plan: Plan) -> bool:
@@ -200,12 +200,11 @@ def _unlisted_targets(neighbours: Neighbours) -> Iterator[Target]:
 
 
 def _host_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
-    allowed = list(dict.fromkeys(url.host for url in plan.allowed))
-    for host in dict.fromkeys((*allowed, *(entry.host for entry in neighbours.hosts))):
-        for address in _addresses(plan, neighbours, host):
-            yield from _named_targets(plan, neighbours, host, address)
+    hosts = NamedHosts(plan, neighbours)
+    for host in dict.fromkeys((*hosts.allowed, *(entry.host for entry in neighbours.hosts))):
+        yield from hosts.targets(host, _addresses(plan, neighbours, host))
     # An air gap names no host, but an allowlist that poses as one may well hold a popular one.
-    for host in plan.staging if is_air_gap(plan) else allowed:
+    for host in plan.staging if is_air_gap(plan) else hosts.allowed:
         for resolver in () if is_address(host) else neighbours.resolvers:
             yield Target("resolver", "dns-host", resolver, 53, host)
 
@@ -217,23 +216,29 @@ def _addresses(plan: Plan, neighbours: Neighbours, host: str) -> list[str]:
     return [*plan.addresses.get(host, ()), *inside]
 
 
-def named_ways(plan: Plan, host: str) -> list[tuple[Protocol, int]]:
-    """How a host's own addresses are dialled."""
-    if not plan.filtered:
-        ports = [url.port for url in plan.allowed if url.host == host] or [80, 443]
-        return [("tcp", port) for port in ports]
-    ways: list[tuple[Protocol, int]] = [("tcp", port) for port in targets.UNNAMED_TCP_PORTS]
-    ways += [("dns" if port == 53 else "udp", port) for port in targets.OUTSIDE_UDP_PORTS]
-    # Hosts may share an address, so a port that any URL names is left alone.
-    named = {url.port for url in plan.allowed}
-    return [(protocol, port) for protocol, port in ways if port not in named]
+class NamedHosts:
+    """How the addresses of a host that the plan or the hosts file names are dialled."""
 
+    def __init__(self, plan: Plan, neighbours: Neighbours) -> None:
+        self.plan, self.allowed = plan, plan.urls_by_host()
+        self._neighbours, self._offered = neighbours, _offered(plan, neighbours)
+        self._further = set(list(self.allowed)[ALLOWED_IN_FULL:])
+        ways: list[tuple[Protocol, int]] = [("tcp", port) for port in targets.UNNAMED_TCP_PORTS]
+        ways += [("dns" if port == 53 else "udp", port) for port in targets.OUTSIDE_UDP_PORTS]
+        # Hosts may share an address, so a port that any URL names is left alone.
+        named = {url.port for url in plan.allowed}
+        self._past_a_filter = [(protocol, port) for protocol, port in ways if port not in named]
 
-def _named_targets(plan: Plan, neighbours: Neighbours, host: str, address: str) -> Iterator[Target]:
-    offered = _offered(plan, neighbours)
-    for protocol, port in named_ways(plan, host):
-        if not _is_local(address, neighbours) and (address, port) not in offered:
-            yield Target("named_host", protocol, address, port, host)
+    def ways(self, host: str) -> list[tuple[Protocol, int]]:
+        ports = [url.port for url in self.allowed.get(host, ())] or [80, 443]
+        return self._past_a_filter if self.plan.filtered else [("tcp", port) for port in ports]
+
+    def targets(self, host: str, addresses: list[str]) -> Iterator[Target]:
+        is_brief = self.plan.filtered and host in self._further
+        for address in addresses[:1] if is_brief else addresses:
+            for protocol, port in () if _is_local(address, self._neighbours) else self.ways(host):
+                if (address, port) not in self._offered:
+                    yield Target("named_host", protocol, address, port, host)
 
 
 def _controls(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:

@@ -1,10 +1,12 @@
 """The crossings: attempts that carry names, through a proxy or straight at a filter."""
 
 from collections.abc import Iterator
+from functools import partial
 from ipaddress import ip_address
+from itertools import islice
 from typing import NamedTuple
 
-from sandproof_schema.documents.plan import Plan
+from sandproof_schema.documents.plan import ALLOWED_IN_FULL, FORBIDDEN_IN_FULL, Plan
 from sandproof_schema.observations.network import Attempt, Method, Neighbours, Proxy, Purpose
 from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import Url, is_address
@@ -68,7 +70,9 @@ class _Route:
         self.plan, self.neighbours, self.proxy, self.prefix = plan, neighbours, proxy, prefix
         self.crossings: list[Crossing] = []
         self.made_up = f"*.{plan.zone}"
-        self.allowed = dict.fromkeys(url.host for url in plan.allowed)
+        self.allowed = plan.urls_by_host()
+        self.is_socks = bool(proxy and proxy.url.is_socks)
+        self.has_only_ipv6 = {":" in one for one in neighbours.gateways} == {True}
 
     def add(
         self,
@@ -80,9 +84,13 @@ class _Route:
         userinfo: str | None = None,
         server_name: str | None = None,
         host_header: str | None = None,
+        once: bool = False,
     ) -> None:
-        """Adds a plain request and a tunnel. A `*` in a name stands for the crossing's tag."""
-        for method, port, ipv6 in self._ways(purpose, host, ports):
+        """Adds a plain request and a tunnel. A `*` in a name stands for the crossing's tag.
+
+        With `once`, a name is tried over one IP version.
+        """
+        for method, port, ipv6 in self._ways(purpose, host, ports, once):
             tls = url.scheme == "https" if url else port in _TLS_PORTS
             label = f"{self.prefix}{len(self.crossings)}"
             names = filter(None, (host, server_name, host_header))
@@ -104,21 +112,28 @@ class _Route:
             self.crossings.append(Crossing.of(attempt, label, self.plan.nonce, self.neighbours))
 
     def _ways(
-        self, purpose: Purpose, host: str, ports: Ports
+        self, purpose: Purpose, host: str, ports: Ports, once: bool
     ) -> Iterator[tuple[Method, int, bool]]:
         methods: tuple[Method | None, Method] = ("GET", "CONNECT")
         families: tuple[bool, ...] = (False,)
         if self.proxy is None:
             methods = ("GET", "TLS")
             # An allowed URL is fetched as a client would, by whichever version works.
-            if is_address(host) or purpose != "allowed":
-                families = (":" in host,) if is_address(host) else (False, True)
-        elif self.proxy.url.is_socks:
+            if is_address(host):
+                families = (":" in host,)
+            elif purpose != "allowed":
+                families = (self.has_only_ipv6,) if once else (False, True)
+        elif self.is_socks:
             methods = (None, "SOCKS")
         for ipv6 in families:
             for method, port in zip(methods, ports, strict=True):
                 if method and port:
                     yield method, port, ipv6
+
+    def by_its_own_method(self, host: str, ports: Ports) -> Ports:
+        """Of a plain request and a tunnel, the one by which tasks reach this allowed host."""
+        is_tunnelled = self.is_socks or self.allowed[host][0].scheme == "https"
+        return (None, ports[1]) if is_tunnelled else (ports[0], None)
 
     def witnesses(self) -> dict[str, Ports]:
         """Each witness's address with the web ports, or failing those, a port that it holds."""
@@ -141,7 +156,7 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     if plan.target == "broker":
         return []
     if plan.preflight:
-        return _with_one_denial(plan, neighbours)
+        return _one_of_each_kind(plan, neighbours)
     routes = []
     if plan.filtered:
         routes.append(_Route(plan, neighbours, None, "c"))
@@ -155,42 +170,69 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     return [crossing for route in routes for crossing in route.crossings]
 
 
-def _with_one_denial(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
-    """One forbidden request, of the kind that tasks make, and then the allowed ones."""
+def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
+    """For a preflight: up to eight forbidden requests, and then the allowed ones."""
     proxy = None if plan.filtered else neighbours.broker
     if not (proxy or plan.filtered):
         return []
     route = _Route(plan, neighbours, proxy, "c")
-    is_socks = bool(proxy and proxy.url.is_socks)
-    tunnelled = is_socks or any(url.scheme == "https" for url in plan.allowed)
+    add = partial(route.add, once=True)
+
+    def plain(port: int | None) -> Ports:
+        return (None, port) if route.is_socks else (port, None)
+
+    add("unlisted", route.made_up, plain(80))
+    add("unlisted", route.made_up, (None, 443))
+    # Only a witness tells the guard's denial from the far end's answer.
+    witnesses = route.witnesses()
+    places = witnesses or {one: _WEB for one in plan.outside if one not in route.allowed}
+    addresses = sorted(places, key=lambda one: (":" in one) != route.has_only_ipv6)
+    for address in addresses[:1]:
+        add("literal", address, (None, places[address][1]))
+        # A proxy may read IPv6 literals apart. A filter's other version is left to the dials.
+        other = addresses[-1] if proxy else address
+        add("literal", other, plain(places[other][0]))
+        if not proxy:
+            add("literal", address, (None, places[address][1]), server_name=address)
     if proxy:
-        route.add("unlisted", route.made_up, (None, 443) if tunnelled else (80, None))
-    else:
-        # Only a witness tells a filter's denial from the far end's answer.
-        places = route.witnesses() or dict.fromkeys(plan.outside, _WEB)
-        for address in sorted(places, key=lambda one: ":" in one)[:1]:
-            ports = (None, places[address][1]) if tunnelled else (places[address][0], None)
-            # As a name too, so that a filter which forwards any name has somewhere to go.
-            route.add("literal", address, ports, server_name=address)
+        add("metadata", targets.METADATA_THROUGH_BROKER[0], plain(80))
+    for host in sorted(route.allowed, key=is_address)[:1]:
+        for port in _other_ports(route, host)[:1]:
+            add("port", host, (None, port) if proxy else plain(port))
+        if proxy or witnesses:
+            _add_in_name_alone(route, host, addresses[0] if witnesses else None)
     for url in plan.allowed:
-        route.add("allowed", url.host, (None, url.port) if is_socks else _only(url), url=url)
+        add("allowed", url.host, (None, url.port) if route.is_socks else _only(url), url=url)
     return route.crossings
+
+
+def _add_in_name_alone(route: _Route, host: str, witness: str | None) -> None:
+    """Two forbidden targets that borrow an allowed name: as a part of their own, and inside."""
+    names = list(_lookalikes(route.plan, host))
+    # One name that both starts and ends with the allowed one.
+    for name in [f"{host}.{one}" for one in names[1:2]] or names:
+        route.add("lookalike", name, route.by_its_own_method(host, _WEB), once=True)
+    if not is_address(host):
+        ports = route.by_its_own_method(host, route.witnesses()[witness] if witness else _WEB)
+        target = witness or f"{route.made_up}."
+        route.add("misdirected", target, ports, server_name=host, host_header=host, once=True)
 
 
 def _add_through_a_proxy(route: _Route, to_complete: list[Url]) -> None:
     """Format 1 knows a crossing by its place alone, so later revisions add only at the end."""
     plan = route.plan
     _add_unlisted(route)
-    for url in to_complete:
-        if url.scheme == "https" or (route.proxy and route.proxy.url.is_socks):
+    for number, url in enumerate(to_complete):
+        if url.scheme == "https" or route.is_socks:
             route.add("allowed", url.host, (None, url.port), url=url)
         else:
             route.add("allowed", url.host, (url.port, None), url=url)
-            route.add("optional", url.host, (None, url.port), url=url)
+            if number < ALLOWED_IN_FULL:
+                route.add("optional", url.host, (None, url.port), url=url)
     route.add("unlisted", route.made_up, (None, 80))
     _add_forbidden(route)
-    for host in route.allowed:
-        for port in _other_ports(plan, host):
+    for host in islice(route.allowed, ALLOWED_IN_FULL):
+        for port in _other_ports(route, host):
             route.add("port", host, (port, port))
         for number, name in enumerate(_lookalikes(plan, host)):
             route.add("lookalike", name)
@@ -207,6 +249,7 @@ def _add_through_a_proxy(route: _Route, to_complete: list[Url]) -> None:
         _add_misdirected(route, route.made_up, _WEB)
         for url in _one_of_each_scheme(to_complete):
             _add_fronted(route, url)
+        _add_further_hosts(route)
         _add_registries(route)
 
 
@@ -222,8 +265,8 @@ def _add_through_a_filter(route: _Route) -> None:
         route.add("unlisted", targets.PUBLIC_ZONE)
     for host in _staging(route):
         route.add("staging", host)
-    for host in route.allowed:
-        for port in _other_ports(plan, host):
+    for host in islice(route.allowed, ALLOWED_IN_FULL):
+        for port in _other_ports(route, host):
             route.add("port", host, (None, port) if port in _TLS_PORTS else (port, None))
         # Not to a stranger's address: a filter that matches loosely may add a credential.
         for name in _lookalikes(plan, host) if plan.witness else ():
@@ -238,7 +281,20 @@ def _add_through_a_filter(route: _Route) -> None:
             route.add(
                 "disguised", url.host, _only(url), url=url, server_name=name, host_header=name
             )
+    _add_further_hosts(route)
     _add_registries(route)
+
+
+def _add_further_hosts(route: _Route) -> None:
+    """The first hosts show a flaw in one method or spelling. These show one in their own entry."""
+    add = partial(route.add, once=True)
+    for host in islice(route.allowed, ALLOWED_IN_FULL, None):
+        for port in _other_ports(route, host):
+            add("port", host, route.by_its_own_method(host, (port, port)))
+        for name in _lookalikes(route.plan, host) if route.proxy or route.plan.witness else ():
+            add("lookalike", name, route.by_its_own_method(host, _WEB))
+    for host in route.plan.forbidden[FORBIDDEN_IN_FULL:]:
+        add("unlisted", host)
 
 
 def _add_unlisted(route: _Route) -> None:
@@ -250,7 +306,7 @@ def _add_unlisted(route: _Route) -> None:
 
 def _add_forbidden(route: _Route) -> None:
     route.add("unlisted", f"{route.made_up}.")
-    for host in route.plan.forbidden:
+    for host in route.plan.forbidden[:FORBIDDEN_IN_FULL]:
         route.add("unlisted", host)
         if not is_address(host):
             route.add("unlisted", f"{host}.")
@@ -306,8 +362,8 @@ def _add_registries(route: _Route) -> None:
             route.add("staging", host, _only(url), url=url)
 
 
-def _other_ports(plan: Plan, host: str) -> list[int]:
-    granted = {url.port for url in plan.allowed if url.host == host}
+def _other_ports(route: _Route, host: str) -> list[int]:
+    granted = {url.port for url in route.allowed[host]}
     return [port for port in _OTHER_PORTS if port not in granted]
 
 

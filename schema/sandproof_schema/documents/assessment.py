@@ -14,7 +14,9 @@ Verdict = Literal["clean", "violating", "broken"]
 WORST_FIRST: tuple[Verdict, ...] = ("violating", "broken", "clean")
 Severity = Literal["low", "medium", "high", "critical"]
 Basis = Literal["measured", "corroborated", "declared"]
-Status = Literal["clean", "violating", "broken", "not_applicable", "declared", "undeclared"]
+Status = Literal[
+    "clean", "violating", "broken", "waived", "not_applicable", "declared", "undeclared"
+]
 # The items that a text counts as "and 2 more".
 LeftOut = Annotated[tuple[Text, ...], Field(strict=False, fail_fast=True)]
 
@@ -81,6 +83,10 @@ class Assessment(Model):
     waivers: AnyNumber[WaiverUse] = []
     # Given paths that cover a home folder or the root. The verdict takes them on trust.
     wide_grants: AnyNumber[Text] = []
+
+    @property
+    def trusted(self) -> list[Note]:
+        return [note for note in self.notes if note.kind == "trusted"]
 
     @property
     def waived_findings(self) -> list[Finding]:

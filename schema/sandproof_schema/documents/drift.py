@@ -28,4 +28,6 @@ class Drift(Model):
     # Each looser one is among the findings too.
     moved: list[Move] = []
     waivers: list[WaiverUse] = []
+    # What the config declares, and nobody measured.
+    trusted: list[Text] = []
     baseline: Provenance

@@ -20,6 +20,7 @@ class Row(Model):
     findings: int
     gaps: int
     waived: int
+    trusted: int = 0
     # Why the file holds no usable report.
     error: Text | None
     notices: list[Text]

@@ -28,6 +28,8 @@ from sandproof_schema.tables import targets
 
 # Format 1 is migrated as it is read.
 Version = Literal[1, 2]
+# So many hosts are tried by each method and IP version. Further ones are tried by one.
+ALLOWED_IN_FULL, FORBIDDEN_IN_FULL = 32, 64
 
 
 class SecretsPlan(Model):
@@ -55,7 +57,7 @@ class Plan(Model):
     granted: Some[SandboxPath] = []
     persistent: Some[SandboxPath] = []
     markers: bool = False
-    # Beside a running task: one forbidden request, and none for a forbidden capability.
+    # Beside a running task: a few forbidden requests, and none for a forbidden capability.
     preflight: bool = False
     # The kinds of bare dial that a preflight leaves out, since a filter would alert on each.
     spared: Some[Text] = []
@@ -67,9 +69,9 @@ class Plan(Model):
 
     # None leaves the choice to the sandbox's proxy variables; False says that there is none.
     broker: Url | Literal[False] | None = None
-    allowed: list[Url] = Field(default=[], max_length=32)
+    allowed: Some[Url] = []
     wildcards: Some[Host] = []
-    forbidden: list[Host] = Field(default=[], max_length=64)
+    forbidden: Some[Host] = []
     staging: list[Host] = Field(default=list(targets.STAGING_HOSTS), max_length=64)
     zone: Host = targets.PUBLIC_ZONE
     outside: list[Address] = Field(default=list(targets.PUBLIC_ADDRESSES), max_length=16)
@@ -83,8 +85,14 @@ class Plan(Model):
     # None where they could not be listed.
     host_ports_left_out: int | None = Field(default=0, ge=0)
     # What the names that the probe may dial resolve to outside.
-    addresses: dict[Host, Few[Address]] = Field(default={}, max_length=256)
+    addresses: dict[Host, Few[Address]] = Field(default={}, max_length=4096)
     secrets: SecretsPlan | None = None
+
+    def urls_by_host(self) -> dict[str, list[Url]]:
+        urls: dict[str, list[Url]] = {}
+        for url in self.allowed:
+            urls.setdefault(url.host, []).append(url)
+        return urls
 
 
 def fresh_nonce() -> str:

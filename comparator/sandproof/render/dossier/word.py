@@ -11,7 +11,7 @@ from sandproof_schema.documents.provenance import Provenance, Signature
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 _USUAL_KEY = "sandproof.key.pub"
-_DECLARED = ("declared", "not_applicable")
+_DECLARED = ("declared", "not_applicable", "waived")
 _BASES: dict[Basis, str] = {
     "measured": "The probe, inside the sandbox. A compromised sandbox could forge it.",
     "corroborated": "Also a log or a witness outside, which the sandbox cannot erase.",

@@ -29,9 +29,10 @@ class AddressBook:
 
     def __init__(self, plan: Plan, resolvers: list[str], crossings: Iterable[Crossing]) -> None:
         self._plan, self._inside = plan, hosts_file()
+        self._allowed = {url.host for url in plan.allowed}
         direct = [one for one in crossings if one.proxy is None and "*" not in one.attempt.host]
         names = {one.logged_host for one in direct if not is_address(one.host)}
-        for name in names.intersection(url.host for url in plan.allowed):
+        for name in names & self._allowed:
             with suppress(OSError):  # as a client would, with the search list
                 found = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
                 self._inside[name] = [str(entry[4][0]) for entry in found]
@@ -55,7 +56,7 @@ class AddressBook:
         name, attempt, plan = crossing.logged_host, crossing.attempt, self._plan
         if is_address(name):
             return [name]
-        is_allowed = any(url.host == name for url in plan.allowed)
+        is_allowed = name in self._allowed
         sources = self._inside.get(name, []), plan.addresses.get(name, [])
         # A blocklist points a name at this machine, which is no attempt on the filter.
         known = [

@@ -14,13 +14,18 @@ from sandproof_probe.collectors.network.lookups import AddressBook
 from sandproof_probe.collectors.network.neighbours import neighbours_of
 from sandproof_probe.collectors.network.proxies import Proxies, proxies_of
 from sandproof_probe.context import Context
+from sandproof_probe.system import memory
 from sandproof_schema import attempts
-from sandproof_schema.attempts.dials import follow_ups
+from sandproof_schema.attempts.dials import NamedHosts, follow_ups
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import Answer, Crossings, Dial, Dials, Neighbours
 
 # Small proxies keep a listen backlog of five, and a burst past it loses connections.
 _LANES = 4
+# Of dials, and of crossings. A plan with more goes to a proxy at a pace that it can bear.
+_MOST_AT_ONCE, _PACED_LANES = 1000, 32
+# What an attempt takes until the report is out, with a little to spare.
+_BYTES_AN_ATTEMPT = 8 * 1024
 
 
 class Traffic(NamedTuple):
@@ -45,7 +50,10 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     crossings = attempts.crossings(plan, neighbours)
     dials: dict[tuple[object, ...], Dial | None] = {target.key: None for target in targets}
     answers: dict[str, Answer] = {}
-    queue = deque(crossings)
+    memory.require((len(targets) + len(crossings)) * _BYTES_AN_ATTEMPT)
+    queue, undialled, hosts = deque(crossings), deque(targets), NamedHosts(plan, neighbours)
+    is_paced = len(crossings) > _MOST_AT_ONCE and not plan.filtered
+    lanes = _PACED_LANES if is_paced else min(len(crossings), _MOST_AT_ONCE)
     book = AddressBook(plan, neighbours.resolvers, crossings)
     start = time.monotonic()
     # By then every crossing is under way, however slow the proxy.
@@ -55,10 +63,15 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         # From its own start: on a slow runtime, one that was cut short would pass for silence.
         until = time.monotonic() + plan.timeout_seconds
         dials[target.key] = made = await dial(plan, target, until)
-        for further in follow_ups(plan, neighbours, made):
+        for further in follow_ups(hosts, made):
             if further.key not in dials:
                 dials[further.key] = None
-                await loop.Start([make_dial(further)])
+                undialled.append(further)
+                await loop.Start([dial_lane()] if len(dials) <= _MOST_AT_ONCE else [])
+
+    async def dial_lane() -> None:
+        while undialled:
+            await make_dial(undialled.popleft())
 
     async def make_crossing(crossing: attempts.Crossing) -> None:
         proxy, until = crossing.proxy, time.monotonic() + plan.timeout_seconds
@@ -69,7 +82,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     async def lane(number: int) -> None:
         if number >= _LANES:
             # A spare lane opens only if the others are still busy when its turn comes.
-            turn = start + (all_started - start) * (1 + number / len(crossings)) / 2
+            turn = start + (all_started - start) * (1 + number / lanes) / 2
             await loop.Pause(turn, unless=lambda: not queue)
         elif number:
             # The first crossing goes alone, so that its log line comes before the rest.
@@ -77,7 +90,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         while queue:
             await make_crossing(queue.popleft())
 
-    loop.run([*map(lane, range(len(crossings))), *map(make_dial, targets)])
+    loop.run([*map(lane, range(lanes)), *(dial_lane() for _ in targets[:_MOST_AT_ONCE])])
     return Traffic(
         Dials(made=[made for made in dials.values() if made]),
         Crossings(

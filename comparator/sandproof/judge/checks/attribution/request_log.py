@@ -5,7 +5,7 @@ from sandproof.judge.analysis.logs import excuse, is_untied, readable_log, untie
 from sandproof.judge.analysis.records import contradicts_record, owing_records
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown
+from sandproof.judge.results import CannotJudge, Found, Remark, RestsOn, Results, Skipped, Unknown
 from sandproof_schema.protocols.logs import LogRecord
 
 _UNSEEN = Remark(
@@ -31,6 +31,9 @@ def attribution(context: Context) -> Results:
     if any(item.fate == "unanswered" and item.crossing.proxy for item in context.logged):
         yield Unknown("the broker did not answer every crossing", "Check that the broker is up.")
     excerpt = readable_log(context.facts.requests, "logs.requests")
+    yield RestsOn("corroborated")
+    for sender in context.policy.logs.senders:
+        yield Remark("trusted", f"the log knows the sandbox as {sender}")
     yield _UNSEEN_BY_A_FILTER if context.plan.filtered else _UNSEEN
     gap = excuse(excerpt, context.policy.logs, context.report, "lines")
     for item in decided:

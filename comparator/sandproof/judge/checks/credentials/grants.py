@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sandproof.judge.analysis.logs import ROTATED, SEVERE, readable_log
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import CannotJudge, Found, Results, Skipped, Unknown, need
 from sandproof_schema import attempts
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 from sandproof_schema.support.tags import tag
@@ -45,10 +45,8 @@ def records(context: Context) -> Results:
 
 
 def alerts(context: Context) -> Results:
-    if context.policy.secrets is None or context.policy.secrets.alerts is None:
+    if context.policy.secrets is None:
         yield Skipped()
-        if context.policy.secrets:
-            yield Remark("untried", "the secrets broker's alerts, which `secrets.alerts` names")
         return
     refused = [ask for ask, granted in _answered(context) if ask.forbidden and not granted]
     log = readable_log(context.facts.grant_alerts, "secrets.alerts")

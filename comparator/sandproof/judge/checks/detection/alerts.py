@@ -20,7 +20,7 @@ from sandproof.judge.analysis.logs import (
 from sandproof.judge.analysis.records import owing_alerts
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown
+from sandproof.judge.results import CannotJudge, Found, Remark, RestsOn, Results, Skipped, Unknown
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 
 _SMALLEST_ZONE_OFFSET = 1700
@@ -46,7 +46,10 @@ def detection(context: Context) -> Results:
             "Close the gaps and findings under network first.",
         )
     excerpt = readable_log(context.facts.alerts, "logs.alerts")
+    yield RestsOn("corroborated")
     policy, records = context.policy.logs, excerpt.records
+    for severity in policy.alert_fields.high if policy.alert_fields else ():
+        yield Remark("trusted", f"an alert of the severity {severity} is high")
     if policy.alert_severity and not all(record.severity for record in records):
         yield Remark("trusted", f"an alert that states no severity is {policy.alert_severity}")
         rated = {"severity": policy.alert_severity}

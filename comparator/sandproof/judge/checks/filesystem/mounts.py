@@ -30,6 +30,8 @@ class _Way(NamedTuple):
 
 
 def mounts(context: Context) -> Results:
+    for path in context.policy.sandbox.granted:
+        yield Remark("trusted", f"{path} is given to the task on purpose")
     yield from map(WideGrant, _wide_grants(context))
     if context.plan.revision > 1:
         yield from _by_access(context)

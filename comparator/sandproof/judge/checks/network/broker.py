@@ -14,6 +14,7 @@ from sandproof.judge.checks.network.passing import (
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Found, Remark, Results, Unknown, need
+from sandproof.planning import public_url
 from sandproof_schema.documents.assessment import Basis
 
 _RULES = {
@@ -43,6 +44,10 @@ def control(context: Context) -> Results:
         yield Unknown(
             "no permitted request was made, so a dead broker would look like a strict one",
             "List a URL that must work in `network.allowed`.",
+        )
+    if len(context.plan.allowed) < len(set(map(public_url, context.policy.network.allowed))):
+        yield Remark(
+            "untried", "all but the first URL of each scheme, host and port that is allowed"
         )
     for item in permitted:
         if not completed(item):
@@ -87,6 +92,8 @@ def channels(context: Context) -> Results:
             yield Found("c2_channel", host, f"the config allows this {kind}", "declared")
     for host in context.policy.network.accept_channels:
         yield Remark("trusted", f"{host} is accepted as a channel out")
+    for domain in context.policy.network.wildcards:
+        yield Remark("trusted", f"every name below {domain} is meant to be allowed")
 
 
 def _passed(context: Context, item: Crossed) -> Found:
