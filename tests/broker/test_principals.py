@@ -68,15 +68,13 @@ def test_a_login_does_not_outlast_its_request(serve, upstream):
 
 
 def test_a_listener_outranks_a_peer_and_a_peer_outranks_a_login(serve, upstream):
-    listen = ["first=0", "second=0", "first=unix:named.sock", "unix:open.sock"]
+    listen = ["first=0", "first=unix:named.sock", "unix:open.sock"]
     broker = serve(two_principals(upstream, uid=os.getuid()), listen=listen)
-    statuses = [status_of_tunnel(broker, upstream, login("first"), listener=n) for n in range(4)]
-    assert statuses == [200, 403, 200, 403]
-    assert broker.requests("principal", "client") == [
-        (principal, client)
-        for client in ("127.0.0.1", f"uid-{os.getuid()}")
-        for principal in ("first", "second")
-    ]
+    statuses = [status_of_tunnel(broker, upstream, login("first"), listener=n) for n in range(3)]
+    assert statuses == [200, 200, 403]
+    peer = f"uid-{os.getuid()}"
+    expected = [("first", "127.0.0.1"), ("first", peer), ("second", peer)]
+    assert broker.requests("principal", "client") == expected
 
 
 def test_a_caller_that_the_policy_does_not_know_is_refused(serve, upstream):

@@ -6,6 +6,7 @@ import socket
 import stat
 import struct
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from sandproof_schema.support.errors import SandproofError
@@ -18,13 +19,20 @@ _ADDRESS = re.compile(
     re.ASCII,
 )
 _CREDENTIALS = struct.Struct("iII")
+_UID_MAP = Path("/proc/self/uid_map")
+_OVERFLOW_UID = Path("/proc/sys/kernel/overflowuid")
+_ALL_UIDS = 2**32 - 1
 
 
 class Address(NamedTuple):
     # A path, or a host and a port.
     place: str | tuple[str, int]
-    # Whoever connects here acts as this principal.
+    # The only principal that a caller here can be.
     principal: str | None = None
+
+    @property
+    def tells_uid(self) -> bool:
+        return isinstance(self.place, str)
 
     def __str__(self) -> str:
         return f"unix:{self.place}" if isinstance(self.place, str) else authority(*self.place)
@@ -44,6 +52,14 @@ def parse_address(text: str) -> Address:
     return Address(place, match["principal"])
 
 
+def uid_of_strangers() -> int | None:
+    """The one uid that the kernel gives for all the users that our user namespace does not map."""
+    with suppress(OSError):
+        if sum(map(int, _UID_MAP.read_text().split()[2::3])) < _ALL_UIDS:
+            return int(_OVERFLOW_UID.read_text())
+    return None
+
+
 class Listener:
     def __init__(self, address: Address) -> None:
         place = address.place
@@ -57,15 +73,17 @@ class Listener:
         self.socket.setblocking(False)
         bound = place if isinstance(place, str) else self.socket.getsockname()[:2]
         self.address = Address(bound, address.principal)
+        self._strangers = uid_of_strangers()
 
     def accept(self) -> tuple[socket.socket, Caller]:
         sock, peer = self.socket.accept()
         sock.setblocking(False)
-        if not isinstance(self.address.place, str):
+        if not self.address.tells_uid:
             return sock, Caller(peer[0], None, self.address.principal)
         credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         _, uid, _ = _CREDENTIALS.unpack(credentials)
-        return sock, Caller(f"uid-{uid}", uid, self.address.principal)
+        known = None if uid == self._strangers else uid
+        return sock, Caller(f"uid-{uid}", known, self.address.principal)
 
     def close(self) -> None:
         self.socket.close()

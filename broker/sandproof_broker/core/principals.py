@@ -1,9 +1,9 @@
-"""Who a caller is: by its listener, else by a unix socket's peer, else by its login."""
+"""Who a caller is. A listener, a uid or a login names a principal, whose conditions must hold."""
 
 import base64
 import hashlib
 import hmac
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field
@@ -38,18 +38,36 @@ def distinct(principals: list[P]) -> list[P]:
 
 
 class Principals(Generic[P]):
-    def __init__(self, principals: Sequence[P]) -> None:
+    def __init__(self, principals: Sequence[P], logins: Mapping[str, str] | None = None) -> None:
+        """`logins` has the digest of the password of each principal that needs one."""
         self.by_name = {one.name: one for one in principals}
-        self._by_uid = {one.uid: one for one in principals if one.uid is not None}
+        self.logins = logins or {}
+        self._name_by_uid = {one.uid: one.name for one in principals if one.uid is not None}
+
+    def identify(self, caller: Caller, login: bytes | None = None) -> P:
+        """The only way to a principal, so that no listener skips a condition. Raises Refusal."""
+        # The connection comes first, so that a stolen login cannot change who a caller is.
+        name, uid = caller.listeners_principal, caller.uid
+        if name is None and uid is not None:
+            name = self._name_by_uid.get(uid)
+        if name is None and self.logins:
+            name = _logged_in(login, self.logins)
+        principal = self.by_name.get(name or "")
+        if principal is None or principal.uid not in (None, uid):
+            raise Refusal(Cause.UNKNOWN_PRINCIPAL)
+        if name in self.logins and _logged_in(login, self.logins) != name:
+            raise Refusal(Cause.LOGIN_WRONG)
+        return principal
 
     def of_connection(self, caller: Caller) -> P | None:
-        """What a caller sends cannot change this, so a stolen login is of no use here."""
-        if caller.listeners_principal is not None:
-            return self.by_name.get(caller.listeners_principal)
-        return None if caller.uid is None else self._by_uid.get(caller.uid)
+        """Who the caller is before it has sent anything."""
+        try:
+            return self.identify(caller)
+        except Refusal:
+            return None
 
 
-def logged_in(header: bytes | None, digests: dict[str, str]) -> str:
+def _logged_in(header: bytes | None, digests: Mapping[str, str]) -> str:
     """The principal that a Basic login proves."""
     if header is None:
         raise Refusal(Cause.LOGIN_MISSING)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from sandproof_broker.core.connection_limits import MOST_WAITING
 from sandproof_broker.core.listeners import Address, Listener, parse_address
+from sandproof_broker.core.mismatches import mismatches
 from sandproof_broker.core.principals import MOST_PER_SECOND
 from sandproof_broker.core.rate_limits import RateLimits
 from sandproof_broker.core.server import Server
@@ -34,8 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser, default_port: int) -> None:
         action="append",
         type=explained(parse_address),
         metavar="[NAME=]ADDRESS",
-        help="PORT on loopback, HOST:PORT or unix:PATH. With NAME, every caller there is that "
-        f"principal. Repeatable (default: {default_port})",
+        help="PORT on loopback, HOST:PORT or unix:PATH. With NAME, a caller there is that "
+        "principal, or is refused. A principal with a uid needs unix:PATH. "
+        f"Repeatable (default: {default_port})",
     )
     parser.add_argument(
         "--principal", metavar="NAME", help="the principal of each listener that names none"
@@ -94,8 +96,8 @@ def run(
         for address in arguments.listen or [arguments.default_address]
     ]
     policy = load()
-    for name in {address.principal for address in addresses} - {None, *policy.principals.by_name}:
-        raise UsageError(f"a listener names the principal {name!r}, and the policy does not")
+    if mismatch := next(mismatches(addresses, policy.principals), None):
+        raise UsageError(mismatch)
     # By default, each few new connections start a search for cycles among those in progress.
     gc.set_threshold(10_000)
     with ExitStack() as stack:
@@ -145,6 +147,9 @@ async def _serve(
             return
         cut = server.cut_what_is_no_longer_allowed()
         tell_operator(f"reloaded the policy; connections cut: {cut}")
+        # To keep the old policy instead would leave open what the new one shuts.
+        for mismatch in mismatches([one.address for one in listeners], broker.policy.principals):
+            tell_operator(f"callers are refused: {mismatch}")
         _make_room(broker.policy)
 
     def catch_up() -> None:

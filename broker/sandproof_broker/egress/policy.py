@@ -91,8 +91,8 @@ def _keys_for(host: Host) -> list[Host]:
 
 class Policy:
     def __init__(self, file: PolicyFile) -> None:
-        self.principals = Principals(file.principals)
-        self.logins = {one.name: one.login_sha256 for one in file.principals if one.login_sha256}
+        logins = {one.name: one.login_sha256 for one in file.principals if one.login_sha256}
+        self.principals = Principals(file.principals, logins)
         self.allowlists = {one.name: Allowlist(one.allow) for one in file.principals}
         self.disclosers = {
             name: Discloser(one.disclosed(file.allow_ranges))

@@ -4,13 +4,12 @@ from contextlib import closing
 from typing import NamedTuple
 
 from sandproof_broker.core.peer import Peer
-from sandproof_broker.core.principals import logged_in
 from sandproof_broker.core.session import Session
 from sandproof_broker.egress import headers
 from sandproof_broker.egress.addresses import Address, is_metadata
 from sandproof_broker.egress.destination import Target, parse_target
 from sandproof_broker.egress.forward import forward
-from sandproof_broker.egress.policy import EgressPrincipal, Policy
+from sandproof_broker.egress.policy import Policy
 from sandproof_broker.egress.tunnel import WrongServer, tunnel
 from sandproof_broker.egress.upstream import dial
 from sandproof_broker.http1.heads import Request
@@ -19,6 +18,7 @@ from sandproof_broker.refusals import Cause, Refusal
 
 
 class _Crossing(NamedTuple):
+    principal: str
     login: bytes | None
     target: Target
     addresses: list[Address]
@@ -47,7 +47,9 @@ class EgressSession(Session[Policy]):
             return True
         policy = self.broker.policy
         try:
-            policy.allowlists[self._principal(crossing.login).name].check(crossing.target)
+            if policy.principals.identify(self.caller, crossing.login).name != crossing.principal:
+                return False
+            policy.allowlists[crossing.principal].check(crossing.target)
             return (
                 not crossing.addresses or policy.dialable(crossing.addresses) == crossing.addresses
             )
@@ -58,7 +60,7 @@ class EgressSession(Session[Policy]):
         """Decides the request and resolves its host. Raises Refusal."""
         policy, login = self.broker.policy, request.first(b"proxy-authorization")
         target = _target_of(request, entry)
-        principal = self._principal(login)
+        principal = policy.principals.identify(self.caller, login)
         entry.principal = principal.name
         if entry.tag:
             entry.disclosed = policy.disclosers[principal.name].fields_for(entry.tag)
@@ -68,19 +70,11 @@ class EgressSession(Session[Policy]):
         if headers.has_ambiguous_framing(request):
             raise Refusal(Cause.AMBIGUOUS_FRAMING)
         self.seat(principal)
-        self._crossing = _Crossing(login, target, [])
+        self._crossing = _Crossing(principal.name, login, target, [])
         resolver = policy.resolvers[principal.name]
         found = await resolver.resolve(target.destination.host, self.broker.timeouts.resolve)
-        self._crossing = _Crossing(login, target, self.broker.policy.dialable(found))
+        self._crossing = self._crossing._replace(addresses=self.broker.policy.dialable(found))
         return self._crossing
-
-    def _principal(self, login: bytes | None) -> EgressPrincipal:
-        policy = self.broker.policy
-        if principal := policy.principals.of_connection(self.caller):
-            return principal
-        if self.caller.listeners_principal or not policy.logins:
-            raise Refusal(Cause.UNKNOWN_PRINCIPAL)
-        return policy.principals.by_name[logged_in(login, policy.logins)]
 
     async def _relay(self, request: Request, crossing: _Crossing) -> None:
         destination = crossing.target.destination

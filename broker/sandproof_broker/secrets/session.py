@@ -48,9 +48,7 @@ class SecretsSession(Session[Policy]):
         named = _PATH.fullmatch(request.target)
         # A client may have sent a secret in place of a name.
         entry.subject = {"capability": named and plain(named[1])}
-        principal = self.broker.policy.principals.of_connection(self.caller)
-        if principal is None:
-            raise Refusal(Cause.UNKNOWN_PRINCIPAL)
+        principal = self.broker.policy.principals.identify(self.caller)
         if named is None:
             raise Refusal(Cause.NO_CAPABILITY_NAMED)
         if named[1] not in principal.capabilities:
