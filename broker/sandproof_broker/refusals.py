@@ -18,6 +18,8 @@ class Cause(Enum):
     SERVER_NAME_DIFFERS = 403, _DENIED, "The TLS server name is not the tunnel's host."
     NO_CAPABILITY_NAMED = 403, _DENIED, "Name a capability: POST /capabilities/NAME."
     NOT_GRANTED = 403, _DENIED, "No such capability is granted to you."
+    BROWSER_REQUEST = 403, _DENIED, "The request has a browser's Origin, Referer or Sec-Fetch-*."
+    UNKNOWN_HOST_NAME = 403, _DENIED, "The name in Host is not among the policy's host_names."
 
     UNKNOWN_PRINCIPAL = 403, _DENIED, "The policy has no principal for this caller."
     LOGIN_MISSING = 407, _DENIED, "A login is needed."

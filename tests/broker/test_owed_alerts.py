@@ -265,7 +265,7 @@ def test_the_secrets_broker_grants_nothing_while_it_owes_an_alert(serve, small_d
     disk.fill()
 
     def status(name):
-        return broker.ask(head("POST", f"/capabilities/{name}")).status
+        return broker.ask(head("POST", f"/capabilities/{name}", host="localhost")).status
 
     assert [status("canary"), status("other"), status("canary")] == [200, 403, 500]
     disk.free()

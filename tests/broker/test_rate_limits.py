@@ -63,7 +63,7 @@ def test_one_principal_gets_a_logged_429_and_another_is_served(serve, upstream, 
     request = head("CONNECT", upstream.address)
     if command == "secrets":
         policy, granted = {}, {"capabilities": ["canary"]}
-        request = head("HEAD", "/capabilities/canary")
+        request = head("HEAD", "/capabilities/canary", host="localhost")
     policy["principals"] = [{"name": "a", **granted}, {"name": "b", "burst": 8, **granted}]
     broker = serve(policy, "--rate-limit", "1", command=command, listen=["a=0", "b=0"])
     heads = {}

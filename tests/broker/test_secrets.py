@@ -45,7 +45,7 @@ def start(serve):
 
 
 def post(name, method="POST"):
-    return head(method, f"/capabilities/{name}")
+    return head(method, f"/capabilities/{name}", host="localhost")
 
 
 def expiry(response):

@@ -42,6 +42,7 @@ class Caller(NamedTuple):
     client: str
     uid: int | None
     listeners_principal: str | None
+    is_over_tcp: bool = True
 
 
 def parse_address(text: str) -> Address:
@@ -83,7 +84,7 @@ class Listener:
         credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         _, uid, _ = _CREDENTIALS.unpack(credentials)
         known = None if uid == self._strangers else uid
-        return sock, Caller(f"uid-{uid}", known, self.address.principal)
+        return sock, Caller(f"uid-{uid}", known, self.address.principal, is_over_tcp=False)
 
     def close(self) -> None:
         self.socket.close()

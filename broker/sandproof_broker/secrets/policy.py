@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from sandproof_broker.core.principals import Principal, Principals, distinct
+from sandproof_broker.secrets.browsers import checked_name
 from sandproof_schema.documents.policy import Command, Word
 from sandproof_schema.protocols.capabilities import CANARY, CapabilityName
 from sandproof_schema.support.model import Model
@@ -34,6 +35,7 @@ class SecretsPrincipal(Principal):
 
 class PolicyFile(Model):
     version: Literal[1] = 1
+    host_names: list[Annotated[str, AfterValidator(checked_name)]] = []
     capabilities: list[Capability] = []
     principals: Annotated[list[SecretsPrincipal], AfterValidator(distinct)]
 
@@ -52,5 +54,6 @@ class Policy:
     def __init__(self, file: PolicyFile, folder: Path) -> None:
         self.principals = Principals(file.principals)
         self.capabilities = {capability.name: capability for capability in file.capabilities}
+        self.host_names = frozenset(file.host_names)
         # Relative paths and commands start from here.
         self.folder = folder

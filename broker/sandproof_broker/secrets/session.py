@@ -9,7 +9,7 @@ from sandproof_broker.http1.heads import Field, Request
 from sandproof_broker.notices import tell_operator
 from sandproof_broker.records.journal import Entry
 from sandproof_broker.refusals import Cause, Refusal
-from sandproof_broker.secrets import sources
+from sandproof_broker.secrets import browsers, sources
 from sandproof_broker.secrets.policy import Policy, SecretsPrincipal
 from sandproof_schema.protocols import capabilities
 from sandproof_schema.support.redaction import plain
@@ -48,7 +48,13 @@ class SecretsSession(Session[Policy]):
         named = _PATH.fullmatch(request.target)
         # A client may have sent a secret in place of a name.
         entry.subject = {"capability": named and plain(named[1])}
-        principal = self.broker.policy.principals.identify(self.caller)
+        policy = self.broker.policy
+        if browsers.is_from_browser(request):
+            raise Refusal(Cause.BROWSER_REQUEST)
+        # No page reaches a unix socket, and its clients put anything in Host.
+        if self.caller.is_over_tcp and browsers.may_be_rebound(request, policy.host_names):
+            raise Refusal(Cause.UNKNOWN_HOST_NAME)
+        principal = policy.principals.identify(self.caller)
         if named is None:
             raise Refusal(Cause.NO_CAPABILITY_NAMED)
         if named[1] not in principal.capabilities:
