@@ -15,6 +15,8 @@ from sandproof_schema.support.errors import UsageError
 # Reopening these by name fails when the stream is a socket or another user's pipe.
 _STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOCTTY
+# A log tells who asked for what. The group may read it, and its head, to ship or verify it.
+_MODE = 0o640
 
 
 class Channel:
@@ -85,7 +87,7 @@ class Channel:
             os.close(self._head)
 
     def _open(self) -> int:
-        return os.open(self._path, _APPEND | self._sync, 0o644)
+        return os.open(self._path, _APPEND | self._sync, _MODE)
 
     def _resume(self, file: Path) -> None:
         name, found = self._path + head.SUFFIX, None
@@ -93,7 +95,7 @@ class Channel:
         try:
             # A keyed head that a power cut left behind would look like an old one put back.
             flags = os.O_RDWR | os.O_CREAT | (self._sync if self.key else 0)
-            self._head = os.open(name, flags, 0o644)
+            self._head = os.open(name, flags, _MODE)
         except OSError as error:
             if self.key:
                 raise
