@@ -75,7 +75,7 @@ def test_only_a_noted_hash_shows_a_whole_rewrite(log, verify, tmp_path):
         (".2", 0, "records 3 to 6"),
         (".1", 1, "record 5 follows record 2"),
         ("", 1, "ends at record 4, and the broker wrote 6"),
-        (".head", 0, "There is no head file"),
+        (".head", 1, "there is no head file"),
     ],
 )
 def test_a_lost_file_shows(log, verify, lost, status, message):

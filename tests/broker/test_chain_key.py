@@ -115,21 +115,6 @@ def test_a_broker_without_the_key_leaves_the_log_alone(log, verify, keyed, key, 
     assert "only --chain-key can check it" in verify()[1]
 
 
-def test_rotated_files_alone_need_a_noted_hash(log, verify, keyed):
-    append(log, 2, KEY)
-    noted = wire.read_lines(log.rename(f"{log}.1"))[-1]["hash"]
-    assert verify(*keyed, pattern="*.1")[0] == 1
-    assert verify(*keyed, "--expect", noted, pattern="*.1")[0] == 0
-
-
-def test_a_keyed_stream_verifies_and_its_end_is_called_unknown(log, verify, keyed, capfd):
-    append("-", 2, KEY)
-    log.write_text(capfd.readouterr().out)
-    status, output = verify(*keyed)
-    assert status == 0
-    assert "records may be missing from the end" in output
-
-
 def test_a_log_of_the_first_release_goes_on_with_no_key_only(log, verify, keyed):
     for path in (log, head_of(log)):
         shutil.copy(FROZEN / path.name, path)

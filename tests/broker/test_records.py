@@ -83,9 +83,9 @@ def test_sync_has_the_kernel_wait_for_the_disk_across_a_rotation(serve, tmp_path
     (tmp_path / "requests.jsonl").rename(tmp_path / "requests.jsonl.1")
     (tmp_path / "requests.jsonl").touch()
     assert broker.ask(head("CONNECT", "other.example:443")).status == 403
-    files = psutil.Process(broker.child.pid).open_files()
-    waits = [bool(file.flags & os.O_DSYNC) for file in files if file.path.endswith(".jsonl")]
-    assert waits == [bool(flags)] * 2
+    files, names = psutil.Process(broker.child.pid).open_files(), (".jsonl", ".head")
+    waits = [bool(file.flags & os.O_DSYNC) for file in files if file.path.endswith(names)]
+    assert waits == [bool(flags)] * 4
 
 
 def test_a_line_cut_by_a_full_disk_does_not_spoil_the_next(tmp_path, monkeypatch):

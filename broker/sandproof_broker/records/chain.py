@@ -27,6 +27,11 @@ class Link(NamedTuple):
     seq: int = 0
     hash: str = "0" * 64
 
+    @property
+    def is_break(self) -> bool:
+        """A number with no hash: a broker went on from an end that no head file vouched for."""
+        return self.seq > 0 and self == Link(self.seq)
+
 
 class Line(NamedTuple):
     previous: Link

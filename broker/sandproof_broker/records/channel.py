@@ -90,20 +90,21 @@ class Channel:
         return os.open(self._path, _APPEND | self._sync, _MODE)
 
     def _resume(self, file: Path) -> None:
-        name, found = self._path + head.SUFFIX, None
+        name, content = self._path + head.SUFFIX, b""
         had_head = os.path.exists(name)
         try:
-            # A keyed head that a power cut left behind would look like an old one put back.
-            flags = os.O_RDWR | os.O_CREAT | (self._sync if self.key else 0)
-            self._head = os.open(name, flags, _MODE)
+            # A head that a power cut left behind would look like an old one put back.
+            self._head = os.open(name, os.O_RDWR | os.O_CREAT | self._sync, _MODE)
         except OSError as error:
             if self.key:
                 raise
-            tell_operator(f"a cut end of {file} will not show: {error.strerror}")
+            tell_operator(f"cannot open {name}, so `verify` will fail: {error.strerror}")
         else:
             fcntl.flock(self._head, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            found = head.read(os.read(self._head, head.MAX_BYTES))
-        self.last, self.inherited, self._mid_line = resume(file, found, self.key)
+            content = os.read(self._head, head.MAX_BYTES)
+        found = head.read(content)
+        ending = resume(file, found, self.key, head_is_damaged=bool(content and not found))
+        self.last, self.inherited, self._mid_line = ending
         self.was_interrupted = found.debt is not None if found else had_head or self.last.seq > 0
         self.debt = (found and found.debt) or self.debt
         self._note_head(self.debt)

@@ -40,6 +40,10 @@ class Head(NamedTuple):
     def is_signed_with(self, key: bytes | None) -> bool:
         return chain.is_mac_of(self.text, self.mac, key)
 
+    def covers(self, line: chain.Line) -> bool:
+        """Whether it has heard of this record. A kill can come between a record and its head."""
+        return self.link in (line.link, line.previous) or self.link.seq > line.link.seq
+
 
 def written(link: chain.Link, debt: Debt | None = None, key: bytes | None = None) -> bytes:
     text = b"%018d %s" % (link.seq, link.hash.encode())

@@ -15,12 +15,12 @@ from sandproof_schema.support.errors import UsageError
 
 class Ending(NamedTuple):
     link: chain.Link
-    # The record that has this link, if it is still to be found.
+    # The record that has this number, if it is still to be found.
     line: chain.Line | None
     mid_line: bool
 
 
-def resume(log: Path, head: Head | None, key: bytes | None) -> Ending:
+def resume(log: Path, head: Head | None, key: bytes | None, *, head_is_damaged: bool) -> Ending:
     """The log's end or its head, whichever is later. Raises UsageError or OSError."""
     tail = _mended_tail(log)
     line = next(filter(None, map(chain.read_line, reversed(tail.splitlines()))), None)
@@ -36,17 +36,12 @@ def resume(log: Path, head: Head | None, key: bytes | None) -> Ending:
             )
     # If the log was rotated or cut meanwhile, the head is ahead of it.
     link = max((one.link for one in (line, head) if one), default=chain.Link())
-    if key and line and not (head and head.is_signed_with(key) and _covers(head.link, line)):
-        tell_operator(f"the head file does not vouch for the end of {log}; `verify` will say so")
-        # A new head must not bless an end that may have been cut, so a number is left out.
-        link = chain.Link(line.link.seq + 1)
+    if head_is_damaged or (line and not (head and head.is_signed_with(key) and head.covers(line))):
+        tell_operator(f"no head file vouches for the end of {log}; `verify` will say so")
+        # A new head must not bless an end that may have been cut, so the chain breaks here.
+        link = chain.Link(line.link.seq if line else 1)
     mid_line = bool(tail) and not tail.endswith(b"\n")
-    return Ending(link, line if line and line.link == link else None, mid_line)
-
-
-def _covers(head: chain.Link, line: chain.Line) -> bool:
-    """A kill can come between a record and its head."""
-    return head in (line.link, line.previous) or head.seq > line.link.seq
+    return Ending(link, line if line and line.link.seq == link.seq else None, mid_line)
 
 
 def _mended_tail(log: Path) -> bytes:

@@ -10,6 +10,7 @@ from sandproof_broker.records import chain, files, head
 from sandproof_schema.support.errors import SandproofError
 
 _LOSS = re.compile(rb'"lost":(\d{1,18}),"seq":')
+_BREAK = "no head file vouched for the log when a broker started here, so records may be missing"
 
 
 class BrokenChain(SandproofError):
@@ -20,8 +21,6 @@ class Verified(NamedTuple):
     # 0 for a log that has had no record yet.
     first: int
     last: chain.Link
-    # Whether a head file vouched for the end.
-    end_is_known: bool
     # The alerts that the log itself says are lost.
     lost: int
 
@@ -29,47 +28,54 @@ class Verified(NamedTuple):
 def verify(
     paths: Sequence[Path], expected: str | None = None, key: bytes | None = None
 ) -> Verified:
-    """The files may come in any order. `expected` is a hash that must be in the chain."""
+    """The files may come in any order.
+
+    `expected` is a hash that must be in the chain. If it is the last, no head file is needed.
+    """
     logs = [path for path in paths if path.suffix != head.SUFFIX]
     # Read first: a broker that is running only adds to the log meanwhile.
     end = _newest_head(paths, key)
-    starts = [(first.link.seq, path, first) for path in logs if (first := _first_line(path))]
-    starts.sort(key=lambda start: start[:2])
+    if end and end.link.is_break:
+        raise BrokenChain(f"its end: {_BREAK}")
+    starts = sorted((first.link.seq, path) for path in logs if (first := _first_line(path)))
     if not (starts or (logs and end and end.link == chain.Link() and not expected)):
         raise BrokenChain("there is no record")
-    last, lost = _follow([path for _, path, _ in starts], end, expected, key)
+    last_line, expected_at, lost = _follow([path for _, path in starts], end, expected, key)
+    last = last_line.link if last_line else chain.Link()
+    if expected and not expected_at:
+        raise BrokenChain("the expected hash is not in it")
     if end and end.link.seq > last.seq:
         raise BrokenChain(f"it ends at record {last.seq}, and the broker wrote {end.link.seq}")
     if end and end.debt and (owed := end.debt.size(last)):
         raise BrokenChain(
             f"the broker could not write {owed} of its alerts, and refuses traffic until it has"
         )
-    # Only a stream, which has no head, begins with a record that opens no file.
-    if key and not expected and starts and starts[0][2].opens_file:
-        _check_keyed_end(_newest_head(paths, key), last)
-    return Verified(starts[0][0] if starts else 0, last, end is not None, lost)
+    if last_line and expected_at != last.seq:
+        # Read again, since it has kept up with whatever was added meanwhile.
+        _check_end(end and _newest_head(paths, key), last_line, expected_at)
+    return Verified(starts[0][0] if starts else 0, last, lost)
 
 
 def _follow(
     logs: Sequence[Path], end: head.Head | None, expected: str | None, key: bytes | None
-) -> tuple[chain.Link, int]:
-    """The last link, and the number of alerts that are said to be lost."""
-    last, lost = None, 0
+) -> tuple[chain.Line | None, int | None, int]:
+    """The last record, the number of the expected one, and how many alerts are said to be lost."""
+    last, expected_at, lost = None, None, 0
     for path in logs:
         for place, line in _lines(path):
+            if line.previous.is_break:
+                raise BrokenChain(f"{place}: {_BREAK}")
             if last is None and not (line.opens_file or line.previous == chain.Link()):
                 raise BrokenChain(f"{place}: the records before it in this file are missing")
-            if last is not None and line.previous != last:
-                raise BrokenChain(f"{place}: {_mismatch(last, line)}")
+            if last is not None and line.previous != last.link:
+                raise BrokenChain(f"{place}: {_mismatch(last.link, line)}")
             if end and end.link.seq == line.link.seq and end.link != line.link:
                 raise BrokenChain(f"{place}: it is not the record that the head file names")
             _check_key(place, line, key)
-            last = line.link
+            last = line
             lost += sum(map(int, _LOSS.findall(line.text)))
-            expected = None if expected == last.hash else expected
-    if expected:
-        raise BrokenChain("the expected hash is not in it")
-    return last or chain.Link(), lost
+            expected_at = line.link.seq if line.link.hash == expected else expected_at
+    return last, expected_at, lost
 
 
 def _mismatch(last: chain.Link, line: chain.Line) -> str:
@@ -88,12 +94,20 @@ def _check_key(place: str, signed: chain.Line | head.Head, key: bytes | None) ->
     raise BrokenChain(f"{place}: it was rewritten, or written with another key")
 
 
-def _check_keyed_end(end: head.Head | None, last: chain.Link) -> None:
-    """Whoever cuts the end cannot make a head for it, but can remove the head or find an older."""
-    if end is None:
-        raise BrokenChain("there is no head file, so only --expect can vouch for the end")
-    if end.link.seq < last.seq - 1:
-        raise BrokenChain(f"the head file is an old one: it stops at record {end.link.seq}")
+def _check_end(end: head.Head | None, last: chain.Line, expected_at: int | None) -> None:
+    """Whoever cuts the end may also remove the head, or put an older one back."""
+    if end and end.covers(last):
+        return
+    why = "there is no head file"
+    if end:
+        why = f"the head file is an old one, or another log's: it stops at record {end.link.seq}"
+    if expected_at:
+        why += f", and --expect names record {expected_at}"
+    # The last hash is not shown: passed to --expect, it would vouch for any cut.
+    raise BrokenChain(
+        f"{why}, so records may be missing after record {last.link.seq}. Name the log's own "
+        f"{head.SUFFIX} file too, or give --expect the last hash from a copy kept elsewhere"
+    )
 
 
 def _newest_head(paths: Sequence[Path], key: bytes | None) -> head.Head | None:

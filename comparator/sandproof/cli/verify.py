@@ -2,7 +2,7 @@
 
   sandproof verify evidence.json --key signer.pub
   sandproof verify evidence.json --sha256 DIGEST   # the very file that a page cites
-  sandproof verify requests.jsonl*        # the log and its rotated files, in any order
+  sandproof verify requests.jsonl*        # the log, its head and rotated files, in any order
   sandproof verify requests.jsonl* --chain-key chain.key
 
 Exit 0 when it has not, whatever its verdict, and 1 when that cannot be shown.
@@ -23,7 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sha256", type=_digest, metavar="DIGEST", help="for evidence: the file's, from its page"
     )
     parser.add_argument(
-        "--expect", type=str.lower, metavar="HASH", help="for a log: a hash noted earlier"
+        "--expect",
+        type=_digest,
+        metavar="HASH",
+        help="for a log: a hash noted earlier; with no head file, the very last one",
     )
     parser.add_argument(
         "--chain-key", type=Path, metavar="FILE", help="for a log: the broker's --chain-key"
@@ -93,8 +96,6 @@ def _verify_log(files: list[Path], expected: str | None, key: Path | None) -> in
     _tell(f"Last hash: {verified.last.hash}")
     if verified.lost:
         _tell(f"Alerts that the broker could not keep, as the log itself says: {verified.lost}")
-    if not verified.end_is_known:
-        _tell("There is no head file, so records may be missing from the end.")
     return 0
 
 
