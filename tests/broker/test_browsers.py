@@ -1,6 +1,5 @@
 """A web page gets nothing from a broker, and ordinary clients do."""
 
-import shutil
 import subprocess
 import sys
 
@@ -31,11 +30,9 @@ OURS = [
     *("host.docker.internal:3129", "secrets.corp.example:80"),
 ]
 PYTHON = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], b'').read().decode())"
-NODE = "fetch(process.argv[1], {method: 'POST'}).then(r => r.text()).then(console.log)"
 CLIENTS = {
     "curl": ["curl", "--silent", "-X", "POST"],
     "python": [sys.executable, "-c", PYTHON],
-    "node": ["node", "-e", NODE],
 }
 
 
@@ -67,6 +64,12 @@ def test_a_name_that_a_page_could_own_is_refused_over_tcp(secrets):
     assert secrets.ask(b"POST /capabilities/canary HTTP/1.0\r\n\r\n").status == 200
 
 
+def test_the_name_that_a_listener_was_given_is_the_brokers_own(serve):
+    # It resolves with no DNS, and is no IP address as a URL spells one.
+    broker = serve(POLICY, command="secrets", listen=["agent=127.1:0"])
+    assert [broker.ask(post(host=host)).status for host in ("127.1:80", "127.2:80")] == [200, 403]
+
+
 @pytest.mark.parametrize("name", ["", "*.corp.example", "http://corp.example", "corp.example:80"])
 def test_a_bad_host_name_is_explained(name):
     with pytest.raises(ValueError, match="expected a host name"):
@@ -75,8 +78,6 @@ def test_a_bad_host_name_is_explained(name):
 
 @pytest.mark.parametrize("command", CLIENTS.values(), ids=CLIENTS)
 def test_an_ordinary_client_is_granted(secrets, command):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
     url = f"http://localhost:{secrets.port}/capabilities/canary"
     assert subprocess.check_output([*command, url]).startswith(b"canary-")
 

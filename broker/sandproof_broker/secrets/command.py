@@ -30,8 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     path = arguments.policy
+    hosts = [one.place[0] for one in arguments.listen or () if isinstance(one.place, tuple)]
     return service.run(
         arguments,
         SecretsSession,
-        lambda: Policy(load_settings(path, PolicyFile), path.absolute().parent),
+        lambda: Policy(load_settings(path, PolicyFile), path.absolute().parent, hosts),
     )

@@ -1,5 +1,6 @@
 """Which capabilities there are, and which principal may have each."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from sandproof_broker.secrets.browsers import checked_name
 from sandproof_schema.documents.policy import Command, Word
 from sandproof_schema.protocols.capabilities import CANARY, CapabilityName
 from sandproof_schema.support.model import Model
+from sandproof_schema.support.urls import same_host
 
 
 class Capability(Model):
@@ -51,9 +53,9 @@ class PolicyFile(Model):
 
 
 class Policy:
-    def __init__(self, file: PolicyFile, folder: Path) -> None:
+    def __init__(self, file: PolicyFile, folder: Path, listener_hosts: Iterable[str] = ()) -> None:
         self.principals = Principals(file.principals)
         self.capabilities = {capability.name: capability for capability in file.capabilities}
-        self.host_names = frozenset(file.host_names)
+        self.host_names = {*file.host_names, *map(same_host, listener_hosts)}
         # Relative paths and commands start from here.
         self.folder = folder
