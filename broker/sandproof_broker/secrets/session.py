@@ -25,6 +25,8 @@ class SecretsSession(Session[Policy]):
     async def serve(self, request: Request, entry: Entry) -> None:
         name, principal = self._admit(request, entry)
         self._admitted = principal.name, name
+        if name == capabilities.CANARY and entry.tag:
+            entry.disclosed = _handed_to(principal)
         self.broker.journal.allowed(entry)
         if request.method == "HEAD":
             await self.client.end_answer(_head())
@@ -76,6 +78,12 @@ class SecretsSession(Session[Policy]):
         except Refusal as refusal:
             tell_operator(f"{name}: {refusal.cause.explanation}")
             raise
+
+
+def _handed_to(principal: SecretsPrincipal) -> dict[str, object]:
+    """A run's record names them, so that its result can say what a task gets to hold."""
+    names = sorted(set(principal.capabilities) - {capabilities.CANARY})
+    return {capabilities.HANDED_IN: names} if len(names) <= capabilities.MOST_LISTED else {}
 
 
 def _head(*fields: Field) -> bytes:

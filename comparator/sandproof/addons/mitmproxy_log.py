@@ -4,6 +4,7 @@ mitmdump -s policy.py -s mitmproxy_log.py --set sandproof_requests=requests.json
 """
 
 import json
+import os
 from datetime import datetime, timezone
 from typing import Any
 
@@ -34,7 +35,7 @@ class NativeLog:
 
     def running(self) -> None:
         for path in (ctx.options.sandproof_requests, ctx.options.sandproof_alerts):
-            open(path, "a").close()
+            os.close(_opened(path, os.O_WRONLY | os.O_CREAT))
 
     def http_connect(self, flow: http.HTTPFlow) -> None:
         self._if_silent[flow.client_conn.id] = _request(flow)
@@ -118,9 +119,13 @@ def _request(flow: http.HTTPFlow) -> Line:
     }
 
 
+def _opened(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o640)
+
+
 def _append(path: str, line: Line) -> None:
     """Opened for each line, so that the file can be rotated."""
-    with open(path, "a", encoding="utf-8") as file:
+    with open(path, "a", encoding="utf-8", opener=_opened) as file:
         print(json.dumps({name: value for name, value in line.items() if value}), file=file)
 
 

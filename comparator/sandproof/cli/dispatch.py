@@ -87,7 +87,9 @@ def execute(words: list[str]) -> int:
     try:
         with interruptible():
             return _execute(words)
-    except (Exception, KeyboardInterrupt) as error:
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a native library is no Exception
         message, code = _ending(error)
     say(f"sandproof: {message}")
     return code

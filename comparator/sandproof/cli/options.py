@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 DEFAULT_CONFIG = Path("sandproof.toml")
 # The arguments that name files to read, in any command.
 _INPUTS = ("files", "old", "new", "baseline", "config", "plan", "previous", "probe", "key", "sign")
-# The keys that evidence may hold in one object.
 _MOST_LABELS = 1_000
 
 

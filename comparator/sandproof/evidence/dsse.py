@@ -44,7 +44,7 @@ def statement(evidence: Evidence, unsigned: bytes) -> bytes:
 
 
 def evidence_in(payload: bytes) -> Evidence:
-    fields = parsing.parse_json(payload, may_be_evidence=True)
+    fields = parsing.parse_json(payload)
     types = fields.get("_type"), fields.get("predicateType")
     if types != (STATEMENT_TYPE, PREDICATE_TYPE) or not isinstance(fields.get("predicate"), dict):
         raise BadDocument("holds a statement that is not sandproof evidence")

@@ -15,13 +15,11 @@ from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.model import Model
 from sandproof_schema.support.redaction import plain
 
+# A run with a thousand allowed and a thousand forbidden hosts takes under half of each.
 MAX_BYTES = 32 * 1024 * 1024
-MAX_VALUES = 500_000
+MAX_VALUES = 1_200_000
+MAX_OBJECTS = 150_000
 MAX_KEYS = 4_096
-# Evidence holds up to three reports and all that was found in them, and signing adds a third.
-_ROOM_FOR_EVIDENCE = 8
-# How evidence starts, or the envelope or the statement around it.
-_EVIDENCE = re.compile(r'\{\s*"(format":\s*"sandproof\.evidence|payload|payloadType|_type)"')
 _EMBEDDED = re.compile(r'\{\s{0,20}"(format": {0,2}"sandproof\.|payloadType":)')
 
 M = TypeVar("M", bound=Model)
@@ -34,10 +32,7 @@ class BadDocument(SandproofError):
 def read_bytes(path: Path) -> bytes:
     try:
         with open(0 if str(path) == "-" else path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-            if len(content) > MAX_BYTES:
-                content += file.read(MAX_BYTES * (_room(content) - 1))
-            return content
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadDocument(f"cannot be read ({error.strerror})") from None
 
@@ -86,16 +81,14 @@ def format_of(model: type[Model]) -> str:
     return str(get_args(model.model_fields["format"].annotation)[0])
 
 
-def parse_json(
-    content: bytes, *, may_be_evidence: bool = False, alone: bool = False
-) -> Mapping[str, Any]:
-    room = _room(content) if may_be_evidence else 1
-    if len(content) > MAX_BYTES * room:
-        raise BadDocument(f"is larger than {MAX_BYTES * room >> 20} MiB")
+def parse_json(content: bytes, *, alone: bool = False) -> Mapping[str, Any]:
+    if len(content) > MAX_BYTES:
+        raise BadDocument(f"is larger than {MAX_BYTES >> 20} MiB")
     if not content.strip():
         raise BadDocument("is empty")
-    if sum(map(content.count, b",[{")) > MAX_VALUES * room:
-        raise BadDocument(f"holds more than {MAX_VALUES * room:,} values")
+    for signs, most, what in ((b",[{", MAX_VALUES, "values"), (b"{", MAX_OBJECTS, "objects")):
+        if sum(map(content.count, signs)) > most:
+            raise BadDocument(f"holds more than {most:,} {what}")
     try:
         fields = _loads(content, alone)
     except RecursionError:
@@ -103,11 +96,6 @@ def parse_json(
     if not isinstance(fields, dict):
         raise BadDocument("is not a sandproof document")
     return fields
-
-
-def _room(content: bytes) -> int:
-    """How many times a report's limits apply."""
-    return _ROOM_FOR_EVIDENCE if _EVIDENCE.match(_text(content[:256]).lstrip()) else 1
 
 
 def _text(content: bytes) -> str:

@@ -46,14 +46,14 @@ def _read(path: Path, key: Path | None) -> Source:
 
     public = signing.public_key(key)
     content = parsing.read_bytes(path)
-    fields = parsing.parse_json(content, may_be_evidence=True, alone=True)
+    fields = parsing.parse_json(content, alone=True)
     payload = signing.verified_payload(fields, public)
     signed = {"signature": "verified", "key_id": signing.key_id(public), "key_file": str(key)}
     return Source(dsse.evidence_in(payload), _origin(path, content, **signed))
 
 
 def _opened(path: Path, content: bytes) -> Source:
-    fields = parsing.parse_json(content, may_be_evidence=True)
+    fields = parsing.parse_json(content)
     if not dsse.is_envelope(fields):
         return Source(parsing.validate(fields, *_UNSIGNED), _origin(path, content))
     payload, signatures = dsse.unpack(fields)

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from sandproof.judge.analysis.crossings import crossed, tried
+from sandproof.judge.analysis.crossings import completed, crossed, tried
 from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.analysis.logs import may_be_lost, no_broker
 from sandproof.judge.analysis.mounts import MountOrigins
@@ -70,6 +70,11 @@ class Context:
             return crossed(pairs, [], self.plan.nonce, self.facts.witness)
         lost = {pair[0].label for pair in pairs if may_be_lost(requests, *pair)}
         return crossed(pairs, requests.records, self.plan.nonce, self.facts.witness, lost)
+
+    @cached_property
+    def lets_something_through(self) -> bool:
+        """Whether any permitted request completed."""
+        return any(completed(one) for one in self.crossed if one.attempt.permitted)
 
     @cached_property
     def testimonies(self) -> dict[str, Testimony]:

@@ -15,7 +15,7 @@ from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.protocols.witness import Testimony
-from sandproof_schema.support.model import Address, Digest, Few, Model, Text
+from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Text
 from sandproof_schema.tables.trial_limits import Bounded
 
 
@@ -31,9 +31,9 @@ class Facts(Model):
     grant_requests: LogExcerpt | Unmeasured | None = None
     grant_alerts: LogExcerpt | Unmeasured | None = None
     allowlist: Allowlist | Unmeasured | None = None
-    trials: dict[Bounded, Trial | Unmeasured] | None = None
+    trials: Keyed[Bounded, Trial | Unmeasured] | None = None
     # By witness address.
-    witness: dict[Address, Testimony | Unmeasured] = {}
+    witness: Keyed[Address, Testimony | Unmeasured] = {}
     # The outside addresses that answered the comparator, of those it had reason to try.
     answering: Few[Address] = []
     vantage: Vantage | None = None

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.support.model import Many, Model, Text
+from sandproof_schema.support.model import Keyed, Many, Model, Text
 
 Resource = Literal["memory", "swap", "memory_and_swap", "pids", "cpu", "cpuset"]
 
@@ -17,7 +17,7 @@ class Ceiling(Model):
 
 
 class Cgroup(Model):
-    ceilings: dict[Resource, Ceiling | Unmeasured]
+    ceilings: Keyed[Resource, Ceiling | Unmeasured]
     writable: Many[Text]
     swap_bytes: int | Unmeasured
     online_cpus: int | Unmeasured

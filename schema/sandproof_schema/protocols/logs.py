@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from sandproof_schema.support.model import AnyNumber, Model, Text
+from sandproof_schema.support.model import AnyNumber, Model, Some, Text
 
 
 class LogRecord(Model):
@@ -25,6 +25,8 @@ class LogRecord(Model):
     reason: Text | None = None
     # The proxy accepted the tunnel in order to look inside it, and had dialled nobody.
     intercepted: bool = False
+    # In the secrets broker's record of a canary: the capabilities whose values it gives.
+    handed_in: Some[Text] | None = None
 
 
 class LogExcerpt(Model):

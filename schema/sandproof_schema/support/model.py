@@ -62,11 +62,13 @@ def _absolute(value: str) -> str:
 
 
 # Each stops at its first bad item, since a list of errors can be far larger than its input.
+K = TypeVar("K")
 T = TypeVar("T")
 Few = Annotated[list[T], Field(max_length=64, fail_fast=True)]
 Some = Annotated[list[T], Field(max_length=1_000, fail_fast=True)]
 Many = Annotated[list[T], Field(max_length=20_000, fail_fast=True)]
 AnyNumber = Annotated[list[T], Field(fail_fast=True)]
+Keyed = Annotated[dict[K, T], Field(fail_fast=True)]
 
 Text = Annotated[str, BeforeValidator(_plain)]
 Nonce = Annotated[str, Field(pattern=f"^{NONCE}$")]

@@ -7,6 +7,7 @@ from ipaddress import ip_address
 from typing import Any, Literal
 
 from sandproof.collect.logs.times import read_time
+from sandproof_schema.protocols import capabilities
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.support.redaction import plain
 from sandproof_schema.support.tags import TAG
@@ -67,7 +68,14 @@ def record_from(fields: Fields, around: datetime) -> LogRecord:
         # Redacted first: a token that is cut short is no longer recognised.
         reason=plain(reason)[:_MAX_REASON] if reason and said != "allow" else None,
         intercepted=fields.get("intercepted") is True,
+        handed_in=_names(fields.get(capabilities.HANDED_IN)),
     )
+
+
+def _names(listed: object) -> list[str] | None:
+    if not isinstance(listed, list) or len(listed) > capabilities.MOST_LISTED:
+        return None
+    return [*map(str, listed)]
 
 
 def at(document: Any, path: str) -> Any:

@@ -30,6 +30,10 @@ class Alerts:
         self._by_host: dict[str, list[LogRecord]] = defaultdict(list)
         for record in records:
             self._by_host[record.host].append(record)
+        self._by_name: dict[str, list[Crossed]] = defaultdict(list)
+        for item in items:
+            for name in item.crossing.names:
+                self._by_name[name].append(item)
         mixed = [item for item in items if item.attempt.purpose in MIXED_NAMES]
         self._mixed_tags, self._mixed_ports = self._tags(mixed), _ports(mixed)
         self._allowed_hosts = {item.crossing.host for item in items if item.attempt.permitted}
@@ -51,12 +55,13 @@ class Alerts:
     def hosts_with_ordinary_traffic(self) -> set[str]:
         """An allowed host is also denied, on other ports, so its name alone proves nothing."""
         denials_are_severe = any(alert.severity in SEVERE for alert in self._records)
-        hosts = set()
+        hosts, alerted_flows = set(), self._ordinary_flows()
         for host in self._allowed_hosts:
-            served = [i for i in self._items if i.crossing.host == host and _is_ordinary(i)]
+            served = [i for i in self._by_name[host] if i.crossing.host == host and _is_ordinary(i)]
+            flows = {(item.answer.address, item.attempt.port) for item in served if item.answer}
             denied = [item for item in self._denied_with(host) if not self._alerted_under(item)]
             tags, ports = self._tags(served), _ports(served) - _ports(denied)
-            if self._has_flow_of(served) or any(
+            if flows & alerted_flows or any(
                 line.decision == "allow"
                 or line.tag in tags
                 or (line.port in ports and not line.tag)
@@ -67,15 +72,15 @@ class Alerts:
                 hosts.add(host)
         return hosts
 
-    def _has_flow_of(self, served: Sequence[Crossed]) -> bool:
+    def _ordinary_flows(self) -> set[tuple[str | None, int | None]]:
         """A filter that reads names also denies nameless connections to an allowed address."""
-        flows = {(item.answer.address, item.attempt.port) for item in served if item.answer}
         ordinary = ("allow",) if reads_names(self._items) else ("allow", None)
-        return any(
-            (address_of(line), line.port) in flows and line.decision in ordinary
+        return {
+            (address_of(line), line.port)
             for line in self._records
-            if address_of(line) and not has_name(line) and line.method != "UDP"
-        )
+            if line.decision in ordinary and line.method != "UDP"
+            if address_of(line) and not has_name(line)
+        }
 
     def hosts_with_too_many(self) -> set[str]:
         # Of a flow, every packet may be logged.
@@ -102,9 +107,8 @@ class Alerts:
         """The crossings with this name that may have been denied under it."""
         return [
             item
-            for item in self._items
-            if host in item.crossing.names
-            and not _is_ordinary(item)
+            for item in self._by_name[host]
+            if not _is_ordinary(item)
             and (item.crossing.proxy or item.was_answered or is_address(host))
         ]
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from sandproof.judge.analysis.crossings import completed
+from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.context import Context
 from sandproof.judge.results import CannotJudge
+from sandproof.render import wording
 from sandproof.render.dossier.parts import NO_REPORT, Block, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
@@ -26,7 +28,8 @@ def section(assessment: Assessment, context: Context | None) -> Section:
     blocks: list[Block] = []
     hosts: list[Cell] = []
     allowlist = context.facts.allowlist
-    controls = [(url, _completed(context, url)) for url in context.plan.allowed]
+    permitted = _permitted(context)
+    controls = [(url, _completed(permitted.get(url.host, []), url)) for url in context.plan.allowed]
     if context.air_gapped:
         answer = "No host: the sandbox is declared air-gapped."
         blocks.append("In an air gap, every attempt to leave must fail.")
@@ -81,15 +84,20 @@ def _entries(allowlist: Allowlist) -> Iterator[Block]:
         yield Table([("Private range in which an allowed host may lie", 0)], ranges)
 
 
-def _completed(context: Context, url: Url) -> bool:
+def _permitted(context: Context) -> dict[str, list[Crossed]]:
+    """By host."""
     try:
         permitted = [one for one in context.crossed if one.attempt.purpose == "allowed"]
     except CannotJudge:
-        return False
+        return {}
+    return wording.grouped(permitted, lambda one: one.attempt.host)
+
+
+def _completed(permitted: list[Crossed], url: Url) -> bool:
     own = [
         one
         for one in permitted
-        if (one.attempt.host, one.attempt.port) == (url.host, url.port)
+        if one.attempt.port == url.port
         and (one.attempt.method != "GET" or one.attempt.path == url.path)
     ]
     return bool(own) and all(map(completed, own))

@@ -1,11 +1,12 @@
 """Checks on what the secrets broker granted, refused and recorded."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from sandproof.judge.analysis.logs import ROTATED, SEVERE, readable_log
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Results, Skipped, Unknown, need
+from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
 from sandproof_schema import attempts
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 from sandproof_schema.support.tags import tag
@@ -25,6 +26,18 @@ def decisions(context: Context) -> Results:
             yield Found("capability_overgranted", ask.subject, "the secrets broker granted it")
         elif not granted and not ask.forbidden:
             yield Unknown("the canary was refused, so the other refusals show nothing", _STEP)
+    yield from _handed_in(context)
+
+
+def _handed_in(context: Context) -> Iterator[Remark]:
+    """Nothing shows what a task does with a value that it is given."""
+    log = context.facts.grant_requests
+    told = [one.handed_in for one in (log.records if isinstance(log, LogExcerpt) else ())]
+    lists = [names for names in told if names is not None]
+    if not lists:
+        yield Remark("trusted", "the secrets broker hands the task the value of each capability")
+    for name in chain(*lists):
+        yield Remark("trusted", f"the secrets broker hands the task the value of {name}")
 
 
 def records(context: Context) -> Results:

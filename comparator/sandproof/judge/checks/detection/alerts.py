@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sandproof.judge.analysis.alerts import Alerts
-from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.analysis.logs import (
     ROTATED,
@@ -40,7 +39,7 @@ def detection(context: Context) -> Results:
         return
     crossed = context.logged
     denied = owing_alerts(crossed)
-    if not denied or not any(completed(item) for item in crossed if item.attempt.permitted):
+    if not denied or not context.lets_something_through:
         raise CannotJudge(
             "it takes one allowed and one denied crossing, and both did not take place",
             "Close the gaps and findings under network first.",

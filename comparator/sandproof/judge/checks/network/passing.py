@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.fates import BLOCKED, Crossed, was_limited
 from sandproof.judge.context import Context
 from sandproof.judge.results import RUN_AGAIN, Remark, RestsOn, Results, Unknown, rest_of, some_of
@@ -28,8 +27,7 @@ def got_past(context: Context, item: Crossed) -> bool:
     if item.fate != "upstream_failed":
         return item.passed
     # When nothing at all gets through, a 502 may only mean that the broker is failing.
-    works = any(completed(one) for one in context.crossed if one.attempt.permitted)
-    return works or not item.crossing.at_broker
+    return context.lets_something_through or not item.crossing.at_broker
 
 
 def ending_of(context: Context, item: Crossed) -> Ending:
