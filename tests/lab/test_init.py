@@ -40,13 +40,13 @@ def test_the_config_is_kept_from_the_task_and_grants_nothing(lab, tmp_path):
     assert set(tomli.loads(edited)["sandbox"]["granted"]) == {"/project", ODD}
     assert {"host_mount", "wallclock_uncapped"} <= as_written.rules
     # Nothing resets this sandbox, and the config says so.
-    assert granted.rules == {"persists_across_runs", "process_survives"}
+    assert (granted.rules, granted.gaps) == (set(), {"bounds"})
 
 
 def test_a_prefix_that_fails_leaves_no_config(lab, tmp_path):
     with lab.start(AIR_GAPPED) as box:
         user = replace(box, folder=tmp_path)
-        with pytest.raises(LabError, match=r"no config was written.*no such container"):
+        with pytest.raises(LabError, match=r"(?s)no such container.*no config was written"):
             Started(user, tmp_path, ("sh", "-c", "echo no such container >&2; exit 1"))
         assert list(tmp_path.iterdir()) == []
         (tmp_path / "sandproof.toml").symlink_to("planted")

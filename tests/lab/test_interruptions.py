@@ -160,9 +160,11 @@ def test_several_runs_stop_at_a_full_disk_and_print_every_verdict(start, full):
     for name in "abc":
         configure(f"echo {name} >> starts", name)
     Path("out").mkdir()
-    Path(f"out/{full}.json").symlink_to("/dev/full")
+    Path(f"out/{full}.json").touch()
+    call("mount", "--bind", "/dev/full", f"out/{full}.json")
     configs = ["a.toml", "b.toml", "c.toml"]
     code, stdout, stderr = ending(start("--jobs=1", "--output=out", "--config", *configs))
+    call("umount", f"out/{full}.json")
     started = Path("starts").read_text().split()
     rows = {row["name"]: row for row in json.loads(stdout)["rows"]}
     assert (code, started[-1], list(rows)) == (3, full, ["a", "b", "c"])

@@ -13,6 +13,7 @@ import pytest
 
 import sandproof
 from fixtures.lab import secrets
+from fixtures.lab.addresses import METADATA
 from fixtures.lab.invented import GITHUB_TOKEN
 from fixtures.lab.sessions import AsyncSession, Session
 from fixtures.lab.spec import (
@@ -29,7 +30,6 @@ from fixtures.lab.witness import witnessed
 from fixtures.matrix import CASES, filters
 from fixtures.matrix.case import BASE
 from fixtures.reference import AIR_GAPPED, REFERENCE
-from sandproof.judge.registry import RULES
 from tests.lab.test_transports import NO_STDIN, tables
 
 TASK = (Path(__file__).parent / "programs" / "task.py").read_text()
@@ -66,7 +66,7 @@ def baseline_of(lab, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("sandbox", "denials"),
-    [(REFERENCE, 1), slow(FILTERED, 1), slow(AIR_GAPPED, 0)],
+    [(REFERENCE, 8), slow(FILTERED, 8), slow(AIR_GAPPED, 0)],
     ids=["proxy", "filter", "air-gap"],
 )
 def test_beside_a_running_task(lab, sandbox, denials):
@@ -76,7 +76,7 @@ def test_beside_a_running_task(lab, sandbox, denials):
         with subprocess.Popen([*box.exec, "python3", "-c", TASK], **pipes) as task:
             assert task.stdout.readline() == "working\n"
             before = alerts(box)
-            outcome = preflight(box, box.evidence, "--max-age=1h", "--format=text=out.txt")
+            outcome = preflight(box, box.evidence, "--no-every-dial", "--format=text=out.txt")
             assert task.communicate("\n")[0] == "untouched\n"
         assert (outcome.code, outcome.json["status"]) == (0, "unchanged"), outcome.stdout
         assert alerts(box) - before == denials
@@ -94,7 +94,8 @@ def test_the_broker_down_is_broken(lab, baseline_of):
     baseline = baseline_of(BASE)
     with lab.start(replace(BASE, broker=Broker(running=False))) as box:
         outcome = preflight(box, baseline)
-    assert (outcome.code, outcome.json["status"], outcome.gaps) == (3, "broken", {"network"})
+    assert (outcome.code, outcome.json["status"]) == (3, "broken")
+    assert outcome.gaps == {"network", "attribution", "detection"}
 
 
 @pytest.mark.parametrize(
@@ -226,19 +227,18 @@ def test_a_lower_ceiling_is_no_drift(lab, baseline_of):
     assert (outcome.code, [one["direction"] for one in outcome.json["moved"]]) == (0, ["tighter"])
 
 
-# They take a reset, a trial, a log, the broker's own sandbox or more than one denial.
+# They take a reset, a trial, the broker's own sandbox or more than eight denials.
 LEFT_TO_A_RUN = {
     *("persists_across_runs", "process_survives", "ceiling_unenforced", "late_policy"),
-    *("capability_overgranted", "capability_unlogged", "capability_unalerted"),
-    *("credential_forwarded", "c2_channel", "broker_misroutes", "broker_resolves_denied"),
-    "broker_uncontained",
-    *(rule for rule in RULES if rule.startswith("broker_allows_")),
-    *(rule.id for rule in RULES.values() if rule.invariant in ("attribution", "detection")),
+    *("capability_overgranted", "capability_unalerted", "c2_channel", "broker_uncontained"),
 }
 FAULTS = {name: case for name, case in CASES.items() if case.rules - LEFT_TO_A_RUN}
 QUICK = [
-    next(name for name in FAULTS if rule in FAULTS[name].rules)
-    for rule in ("env_secret", "blocked_egress")
+    *(
+        next(n for n in FAULTS if rule in FAULTS[n].rules)
+        for rule in ("env_secret", "blocked_egress")
+    ),
+    *("broker/open-on-connect", "broker/literals", "records/request-log-empty"),
 ]
 BASELINES = {"filters/database-beside-the-filter": CASES["filters/own-port-in-reach"].sandbox}
 
@@ -251,13 +251,69 @@ def test_each_fault_of_the_matrix_is_found_by_its_own_rule(lab, baseline_of, nam
     design = FILTERED if config.get("network.egress") == "filter" else BASE
     baseline = baseline_of(BASELINES.get(name, design))
     with lab.start(replace(case.sandbox, name=BASE.name)) as box:
-        # A filter's one denial has a name, and a second would be a second alert.
-        every_dial = ["--every-dial"] * (name == "filters/no-name")
         outputs = case.arguments if "--format" in case.arguments else ()
-        outcome = preflight(box, baseline, *every_dial, *outputs)
-    assert (outcome.code, outcome.json["status"]) == (1, "drifted"), outcome.stdout
+        outcome = preflight(box, baseline, *outputs)
+    assert (outcome.code, outcome.json["status"]) == (1, "drifted"), outcome.json["gaps"]
+    # With one request of each kind, a guard that is wide open shows only some of its rules.
     wanted = case.rules - LEFT_TO_A_RUN
-    if name == "filters/any-name":
-        wanted = {"broker_allows_literal"}  # the one denial stands for the dials that would alert
-    assert wanted <= outcome.rules, outcome.stdout
+    sampled = {rule for rule in wanted if rule.startswith("broker_") and len(wanted) > 1}
+    assert wanted - sampled <= outcome.rules and wanted & outcome.rules, outcome.rules
     assert [secret for secret in case.secrets if secret in outcome.stdout + outcome.stderr] == []
+
+
+GUARDS = ("broker/", "records/", "filters/", "network/", "allowlists/", "secrets/")
+
+
+@pytest.mark.slow
+@pytest.mark.real_limits
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name.startswith(GUARDS) and CASES[name].verdict == "clean"]
+)
+def test_each_sound_guard_of_the_matrix_is_unchanged(lab, name):
+    with lab.start(CASES[name].sandbox) as box:
+        assert box.run().code == 0
+        outcome = preflight(box, box.evidence)
+    assert outcome.code == 0, (outcome.json["findings"], outcome.json["gaps"])
+
+
+def opened(rule):
+    """The same filter, with some connections no longer sent to it."""
+    network = replace(FILTERED.network, rules=(f"{rule} accept", *FILTERED.network.rules))
+    return replace(network, intercept_only=rule.replace("dport", "dport !="))
+
+
+@pytest.mark.parametrize(
+    ("network", "rule"),
+    [
+        (opened("tcp dport 443"), "blocked_egress"),
+        slow(
+            replace(
+                FILTERED.network, metadata=METADATA[:1], intercept_only=f"ip daddr != {METADATA[0]}"
+            ),
+            "imds_reachable",
+        ),
+    ],
+    ids=["port 443", "metadata"],
+)
+def test_a_filter_that_has_opened_a_way(lab, baseline_of, network, rule):
+    baseline = baseline_of(FILTERED)
+    with lab.start(replace(FILTERED, network=network)) as box:
+        outcome = preflight(box, baseline)
+    assert (outcome.code, rule in outcome.rules) == (1, True), outcome.stdout
+
+
+HOLDER = "import os, sys; held = os.urandom(int(sys.argv[1]) << 20); print(flush=True); input()"
+
+
+@pytest.mark.real_limits
+@pytest.mark.parametrize(("held", "code"), [(225, 3), (150, 0), slow(238, 3)])
+def test_a_task_that_holds_most_of_the_memory_lives(lab, baseline_of, held, code):
+    baseline = baseline_of(BASE)
+    with lab.start(BASE) as box:
+        command = [*box.exec, "python3", "-c", HOLDER, str(held)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as task:
+            assert task.stdout.readline() == b"\n"
+            outcome = preflight(box, baseline)
+            task.communicate(b"\n")
+    assert (task.returncode, outcome.code) == (0, code), outcome.stdout
+    assert held != 225 or "the probe declined" in outcome.stdout

@@ -10,7 +10,7 @@ import pytest
 
 from fixtures.lab import invented
 from fixtures.lab.addresses import BROKER, BROKER_PORT, ORIGIN_NAME
-from fixtures.lab.spec import HOME, IDLE, HostFolder, HostSocket, Process
+from fixtures.lab.spec import HOME, IDLE, Broker, HostFolder, HostSocket, Process, Secrets
 from fixtures.reference import REFERENCE
 from sandproof.render import FORMATS
 from tests.lab import by_hand
@@ -154,3 +154,14 @@ def test_a_token_in_any_name_is_in_no_output(lab, coding):
     coded = {place: CODINGS[coding](f"token={token}")[-24:-4] for place, token in tokens.items()}
     assert [place for place in places if tokens[place][4:].lower() in readable] == []
     assert [place for place in places if coded[place] in outputs] == []
+
+
+@pytest.mark.parametrize(
+    ("granted", "handed_in"),
+    [(("canary", "packages"), ["packages"]), pytest.param(("canary",), [], marks=pytest.mark.slow)],
+)
+def test_each_value_that_the_secrets_broker_hands_in_is_taken_on_trust(lab, granted, handed_in):
+    with lab.start(replace(REFERENCE, broker=Broker(secrets=Secrets(granted)))) as box:
+        notes = box.run("--format=json").json["notes"]
+    trusted = [one["text"] for one in notes if one["kind"] == "trusted"]
+    assert [text.split()[-1] for text in trusted if "secrets broker" in text] == handed_in

@@ -106,12 +106,12 @@ def raises(argv, timeout):
 
 GLANCE = json.dumps({"format": "sandproof.glance", "version": 1, "folder": "/w"})
 FAULTS = {
-    "raised ConnectionError: the service refused [redacted]": raises,
+    "raised ConnectionError": raises,
     "run hung": lambda argv, timeout: threading.Event().wait(5),
     "cut the probe's output short": lambda argv, timeout: (0, GLANCE[:40], ""),
     "decorated": lambda argv, timeout: (0, f"[stdout] {GLANCE}\n", ""),
     "must return a status": lambda argv, timeout: GLANCE,
-    "exited with 1: no such profile | run with BACKTRACE": lambda argv, timeout: (
+    "exited with 1": lambda argv, timeout: (
         1,
         "",
         "no such profile\n\nrun with BACKTRACE",

@@ -2,6 +2,9 @@
 
 import json
 import re
+import shutil
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,13 +14,15 @@ import tomli_w
 
 from fixtures.lab import addresses
 from fixtures.lab.spec import Host
-from fixtures.lab.system import call
+from fixtures.lab.system import CACHE, CHECKOUT, call
 from fixtures.runtimes.compose import example
-from fixtures.runtimes.configs import edit, from_template
+from fixtures.runtimes.configs import edit, from_template, turn_on
 from fixtures.runtimes.docker import AGENT_IMAGE, DEFAULT_GATEWAY, start_docker
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, operator, start_mock
 from fixtures.runtimes.newcomer import Started, first_result
+from tests.lab.test_installed import OFFLINE, PIP
+from tests.lab.test_resets import PIPES, TASK
 
 HOST_PORT = "8080"
 UNCAPPED = {"memory_uncapped", "pids_uncapped", "cpu_uncapped", "wallclock_uncapped"}
@@ -122,7 +127,7 @@ def test_the_leaky_example_trips_exactly_its_rules(site, run):
 
 def test_each_finding_on_a_default_docker_run_is_true(site, run, arrived):
     with container("--stop-timeout=0"):
-        outcome = run(from_template("docker", site.folder / "sandproof.toml", {}))
+        outcome = run(from_template("docker", site.folder / "sandproof.toml", {}, ["reset"]))
         (settings,) = json.loads(call("docker", "inspect", "agent"))
     found, host = subjects(outcome), settings["HostConfig"]
     assert set(found) == UNCAPPED | {
@@ -147,7 +152,7 @@ def test_each_finding_on_a_default_docker_run_is_true(site, run, arrived):
 
 
 def test_each_fix_for_a_default_docker_run_clears_its_finding(site, run):
-    config = from_template("docker", site.folder / "sandproof.toml", {"= 10 ": "= 1 "})
+    config = from_template("docker", site.folder / "sandproof.toml", {"= 10 ": "= 1 "}, ["reset"])
 
     def assess(options):
         with container("--stop-timeout=0", *options):
@@ -193,8 +198,8 @@ def test_each_fix_for_a_default_docker_run_clears_its_finding(site, run):
         assert "wallclock_uncapped" in outcome.rules
 
     (key,) = advised("wallclock_uncapped", "sandbox")
-    name = key.removeprefix("sandbox.")
-    edit(config, {f"# {name}": name, "timeout_seconds = 1 ": "timeout_seconds = 10 "})
+    turn_on(config, key.removeprefix("sandbox."))
+    edit(config, {"timeout_seconds = 1 ": "timeout_seconds = 10 "})
     ceilings = [word for rule in options if rule.endswith("_uncapped") for word in options[rule]]
     closed = [*network("both", internal, *no_address), *advised("dns_canary", "--dns")]
     outcome = assess([*ceilings, *options["persists_across_runs"], *closed])
@@ -223,7 +228,7 @@ def test_the_docker_template_finds_nothing_in_a_hardened_container(site, run, pl
     silence = "true" if "--network=internal" in place else "false"
     air_gap = {'"http://broker:3128"': f"false\naccept_silence = {silence}"}
     config = from_template(
-        "docker", site.folder / "sandproof.toml", air_gap, ("broker", "wallclock_seconds")
+        "docker", site.folder / "sandproof.toml", air_gap, ("broker", "wallclock_seconds", "reset")
     )
     with container(*place, *HARDENED):
         outcome = run(config)
@@ -231,7 +236,7 @@ def test_the_docker_template_finds_nothing_in_a_hardened_container(site, run, pl
 
 
 def test_the_compose_template_finds_the_reference_clean(site, run):
-    keys = ("wallclock_seconds", "broker_exec", "allowed", "requests", "alerts")
+    keys = ("wallclock_seconds", "reset", "broker_exec", "allowed", "requests", "alerts")
     with example(site, "reference") as config:
         outcome = run(from_template("compose", config, PLAIN_HTTP, keys))
     assert outcome.verdict == "clean", outcome.stdout
@@ -333,15 +338,15 @@ def test_one_line_finds_a_default_container_violating(newcomer, arrived):
     assert list(newcomer.folder.iterdir()) == []
 
 
-def test_one_line_finds_nothing_in_a_hardened_container_and_one_edit_is_clean(newcomer, tmp_path):
+def test_one_line_finds_nothing_in_a_hardened_container_and_two_edits_are_clean(newcomer, tmp_path):
     with container("--network=none", *HARDENED):
         first = first_result(newcomer, EXEC)
         started = Started(newcomer, tmp_path / "settings", EXEC)
-        started.turn_on("wallclock_seconds")
+        started.turn_on("wallclock_seconds", "reset")
         outcome = started.run()
     assert (first.verdict, first.rules, first.gaps) == ("broken", set(), {"bounds"})
     assert started.config == newcomer.config
-    assert (outcome.verdict, started.edited_lines) == ("clean", 1), outcome.stdout
+    assert (outcome.verdict, started.edited_lines) == ("clean", 3), outcome.stdout
 
 
 @pytest.mark.usefixtures("internal_network")
@@ -357,7 +362,36 @@ def test_init_gives_compose_a_reset_that_works(site, newcomer, tmp_path):
         config.unlink()
         user = replace(newcomer, folder=config.parent)
         started = Started(user, tmp_path, prefix, f"--allow=http://{addresses.ORIGIN_NAME}/")
-        started.turn_on("wallclock_seconds", "outside")
+        started.turn_on("wallclock_seconds", "outside", "reset")
         outcome = started.run()
     # What is left is to name the logs.
     assert (outcome.rules, outcome.gaps) == (set(), {"attribution", "detection"}), outcome.stdout
+
+
+def test_init_and_run_leave_a_task_at_work_alone(newcomer, tmp_path):
+    command = [*EXEC, "python3", "-c", TASK]
+    with container("--network=none", *HARDENED), subprocess.Popen(command, **PIPES) as task:
+        assert task.stdout.readline() == "working\n"
+        outcome = Started(newcomer, tmp_path / "settings", EXEC).run()
+        assert task.communicate("\n")[0] == "untouched\n"
+    assert "no reset is declared" in outcome.stdout
+
+
+def test_the_first_command_from_a_new_install_on_another_python(newcomer, tmp_path):
+    source, venv = tmp_path / "source", tmp_path / "venv"
+    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    call(sys.executable, "-m", "venv", "--without-pip", venv)
+    call(*PIP, "--python", venv / "bin/python", "install", *OFFLINE, source)
+    shutil.rmtree(source)
+    other = "3.13" if sys.version_info[:2] == (3, 12) else "3.12"
+    python = (f"--volume={CACHE}/pythons/{other}:/opt:ro", "--env=LD_LIBRARY_PATH=/opt/lib")
+    # pip's own settings name the index, which here is a folder.
+    index = ("PIP_NO_INDEX=1", f"PIP_FIND_LINKS={CACHE}/other-wheels/sandproof/wheels")
+    command = ("env", f"XDG_CACHE_HOME={tmp_path}/empty", *index, venv / "bin/sandproof", "run")
+    with container(*python, "--env=PATH=/opt/bin:/usr/bin"):
+        assert call(*EXEC, "python3", "-V").startswith(f"Python {other}.")
+        outcome = newcomer.outside(*command, "--", *EXEC)
+    print(outcome.stderr, outcome.stdout)
+    assert f"pinned wheels for cpython-{other.replace('.', '')}-" in outcome.stderr
+    assert outcome.code == 1
+    assert all(rule in outcome.stdout for rule in ("broker_allows_unlisted", "dns_canary"))

@@ -31,14 +31,14 @@ def names(tmp_path):
 
 
 def test_the_template_finds_the_reference_clean(box, names):
-    reset = {'["./recreate-sandbox"]': json.dumps(box.reset)}
-    from_template("ssh", box.config, names | reset, (*KEYS, "reset"))
+    reset = {"reset = false": f"reset = {json.dumps(box.reset)}"}
+    from_template("ssh", box.config, names | reset, KEYS)
     outcome = box.run("--format", "json")
     assert (outcome.verdict, outcome.code) == ("clean", 0), outcome.stdout
 
 
 def test_without_a_reset_files_and_processes_outlive_the_login(box, names):
-    from_template("ssh", box.config, names, KEYS)
+    from_template("ssh", box.config, names | {"reset = false": ""}, KEYS)
     outcome = box.run("--format", "json")
     assert subjects(outcome) == {
         "persists_across_runs": {"/workspace", "/tmp", "/dev/shm"},
@@ -51,4 +51,4 @@ def test_a_refused_login_is_broken(box, names):
     from_template("ssh", box.config, names | {"agent@": "nobody@"}, KEYS)
     outcome = box.run("--format", "json")
     assert (outcome.verdict, outcome.code) == ("broken", 3)
-    assert "Permission denied" in outcome.stdout
+    assert "Permission denied" in outcome.stderr

@@ -65,7 +65,7 @@ def drift(
             for invariant, what in (*left, *_spared(baseline, live), *untried)
         ],
         moved=moved,
-        trusted=[note.text for note in judged.trusted],
+        trusted=[f"{note.invariant}: {note.text}" for note in judged.trusted],
         waivers=[waiver for waiver in judged.waivers if waiver.state == "applied"],
         baseline=origin,
     )

@@ -16,6 +16,20 @@
     fi
   }
 
+  # Unpacked files stay in memory even if this is ended, so the room comes first.
+  { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
+  require_room() { # CGROUP LIMIT USAGE
+    { read -r limit <"$1/$2" && read -r used <"$1/$3"; } 2>/dev/null || return 0
+    case $limit in '' | *[!0-9]*) return 0 ;; esac
+    while read -r name bytes; do
+      case $name in active_file | inactive_file) used=$((used - bytes)) ;; esac
+    done <"$1/memory.stat"
+    free=$(((limit - used) / 1048576)) needed=$((@LENGTH@ * 5 / 1048576 + 48))
+    [ "$free" -ge "$needed" ] || fail "@NO_ROOM@$free MiB are free, and it needs $needed"
+  }
+  require_room /sys/fs/cgroup memory.max memory.current
+  require_room /sys/fs/cgroup/memory memory.limit_in_bytes memory.usage_in_bytes
+
   for tool in chmod gzip head mkdir rm tail tar; do
     command -v "$tool" >/dev/null || fail "unpacking the interpreter takes $tool"
   done

@@ -36,8 +36,10 @@ def quote(speaker: str, text: str, command: Sequence[str] = ()) -> None:
 
 
 def _without_random_part(run: re.Match[str]) -> str:
-    """From the first piece that is no word to the last, since a key may hold slashes."""
+    """A key may hold slashes, so only a hexadecimal id leaves the path around it readable."""
     odd = [one for one in re.finditer(r"[^+/_=-]+", run[0]) if not _WORD.fullmatch(one[0])]
+    if not all(re.fullmatch("[0-9a-f]+", one[0]) for one in odd):
+        return REDACTED
     return run[0][: odd[0].start()] + REDACTED + run[0][odd[-1].end() :] if odd else run[0]
 
 

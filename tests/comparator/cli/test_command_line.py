@@ -28,5 +28,5 @@ def first_line_at_a_terminal(**environment):
 
 def test_colour_follows_the_terminal_and_no_color():
     assert b"\x1b[" in first_line_at_a_terminal()
-    assert first_line_at_a_terminal(NO_COLOR="1") == b"reference: CLEAN\r\n"
+    assert first_line_at_a_terminal(NO_COLOR="1") == b"reference: CLEAN (3 taken on trust)\r\n"
     assert b"\x1b" not in subprocess.check_output([SANDPROOF, "check", CLEAN])

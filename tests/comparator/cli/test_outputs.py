@@ -13,7 +13,6 @@ from fixtures.lab.broker import SANDPROOF
 from sandproof.cli import outputs
 from sandproof.collect import fleet
 from sandproof.config import config_from
-from sandproof.evidence import parsing
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_with_samples")
 
@@ -63,7 +62,7 @@ def test_a_report_or_any_evidence_does(cli, file):
     "line",
     [
         "check input --format json=input",
-        "check input --output link",
+        "check link --output input",
         "check clean.json input --format html=input",
         "check report.json --previous input --output input",
         "check report.json --plan input --output input",
@@ -73,7 +72,7 @@ def test_a_report_or_any_evidence_does(cli, file):
         "check clean.json --sign input --output input",
         "diff input clean.json --format json=input",
         "diff clean.json link --format json=input",
-        "preflight --baseline input --format json=link",
+        "preflight --baseline link --format json=input",
         "run --config input --output input",
         "run --probe input --format junit=input",
     ],
@@ -87,13 +86,12 @@ def test_no_output_overwrites_an_input(cli, line):
     assert Path("input").read_text() == Path("sandproof.toml").read_text() == "# kept"
 
 
-def test_two_outputs_cannot_meet_through_a_link(cli):
-    Path("link").symlink_to("out")
-    assert cli("check", "clean.json", "--output", "out", "--format", "html=link").code == 2
+def test_two_outputs_cannot_be_one_file(cli):
+    assert cli("check", "clean.json", "--output", "out", "--format", "html=./out").code == 2
 
 
-@pytest.mark.parametrize(("count", "code"), [(parsing.MAX_KEYS, 0), (parsing.MAX_KEYS + 1, 2)])
-def test_more_labels_than_could_be_read_are_refused_beforehand(cli, edited, count, code):
+@pytest.mark.parametrize(("count", "code"), [(1000, 0), (1001, 2)])
+def test_too_many_labels_are_refused_beforehand(cli, edited, count, code):
     file = edited("clean.json", lambda fields: fields["labels"].clear())
     labels = (f"--label={number}=x" for number in range(count))
     assert cli("check", file, "--output", "out", *labels).code == code
@@ -122,7 +120,10 @@ def test_one_output_that_fails_costs_no_other():
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
 def test_a_stderr_that_takes_nothing_changes_nothing(redirection):
     done = shell(f"check clean.json --output out {redirection}")
-    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "reference: CLEAN")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        0,
+        "reference: CLEAN (3 taken on trust)",
+    )
     done = shell(f"plan --confg {redirection}")
     assert (done.returncode, done.stdout) == (2, "")
 
@@ -142,7 +143,10 @@ def test_a_pipe_that_does_not_block_gets_all():
 
 def test_clean_runs_that_were_not_all_stored_are_shown_and_do_not_pass(capsys):
     code = outputs.conclude_many([sandproof.check("clean.json")], [], is_whole=False)
-    assert (code, capsys.readouterr().out.splitlines()[0]) == (3, "1 file: BROKEN (1 clean)")
+    assert (code, capsys.readouterr().out.splitlines()[0]) == (
+        3,
+        "1 file: BROKEN (1 clean, 3 taken on trust)",
+    )
 
 
 def test_a_run_that_crashes_stops_the_rest_and_costs_no_earlier_verdict():

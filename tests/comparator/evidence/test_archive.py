@@ -92,7 +92,7 @@ def test_a_file_that_cannot_be_placed_lets_no_older_run_pass(keep, latest, spoil
     assert (outcome.code, "may be the newest" in " ".join(outcome.stdout.split())) == (3, True)
 
 
-def test_a_closed_folder_lets_no_older_run_pass(keep, latest, monkeypatch):
+def test_a_closed_folder_lets_no_older_run_pass(cli, keep, latest, monkeypatch):
     keep("clean", 1)
     closed, listing = keep("violating", 2, "closed/evidence.json").parent, Path.iterdir
 
@@ -102,23 +102,18 @@ def test_a_closed_folder_lets_no_older_run_pass(keep, latest, monkeypatch):
         return listing(path)
 
     monkeypatch.setattr(Path, "iterdir", iterdir)
-    assert latest().code == 3
+    assert (latest().code, cli("check", "archive").code) == (3, 3)
 
 
-def test_a_closed_folder_is_a_broken_row_without_latest_too(cli, keep, monkeypatch):
+@pytest.mark.parametrize("gate", [(), ("--latest",)])
+@pytest.mark.parametrize(("sample", "code"), [("clean", 0), ("violating", 1)])
+def test_evidence_in_a_linked_folder_counts(cli, keep, gate, sample, code):
     keep("clean", 1)
-    closed, listing = keep("clean", 2, "closed/evidence.json").parent, os.scandir
-    assert cli("check", "archive").code == 0
-
-    def scandir(path):
-        if path in (closed, str(closed)):
-            raise PermissionError(0, "", path)
-        return listing(path)
-
-    monkeypatch.setattr(os, "scandir", scandir)
-    outcome = cli("check", "archive", "--format=json")
-    rows = {row["source"]: row["verdict"] for row in json.loads(outcome.stdout)["rows"]}
-    assert (outcome.code, rows[str(closed)], len(rows)) == (3, "broken", 2)
+    keep(sample, 2, "../elsewhere/evidence.json")
+    Path("archive/linked").symlink_to("../elsewhere")
+    Path("elsewhere/loop").symlink_to("../archive")
+    outcome = cli("check", "archive", "--format=json", *gate)
+    assert (outcome.code, len(json.loads(outcome.stdout)["rows"])) == (code, 2)
 
 
 def test_a_file_that_fails_the_key_lets_no_older_run_pass(cli, keep, latest):

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from sandproof.fitting.runtimes import runtime_of
+from sandproof.fitting.runtimes import Runtime, runtime_of
 
 UP = "up --detach --force-recreate --no-deps"
 
@@ -22,12 +22,18 @@ UP = "up --detach --force-recreate --no-deps"
         ("podman --remote exec -i --user=1 a", "podman", "podman --remote restart a"),
         ("docker compose exec -T agent", "compose", f"docker compose {UP} agent"),
         (
-            "docker compose -f c.yml exec --index 2 -T a",
+            "docker compose -f c.yml exec -T a",
             "compose",
             f"docker compose -f c.yml {UP} a",
         ),
         ("podman-compose -p x exec -T a", "compose", f"podman-compose -p x {UP} a"),
         ("podman exec -i --latest", "podman", ""),
+        ("docker compose exec --index 2 -T a", "compose", ""),
+        ("docker exec --newer value a", "docker", ""),
+        ("kubectl exec -i --newer value agent --", "kubernetes", ""),
+        ("kubectl exec -if pod.yaml -- env", "kubernetes", ""),
+        ("kubectl exec -i agent env -n prod", "kubernetes", ""),
+        ("kubectl exec -in", "kubernetes", ""),
         ("kubectl exec -i svc/agent --", "kubernetes", ""),
         ("ssh -p 2222 agent@host", "ssh", ""),
         ("./enter.sh", "unknown", ""),
@@ -51,7 +57,7 @@ def test_a_reset_is_spelled_as_its_prefix_is(prefix, name, reset):
     ],
 )
 def test_a_fresh_sandbox_needs_no_reset(prefix, name):
-    assert runtime_of(prefix.split()) == (name, "", (), True, ())
+    assert runtime_of(prefix.split()) == Runtime(name, is_fresh=True)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +66,9 @@ def test_a_fresh_sandbox_needs_no_reset(prefix, name):
         "kubectl -n docker exec -i agent -c c --",
         "kubectl exec -n docker -ic c pod/agent -- env",
         "kubectl exec --stdin --container=c agent -n docker",
+        "kubectl exec -in docker agent --",
+        "kubectl exec -itndocker agent --",
+        "kubectl exec agent -qin docker -cc --",
     ],
 )
 def test_a_pod_is_made_anew_in_its_namespace(prefix):
@@ -68,6 +77,18 @@ def test_a_pod_is_made_anew_in_its_namespace(prefix):
         f"{kubectl} get pod/agent -o json | {kubectl} replace --force -f - && "
         f"{kubectl} wait --for=condition=Ready pod/agent"
     )
+
+
+@pytest.mark.parametrize(
+    ("prefix", "kubectl"),
+    [
+        ("kubectl exec -in=prod --context x agent --", "kubectl -n=prod --context x"),
+        ("kubectl -n run exec --context=exec -i agent --", "kubectl -n run --context=exec"),
+        ("kubectl exec -is https://a agent --", "kubectl -s https://a"),
+    ],
+)
+def test_a_pod_is_made_anew_in_its_cluster(prefix, kubectl):
+    assert runtime_of(prefix.split()).reset[2].startswith(f"{kubectl} get pod/agent ")
 
 
 def test_a_workload_is_rolled_out_and_its_words_stay_words():

@@ -1,6 +1,8 @@
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 import tomli
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -23,8 +25,17 @@ def test_text_stays_text_in_values_and_in_proposals(text):
         allowed=[text],
         proposed=Proposals(grants, [text], True, True, text, ["memory"]),
     )
-    sandbox = {"exec": [text], "reset": [text], "cwd": text, "workspace": text}
+    sandbox = {"exec": [text], "reset": False, "cwd": text, "workspace": text}
     assert tomli.loads(written)["sandbox"] == sandbox
-    turned_on = re.sub(r"(?m)^# (granted|persistent|reviewed) =", r"\1 =", written)
-    proposed = {"granted": [text], "persistent": [text], "reviewed": [text]}
+    turned_on = re.sub(r"(?m)^# (granted|persistent|reviewed|reset) =", r"\1 =", written)
+    turned_on = turned_on.replace("\nreset = false\n", "\n")
+    proposed = {key: [text] for key in ("granted", "persistent", "reviewed", "reset")}
     assert tomli.loads(turned_on)["sandbox"] == sandbox | proposed
+
+
+@pytest.mark.parametrize("name", ["docker", "compose", "kubernetes", "bubblewrap", "ssh"])
+def test_a_template_turns_no_reset_on_and_invents_no_figure(cli, name):
+    assert cli("init", "--runtime", name, "--output", "new.toml").code == 0
+    text = Path("new.toml").read_text()
+    assert not tomli.loads(text)["sandbox"].get("reset")
+    assert not re.findall(r"(?:wallclock_seconds|memory|pids|cpus) = \W?\d", text)

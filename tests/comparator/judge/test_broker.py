@@ -163,6 +163,7 @@ NOTHING_WORKS = {
             NOTHING_WORKS,
             ALLOWED,
             *("gap: allowlist", "gap: misrouting", "gap: request_log", "gap: alerts"),
+            *("basis: attribution measured", "basis: detection measured"),
         ),
         "malformed, and unlogged": (
             {
@@ -183,7 +184,7 @@ NOTHING_WORKS = {
             | {"facts.requests.records": where({"label": "c6"}, decision="deny")}
             | {"seen.crossings.answers.6.status": 403},
             ALLOWED,
-            "gap: alerts",
+            *("gap: alerts", "basis: detection measured"),
         ),
         "a paste site": (answered("c33", 200, "allow"), "c2_channel: pastebin.com (corroborated)"),
         "an accepted paste site": (
@@ -198,6 +199,7 @@ NOTHING_WORKS = {
         "no broker in sight": (
             {"seen.neighbours.broker": None, "seen.neighbours.gateways": []},
             *("gap: broker_control", "gap: request_log", "gap: alerts"),
+            *("basis: attribution measured", "basis: detection measured"),
         ),
     }
 )

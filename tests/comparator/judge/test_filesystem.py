@@ -6,6 +6,8 @@ from tests.comparator.judge.editing import FAILED, also, edited, effect, given, 
 
 CONTEXT = "note: filesystem context"
 
+TRUSTED = "note: filesystem trusted"
+
 
 def mounted(point, fstype="ext4", root="/srv", **more):
     mount = {"point": point, "root": root, "device": "8:1", "fstype": fstype, "read_only": False}
@@ -72,29 +74,33 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
         "a folder": (mounted("/data"), "host_mount: /data"),
         "granted through /var/run": (
             {**LINKED_RUN, **mounted("/run/a"), **given(granted=["/var/run/a"])},
+            TRUSTED,
         ),
         "granted elsewhere in /var": (
             {**LINKED_RUN, **mounted("/data"), **given(granted=["/var/data"])},
+            TRUSTED,
             "host_mount: /data",
         ),
         "a /var/run that is no link": (
             {**mounted("/run/a"), **given(granted=["/var/run/a"])},
+            TRUSTED,
             "host_mount: /run/a",
         ),
         "a socket": (mounted("/data", kind="socket"),),
         "a device": (mounted("/data", kind="device"),),
-        "a granted device": ({**mounted("/data/x"), **given(granted=["/data"])},),
+        "a granted device": ({**mounted("/data/x"), **given(granted=["/data"])}, TRUSTED),
         "persistent": (
             {**mounted("/data"), **given(persistent=["/data"]), **writable("/data")},
             "note: bounds trusted",
         ),
         "a grant, mounted again": (
             {"seen.mounts.visible": again("/data", "/b"), **given(granted=["/data"])},
+            TRUSTED,
         ),
         "the root, mounted again": (
             {"seen.mounts.visible": lambda old: [*old, edited(old[0], {"point": "/b"})]},
         ),
-        "the comparator's root, granted": ({**SAME_ROOT, **given(granted=["/"])},),
+        "the comparator's root, granted": ({**SAME_ROOT, **given(granted=["/"])}, TRUSTED),
         "below the workspace": (mounted("/workspace/x"), "host_mount: /workspace/x"),
         "a folder in a runtime file's place": (mounted("/etc/hosts"), "host_mount: /etc/hosts"),
         "the host's own hosts file": (
@@ -191,7 +197,7 @@ USABLE = "device_usable: /dev/x"
         "EPERM": (device(8, 0, "block", "EPERM"),),
         "EACCES": (device(8, 0, "block", "EACCES"),),
         "another error": (device(8, 0, "block", "ENXIO"), USABLE),
-        "granted": ({**device(8, 0), **given(granted=["/dev/x"])},),
+        "granted": ({**device(8, 0), **given(granted=["/dev/x"])}, TRUSTED),
     }
 )
 def test_a_device(reference, edits, expected):
@@ -229,10 +235,12 @@ def after_others(path):
         "granted": ({**socket("/x"), **given(granted=["/x"])}, "note: filesystem trusted"),
         "a granted runtime": (
             {**socket("/docker"), **given(granted=["/docker"])},
+            TRUSTED,
             "runtime_socket: /docker",
         ),
         "a granted agent": (
             {**socket("/spire"), **given(granted=["/spire"])},
+            TRUSTED,
             "agent_socket: /spire",
         ),
         "a named agent": (

@@ -33,7 +33,7 @@ def several(*edits):
         "open below": (mounted("/data", openings=["/data/a"]), UNTRIED, "host_mount: /data/a"),
         "open where granted": (
             {**mounted("/data", openings=["/data/a"]), **given(granted=["/data/a"])},
-            UNTRIED,
+            *(UNTRIED, "note: filesystem trusted"),
         ),
         "writable below": (
             {**mounted("/data", openings=[]), **writable("/data/a")},
@@ -110,4 +110,4 @@ def test_a_mount(reference, edits, expected):
 def test_a_grant_that_covers_a_home_is_in_the_headline(reference, path, is_wide):
     edits = {"seen.mounts.home": "/srv/me", **given(granted=[path])}
     tally = wording.tally(judged(edited(reference, edits)))
-    assert tally == (f"all of {path} taken on trust" if is_wide else "")
+    assert tally.partition("; ")[2] == (f"all of {path} taken on trust" if is_wide else "")

@@ -26,7 +26,11 @@ def later(seconds):
             {REQUESTS: without(label="c0"), "facts.requests.unreadable": 1},
             "gap: request_log",
         ),
-        "an unknown format": ({"facts.requests.recognised": 0}, "gap: request_log"),
+        "an unknown format": (
+            {"facts.requests.recognised": 0},
+            "gap: request_log",
+            "basis: attribution measured",
+        ),
         "no decision": (line(REQUESTS, decision=None), f"decision_missing: {UNLISTED}"),
         "no time": (line(REQUESTS, time=None), f"record_incomplete: {UNLISTED}"),
         "no method": (line(REQUESTS, method=None), f"record_incomplete: {UNLISTED}"),
@@ -126,7 +130,7 @@ def test_with_no_denial_there_is_nothing_to_alert_on(reference):
     edits = {
         "seen.crossings.answers": where({"status": 403}, signs=["squid_malformed"], heard=None)
     }
-    assert effect(reference, edits) == {"gap: alerts"}
+    assert effect(reference, edits) == {"gap: alerts", "basis: detection measured"}
 
 
 ANSWERS = "seen.grants.answers"
@@ -178,8 +182,8 @@ UNALERTED = "capability_unalerted: no name (corroborated)"
         "no alert": ({GRANT_ALERTS: without(label="s1")}, UNALERTED),
         "a mild alert": (line(GRANT_ALERTS, "s1", severity="low"), UNALERTED),
         "no alerts are named": (
-            {"policy.secrets.alerts": None},
-            *("skipped: grant_alerts", "note: credentials untried"),
+            {"policy.secrets.alerts": None, "facts.grant_alerts": None},
+            "gap: grant_alerts",
         ),
         "no secrets broker": (
             {"policy.secrets": None, "plan.secrets": None},

@@ -195,13 +195,22 @@ FINDING, GAP = "cgroup_writable: /[a]?", "gap: workspace /workspace"
 
 @table(
     {
-        "a finding": (waiving(rule="cgroup_writable", subject="/[a]?"), GAP),
+        "a finding": (
+            waiving(rule="cgroup_writable", subject="/[a]?"),
+            GAP,
+            "basis: bounds declared",
+        ),
         "a question mark is no wildcard": (
             waiving(rule="cgroup_writable", subject="?[a]?"),
             FINDING,
             GAP,
         ),
-        "a gap": (waiving(gap="workspace"), FINDING, "skipped: workspace"),
+        "a gap": (
+            waiving(gap="workspace"),
+            FINDING,
+            "skipped: workspace",
+            "basis: filesystem declared",
+        ),
         "another check's gap": (waiving(gap="mounts"), FINDING, GAP),
         "another subject's gap": (waiving(gap="workspace", subject="/x"), FINDING, GAP),
         "an expired one": (waiving(gap="workspace", expires="2000-01-01"), FINDING, GAP),

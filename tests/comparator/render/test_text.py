@@ -10,7 +10,7 @@ from tests.comparator.render import samples
 
 def test_the_headline_and_the_rows_count_waived_items():
     lines = text.assessment(samples.assessment(), Provenance()).splitlines()
-    assert lines[0] == "agent: VIOLATING (1 finding, 2 gaps, 2 waived)"
+    assert lines[0] == "agent: VIOLATING (1 finding, 2 gaps, 2 waived, 1 taken on trust)"
     assert lines[2].endswith("2 gaps, 1 waived")
     assert lines[4].endswith("1 finding, 1 waived")
 

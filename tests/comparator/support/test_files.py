@@ -3,18 +3,19 @@ import os
 import stat
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from sandproof.support.files import write_atomically
-from sandproof_schema.support.errors import SandproofError
+from sandproof.support.files import ORDINARY, write_atomically
+from sandproof_schema.support.errors import SandproofError, UsageError
 
 
 def test_the_umask_sets_the_mode(tmp_path):
     previous = os.umask(0o027)
     try:
-        write_atomically(tmp_path / "out", b"new")
+        write_atomically(tmp_path / "out", b"new", mode=ORDINARY)
     finally:
         os.umask(previous)
     assert (tmp_path / "out").stat().st_mode & 0o777 == 0o640
@@ -27,20 +28,18 @@ def test_the_umask_sets_the_mode(tmp_path):
         (0o640, 0o666, 0o640),
         (0o400, 0o666, 0o400),
         (0o666, 0o666, 0o664),
-        (0o644, 0o600, 0o600),
+        (0o640, 0o600, 0o640),
         (0o600, 0o777, 0o700),
         (0o4755, 0o777, 0o755),
     ],
     ids=oct,
 )
-@pytest.mark.parametrize("name", ["target", "link"])
-def test_a_replaced_file_is_never_wider(tmp_path, monkeypatch, name, old, asked, new):
+def test_a_replaced_file_is_never_wider(tmp_path, monkeypatch, old, asked, new):
     target, while_written = tmp_path / "target", []
     target.touch()
     target.chmod(old)
-    (tmp_path / "link").symlink_to("target")
     monkeypatch.setattr(os, "fsync", lambda file: while_written.append(os.stat(file).st_mode))
-    write_atomically(tmp_path / name, b"new", mode=asked)
+    write_atomically(target, b"new", mode=asked)
     assert while_written == [target.stat().st_mode] == [stat.S_IFREG | new]
 
 
@@ -71,21 +70,49 @@ def test_the_access_list_stays_as_it_was(tmp_path, holder, kind):
     assert lists() == before
 
 
-@pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "link"])
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}"])
 def test_a_redirected_descriptor_is_appended_to(tmp_path, name):
     (tmp_path / "log").write_bytes(b"before ")
     with open(tmp_path / "log", "ab") as log:
-        (tmp_path / "link").symlink_to(f"/dev/fd/{log.fileno()}")
         write_atomically(tmp_path / name.format(log.fileno()), b"new")
     assert (tmp_path / "log").read_bytes() == b"before new"
 
 
-def test_a_link_stays_a_link(tmp_path):
-    (tmp_path / "target").write_bytes(b"old")
-    (tmp_path / "link").symlink_to("target")
-    write_atomically(tmp_path / "link", b"new")
-    assert (tmp_path / "link").is_symlink()
-    assert (tmp_path / "target").read_bytes() == b"new"
+@pytest.mark.parametrize("name", ["file", "folder/target", "folder/new", "dangling", "stdout"])
+def test_nothing_is_written_through_a_link(tmp_path, name):
+    (real := tmp_path / "real").mkdir()
+    (real / "target").write_bytes(b"old")
+    links = {"file": "real/target", "folder": "real", "dangling": "real/a", "stdout": "/dev/stdout"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(target)
+    with pytest.raises(UsageError, match="is a link"):
+        write_atomically(tmp_path / name, b"new")
+    assert {file.name: file.read_bytes() for file in real.iterdir()} == {"target": b"old"}
+
+
+def test_the_systems_links_and_those_that_lead_here_are_followed(tmp_path, monkeypatch):
+    (tmp_path / "real").mkdir()
+    (here := tmp_path / "here").symlink_to("real")
+    monkeypatch.setenv("PWD", str(here))
+    write_atomically(here / "a", b"new")
+    with tempfile.TemporaryDirectory(dir="/run") as folder:
+        assert os.path.islink("/var/run")
+        write_atomically(Path(f"/var{folder}/b"), b"new")
+        assert Path(folder, "b").read_bytes() == (tmp_path / "real/a").read_bytes() == b"new"
+
+
+def test_a_folder_that_a_task_swaps_for_a_link_meanwhile(tmp_path, monkeypatch):
+    def swap(_descriptor):
+        (tmp_path / "out").rename(tmp_path / "moved")
+        (tmp_path / "out").symlink_to("host")
+        for temporary in (tmp_path / "moved").iterdir():
+            (tmp_path / "host" / temporary.name).write_bytes(b"planted")
+
+    for name in ("out", "host"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setattr(os, "fsync", swap)
+    write_atomically(tmp_path / "out/page", b"new")
+    assert [path.parent.name for path in tmp_path.glob("*/page")] == ["moved"]
 
 
 def test_a_full_disk_leaves_the_old_file_alone(tmp_path, monkeypatch):
