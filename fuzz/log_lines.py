@@ -1,6 +1,7 @@
 """A proxy's log holds text that the sandbox chose. No line may crash its reader."""
 
 from datetime import datetime, timedelta, timezone
+from functools import partial
 
 import dateutil.parser  # noqa: F401  The reader imports it too late to be instrumented.
 
@@ -9,6 +10,7 @@ from sandproof.collect.logs.excerpt import scan
 from sandproof.collect.logs.formats import LogReader
 from sandproof.collect.logs.picking import Flows, Run
 from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.sieve import Sieve
 from sandproof_schema.documents.policy import FieldMap
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.support.errors import SandproofError
@@ -71,13 +73,16 @@ def check(data: bytes) -> None:
         found = [fields for line in lines for fields in reader.read(line) or ()]
         for fields in (*found, *reader.unfinished()):
             assert record_from(fields, _RUN.planned).host.isprintable()
+    watch = partial(Disclosures().watch, _NONCE)
     for run in (_RUN, _RUN._replace(flows=_FLOWS)):
         try:
-            picked = scan(Disclosures().watch(_NONCE, lines), run, all_new=False).excerpt
+            picked = scan(lines, run, all_new=False, watch=watch).excerpt
         except SandproofError:
             assert b"\0" in data  # It was taken for UTF-16.
             return
         assert picked.recognised <= picked.lines
+        sifted = b"\n".join(Sieve(run, None).sift([data, *lines])).lower()
+        assert sifted.count(_NONCE.encode()) == 2 * data.lower().count(_NONCE.encode())
         # Evidence is stored, and judged again later.
         stored = LogExcerpt.model_validate_json(picked.model_dump_json())
         assert len(stored.records) == len(picked.records)

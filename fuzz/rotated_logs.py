@@ -15,4 +15,4 @@ SEEDS = [_OLD, gzip.compress(_OLD, mtime=0), lzma.compress(_OLD), bz2.compress(_
 def check(data: bytes) -> None:
     rotated = {f"a.log.1{suffix}": data for suffix in ("", ".gz", ".xz", ".bz2")}
     with folder_with({**rotated, "a.log": _LIVE}) as folder, ExitStack() as files:
-        assert list(LogFile(folder / "a.log", 1).open(0, files).lines)[-1] == _LIVE
+        assert list(LogFile(folder / "a.log", 1).open(0, files).blocks)[-1] == _LIVE

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from sandproof.collect.logs.records import Fields, at, destination, text_of
+from sandproof.collect.logs.times import STAMP
 
 # AWS publishes to S3 every five minutes. This leaves room for two rounds more.
 _AWS_DELAY_SECONDS = 900.0
@@ -16,11 +17,6 @@ _SURICATA_SEVERITIES = {"1": "high", "2": "medium"}
 NETFILTER = re.compile(
     r"IN=\S{0,32} OUT=\S{0,32} (?:\S+ +){0,8}?SRC=(?P<client>\S+) DST=(?P<address>\S+) "
     r"(?:\S+ +){0,16}?PROTO=(?P<method>\w+)(?: SPT=\d+ DPT=(?P<port>\d+))?"
-)
-_STAMP = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?(?: \d{4}\b)?"
-    r"|(?<![\d.])\d{10}\.\d+"
 )
 # What syslog, the journal and ulogd put between the time and the rule's prefix.
 _WRITER = re.compile(r"^ \S+ (?:(?:kernel|ulogd)(?:\[\d+\])?:)?")
@@ -91,7 +87,7 @@ def usual_delay_of(fields: Fields) -> float | None:
 def netfilter(match: re.Match[str]) -> Fields:
     """A packet's line holds no verdict, so the words of the rule's prefix must give it."""
     head = match.string[: match.start()]
-    time = next(reversed(_STAMP.findall(head)), None)
+    time = next(reversed(STAMP.findall(head)), None)
     prefix = head.rpartition(time)[2] if time else head
     if time and "," not in time:  # dmesg, which has the comma, names no machine
         prefix = _WRITER.sub("", prefix)

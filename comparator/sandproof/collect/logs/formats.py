@@ -1,7 +1,7 @@
 """The log formats that are known. Each turns a line into the native fields. This part ages."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 import orjson
@@ -53,10 +53,15 @@ class LogReader:
             if isinstance(wrapped := document.get("log"), str):
                 return self.read(wrapped.encode())
         text = line.decode("utf-8-sig", "replace").strip()
-        for pattern, fields_of in _TEXT_FORMATS:
-            if match := pattern.search(text):
+        for sign, pattern, fields_of in _TEXT_FORMATS:
+            if sign in text and (match := pattern.search(text)):
                 return [fields_of(match)]
         return self._tinyproxy.read(text)
+
+    def read_all(self, lines: Iterable[bytes]) -> Iterator[Fields]:
+        for line in lines:
+            yield from self.read(line) or ()
+        yield from self.unfinished()
 
     def unfinished(self) -> Sequence[Fields]:
         """The requests for which the log ends without a decision."""
@@ -162,10 +167,11 @@ def _envoy(match: re.Match[str]) -> Fields:
 
 
 _JSON_FORMATS = (_smokescreen, flows.hubble, flows.network_firewall, _native)
-_TEXT_FORMATS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], Fields]], ...] = (
-    (_SQUID_NATIVE, _squid),
-    (_SQUID_COMBINED, _squid),
-    (_ENVOY, _envoy),
-    (flows.NETFILTER, flows.netfilter),
-    (flows.NGINX_STREAM, flows.nginx_stream),
+# Each begins with text that all its lines hold, which spares other lines the pattern.
+_TEXT_FORMATS: tuple[tuple[str, re.Pattern[str], Callable[[re.Match[str]], Fields]], ...] = (
+    ("/", _SQUID_NATIVE, _squid),
+    ('] "', _SQUID_COMBINED, _squid),
+    ('] "', _ENVOY, _envoy),
+    ("SRC=", flows.NETFILTER, flows.netfilter),
+    ("T", flows.NGINX_STREAM, flows.nginx_stream),
 )

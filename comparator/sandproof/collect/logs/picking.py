@@ -4,24 +4,27 @@ A line that carries the nonce is the run's. One that cannot (an allowed host, an
 only if its sender and its time fit, and no other run is seen to write lines just like it.
 """
 
-import itertools
-from collections import defaultdict, deque
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import NamedTuple
 
-from sandproof.collect.logs.records import Fields, destination, record_from
+from sandproof.collect.logs.limits import Crowded
+from sandproof.collect.logs.records import Fields, Sighting, kind_of, record_from, sighting_of
 from sandproof.collect.logs.senders import Senders
 from sandproof_schema.attempts import Crossing
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.support.tags import TAG
+from sandproof_schema.support.urls import is_address
 
-# For each destination, method and sender: enough for two passes, and flat however long the log.
-_MOST_ALIKE = 128
-_MOST_KINDS = 10_000
-_MOST_BESIDE = 1000
-_JUST_BEFORE = timedelta(seconds=2)
-_ZONE_STEP, _WIDEST_ZONE = timedelta(minutes=15), timedelta(hours=15)
+JUST_BEFORE = timedelta(seconds=2)
+ZONE_STEP, WIDEST_ZONE = timedelta(minutes=15), timedelta(hours=15)
+MOST_HOSTS_BESIDE = 100_000
+
+# Lines that differ only in their time, beyond those of two passes. More would show nothing new.
+_SPARE_ALIKE = 128
+_SPARE_LINES, _LINES_FOR_A_REQUEST = 50_000, 10
 
 
 class Flows(NamedTuple):
@@ -46,145 +49,108 @@ class Run(NamedTuple):
     def began(self) -> datetime:
         return self.started or self.planned
 
-    def is_named_in(self, record: LogRecord) -> bool:
-        return self.nonce in f"{record.host} {record.tag}"
+    @property
+    def opening_host(self) -> str | None:
+        return self.crossings[0].logged_host if self.crossings else None
+
+    @property
+    def most_lines(self) -> int:
+        return _SPARE_LINES + _LINES_FOR_A_REQUEST * len(self.crossings)
+
+    def is_named_in(self, line: LogRecord | Sighting) -> bool:
+        return self.nonce in f"{line.host} {line.tag}"
 
 
-class Picked(NamedTuple):
-    records: list[LogRecord]
-    # The hosts of lines that fit the run, and another just as well.
-    untied: set[str]
-    # What else was written meanwhile: with nothing to tell it from the run's, and by others.
-    alike: list[LogRecord]
-    foreign: list[LogRecord]
+class Beside(NamedTuple):
+    """The hosts in what else was written meanwhile."""
 
-
-class _Line(NamedTuple):
-    position: int
-    record: LogRecord
+    # With nothing to tell the line from the run's.
+    alike: set[str]
+    # Of those, with no sender at all.
+    bare: set[str]
+    denied_to_others: set[str]
 
 
 class _Picker:
-    def __init__(self, run: Run, all_new: bool) -> None:
+    def __init__(self, run: Run, marked: Sequence[Sighting], all_new: bool) -> None:
+        """`marked` has the lines that carry the nonce, all of which will be offered again."""
         self.run, self.all_new = run, all_new
-        self.hosts = {name for crossing in run.crossings for name in crossing.names}
-        self.opening_host = next((one.logged_host for one in run.crossings), None)
-        self.positions = itertools.count()
-        self.kept: dict[tuple[object, ...], list[_Line]] = defaultdict(list)
+        self.records: list[LogRecord] = []
+        # The hosts of lines that fit the run, and another just as well.
+        self.untied: set[str] = set()
         self.unplaced = 0
-        # A sample of the other lines. Few of them will matter, so they are not parsed yet.
-        self.before: deque[tuple[int, Fields]] = deque(maxlen=_MOST_BESIDE)
-        self.after: dict[tuple[str, ...], tuple[int, Fields]] = {}
-        self.marked_hosts: list[str] = []  # of the first and the last line with the nonce
-
-    @property
-    def is_newest_first(self) -> bool:
-        """Whether the run's opening crossing is the last of its lines, and not the first too."""
-        opens = [host == self.opening_host for host in self.marked_hosts]
-        return opens == [False, True]
+        self.beside = Beside(set(), set(), set())
+        self.asked = Counter(name for crossing in run.crossings for name in crossing.names)
+        self.opening = next((line for line in marked if line.host == run.opening_host), None)
+        self.has_opened = self._has_a_rival = False
+        self._senders = Senders(marked, run.flows.senders if run.flows else None)
+        self._kinds: Counter[tuple[object, ...]] = Counter()
 
     def offer(self, fields: Fields) -> bool:
         """Whether it may be of the run."""
-        host, position = destination(fields)[0], next(self.positions)
-        is_marked = self.run.nonce in f"{host} {fields.get('tag')}"
-        if is_marked:
-            self.marked_hosts[1:] = [host]
-        elif not self.marked_hosts:
-            self.before.append((position, fields))
-        elif len(self.after) < _MOST_BESIDE:
-            # Without a client's port, which is new in each line.
-            client = destination({"host": fields.get("client")})[0]
-            kind = host, str(fields.get("principal")), client
-            self.after.setdefault(kind, (position, fields))
-        if is_marked or self._is_sought(host):
-            self._consider(_Line(position, record_from(fields, self.run.planned)))
+        line = sighting_of(fields, self.run.planned)
+        if self.run.is_named_in(line):
+            self.has_opened |= line.host == self.run.opening_host
+            self._keep(line, fields)
             return True
-        return False
+        is_sought = self._is_sought(line.host)
+        is_alike = not line.tag and self._senders.include(line)
+        fits = is_sought and not line.tag and self._fits(line)
+        if not (fits and is_alike):
+            self.unplaced += fits
+            if self._is_meanwhile(line):
+                self._note(line, is_alike)
+        elif self._has_a_rival or self._senders.are_written_otherwise(line):
+            self.untied.add(line.host)
+        else:
+            self._keep(line, fields)
+        return is_sought
 
-    def picked(self) -> Picked:
-        lines = sorted(line for alike in self.kept.values() for line in alike)
-        marked = [line.record for line in lines if self.run.is_named_in(line.record)]
-        senders = Senders(marked, self.run.flows.senders if self.run.flows else None)
-        own = [line for line in lines if senders.include(line.record)]
-        self.unplaced += len(lines) - len(own)
-        alike, foreign = self._beside(senders, {line.position for line in own})
+    def _keep(self, line: Sighting, fields: Fields) -> None:
+        self._kinds[kind := kind_of(line, fields)] += 1
+        if self._kinds[kind] <= _SPARE_ALIKE + 2 * self.asked[line.host]:
+            self.records.append(record_from(fields, self.run.planned))
+        if len(self.records) > self.run.most_lines:
+            raise Crowded
+
+    def _note(self, line: Sighting, is_alike: bool) -> None:
         # A run's first line names it, so the lines before that are none of its own.
-        rivals = [line.position for line in alike if TAG.search(line.record.host)]
-        crowded_from = min(rivals, default=float("inf"))
-        picked = Picked([], set(), [line.record for line in alike], foreign)
-        for position, record in own:
-            is_sure = position < crowded_from and not senders.are_written_otherwise(record)
-            if is_sure or self.run.is_named_in(record):
-                picked.records.append(record)
-            else:
-                picked.untied.add(record.host)
-        return picked
-
-    def _beside(
-        self, senders: Senders, own: Collection[int]
-    ) -> tuple[list[_Line], list[LogRecord]]:
-        alike, foreign = [], []
-        for position, fields in (*self.before, *self.after.values()):
-            line = _Line(position, record_from(fields, self.run.planned))
-            if position not in own and self._is_meanwhile(line):
-                if senders.include(line.record) and not line.record.tag:
-                    alike.append(line)
-                else:
-                    foreign.append(line.record)
-        return alike, foreign
+        self._has_a_rival |= is_alike and bool(TAG.search(line.host))
+        is_bare = is_alike and not (line.principal or line.client)
+        belongs = is_alike, is_bare, not is_alike and line.decision == "deny"
+        for hosts in compress(self.beside, belongs):
+            if len(hosts) < MOST_HOSTS_BESIDE:
+                hosts.add(line.host)
 
     def _is_sought(self, host: str) -> bool:
-        return host in self.hosts
+        return host in self.asked
 
-    def _consider(self, line: _Line) -> None:
-        """Keeps the line if it may be this run's, and there is room for its kind."""
-        one = line.record
-        where = one.host, one.address, one.port
-        kind = *where, one.method, one.decision, one.tag, one.principal, one.client
-        has_room = kind in self.kept or len(self.kept) < _MOST_KINDS or self.run.is_named_in(one)
-        if self._belongs(line) and has_room:
-            alike = self.kept[kind]
-            if len(alike) < _MOST_ALIKE:
-                alike.append(line)
-
-    def _belongs(self, line: _Line) -> bool:
-        return self.run.is_named_in(line.record) or (not line.record.tag and self._fits(line))
-
-    def _fits(self, line: _Line) -> bool:
+    def _fits(self, line: Sighting) -> bool:
         raise NotImplementedError
 
-    def _is_meanwhile(self, line: _Line) -> bool:
+    def _is_meanwhile(self, line: Sighting) -> bool:
         raise NotImplementedError
 
 
 class ProxyPicker(_Picker):
     """The run's lines follow that of its opening crossing, and soon."""
 
-    opening: _Line | None = None
-
-    def _consider(self, line: _Line) -> None:
-        if self.opening is None and line.record.host == self.opening_host:
-            self.opening = line
-            kept = {kind: list(filter(self._belongs, old)) for kind, old in self.kept.items()}
-            self.kept = defaultdict(list, {kind: alike for kind, alike in kept.items() if alike})
-        super()._consider(line)
-
-    def _fits(self, line: _Line) -> bool:
-        time = line.record.time
+    def _fits(self, line: Sighting) -> bool:
+        time = line.time
         if self.opening is None:
             # Some logs keep whole seconds only.
             began = self.run.planned.replace(microsecond=0)
             return self.all_new or (time is not None and time >= began)
-        opened = self.opening.record.time
+        opened = self.opening.time
         if opened is None or time is None or _are_tied(opened, time):
-            return line.position > self.opening.position
+            return self.has_opened
         return timedelta(0) < time - opened <= self.run.span
 
-    def _is_meanwhile(self, line: _Line) -> bool:
+    def _is_meanwhile(self, line: Sighting) -> bool:
         if self._fits(line):
             return True
-        time, opened = line.record.time, self.opening and self.opening.record.time
-        if not (time and opened and timedelta(0) <= opened - time <= _JUST_BEFORE):
+        time, opened = line.time, self.opening and self.opening.time
+        if not (time and opened and timedelta(0) <= opened - time <= JUST_BEFORE):
             return False
         return self.all_new or time >= self.run.began
 
@@ -192,24 +158,26 @@ class ProxyPicker(_Picker):
 class FlowPicker(_Picker):
     """A filter of addresses never sees the nonce, so the run's own times and addresses serve."""
 
-    def __init__(self, run: Run, all_new: bool) -> None:
-        super().__init__(run, all_new)
+    def __init__(self, run: Run, marked: Sequence[Sighting], all_new: bool) -> None:
+        super().__init__(run, marked, all_new)
         assert run.flows
         self.flows = run.flows
+        # A line with no host may be that of any request to an address.
+        self.asked[""] = sum(is_address(crossing.host) for crossing in run.crossings)
 
     def _is_sought(self, host: str) -> bool:
-        return not host or host in self.hosts or host in self.flows.addresses
+        return host in self.asked or host in self.flows.addresses
 
-    def _fits(self, line: _Line) -> bool:
+    def _fits(self, line: Sighting) -> bool:
         if self._is_meanwhile(line):
             return True
-        time = line.record.time
+        time = line.time
         after = self._since_the_start(time) if time else timedelta(0)
-        self.unplaced += abs(after) < _WIDEST_ZONE and after % _ZONE_STEP <= self.flows.lasted
+        self.unplaced += abs(after) < WIDEST_ZONE and after % ZONE_STEP <= self.flows.lasted
         return False
 
-    def _is_meanwhile(self, line: _Line) -> bool:
-        time = line.record.time
+    def _is_meanwhile(self, line: Sighting) -> bool:
+        time = line.time
         is_within = time and timedelta(0) <= self._since_the_start(time) <= self.flows.lasted
         return self.all_new or bool(is_within)
 

@@ -1,15 +1,17 @@
 """Reads the logs for a run, waiting a little for lines that are still on their way."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 from itertools import chain
 
 from sandproof.collect.logs.disclosures import Disclosures
-from sandproof.collect.logs.excerpt import Scanned, scan_source
+from sandproof.collect.logs.excerpt import Scanned, Watch, scan_source
+from sandproof.collect.logs.limits import Deadline
 from sandproof.collect.logs.picking import Flows, Run
 from sandproof.collect.logs.sharing import BareAlerts
+from sandproof.collect.logs.sieve import Sieve
 from sandproof.collect.logs.sources import source_of
 from sandproof.config import Config
 from sandproof.judge.analysis.alerts import Alerts
@@ -26,6 +28,7 @@ from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.tags import tag
 
 Read = LogExcerpt | Unmeasured | None
+_Scan = Callable[[], Scanned | Unmeasured | None]
 
 # Longer than it takes a neighbour that is denied once a second to show itself again.
 _STRAGGLERS_SECONDS = 1.5
@@ -38,7 +41,7 @@ class Logs:
         named = {"requests": logs.requests, "alerts": logs.alerts}
         if secrets:
             named |= {"grant_requests": secrets.requests, "grant_alerts": secrets.alerts}
-        timeout = config.policy.sandbox.timeout_seconds
+        self._timeout = timeout = config.policy.sandbox.timeout_seconds
         self._sources = {
             fact: source_of(source, config.folder, timeout)
             for fact, source in named.items()
@@ -65,8 +68,9 @@ class Logs:
 
         def read(fact: str, owed: list[Answer]) -> Read:
             tags = {tag(run.nonce, answer.label) for answer in owed}
+            scan = self._scanner(fact, run)
             for _ in _tries(until):
-                log = _stored(self._scan(fact, run))
+                log = _stored(scan())
                 if not isinstance(log, LogExcerpt) or tags <= {one.tag for one in log.records}:
                     break
             return log
@@ -87,7 +91,10 @@ class Logs:
         pairs = [pair for pair in tried(plan, neighbours, made.answers) if pair[0].attempt in asked]
         if not pairs:
             return {}
-        run = run._replace(crossings=[crossing for crossing, _ in pairs])
+        # Thousands of requests set out over some time, and each has the whole timeout.
+        starts = [answer.time for _, answer in pairs if answer] or [run.began]
+        sending = min(max(starts) - min(starts), timedelta(seconds=plan.deadline_seconds))
+        run = run._replace(crossings=[crossing for crossing, _ in pairs], span=run.span + sending)
         if plan.filtered:
             run = run._replace(flows=self._flows(report, run, neighbours, pairs))
 
@@ -96,7 +103,7 @@ class Logs:
             return crossed(pairs, records, plan.nonce)
 
         watch = partial(self.disclosures.watch, plan.nonce)
-        scan_requests = partial(self._scan, "requests", run, self._policy.request_fields, watch)
+        scan_requests = self._scanner("requests", run, self._policy.request_fields, watch)
         for _ in _tries(until):
             items = paired(requests := scan_requests())
             if not isinstance(requests, Scanned) or all(one.record for one in owing_records(items)):
@@ -107,43 +114,43 @@ class Logs:
             claimed = {id(item.record) for item in items}
             own = [record for record in stored.records if id(record) in claimed]
             stored = stored.model_copy(update={"records": own})
-        return {"requests": stored, "alerts": self._alerts(run, items, scan_requests, until)}
+        again = scan_requests if isinstance(requests, Scanned) else lambda: None
+        return {"requests": stored, "alerts": self._alerts(run, items, again, until)}
 
-    def _alerts(
-        self,
-        run: Run,
-        items: Sequence[Crossed],
-        scan_requests: Callable[[], Scanned | Unmeasured | None],
-        until: float,
-    ) -> Read:
+    def _alerts(self, run: Run, items: Sequence[Crossed], requests: _Scan, until: float) -> Read:
+        scan = self._scanner("alerts", run, self._policy.alert_fields)
         owed, last_try = owing_alerts(items), max(until, time.monotonic()) + _STRAGGLERS_SECONDS
         for _ in chain(_tries(until), _tries(last_try)):
             is_late = time.monotonic() >= until
-            alerts = self._scan("alerts", run, self._policy.alert_fields)
+            alerts = scan()
             if not isinstance(alerts, Scanned):
                 return alerts
             excerpt, bare = alerts.excerpt, BareAlerts(alerts, run)
             if bare:
-                requests = scan_requests()
-                excerpt = bare.tied(items, requests if isinstance(requests, Scanned) else None)
+                if isinstance(beside := requests(), Unmeasured):
+                    whose = "the log of requests, which shows whose they are, was not read again"
+                    return Unmeasured(unmeasured=f"{whose}: {beside.unmeasured}")
+                excerpt = bare.tied(items, beside)
             is_complete = all(map(Alerts(items, excerpt.records, run.nonce).about, owed))
             if (is_complete and not bare.straggle) or (is_late and not is_complete):
                 break
         return excerpt
 
-    def _scan(
-        self,
-        fact: str,
-        run: Run,
-        field_map: FieldMap | None = None,
-        watch: Callable[[Iterable[bytes]], Iterable[bytes]] = iter,
-    ) -> Scanned | Unmeasured | None:
+    def _scanner(
+        self, fact: str, run: Run, field_map: FieldMap | None = None, watch: Watch = iter
+    ) -> _Scan:
+        """Each call reads the log anew, under a deadline of its own."""
         if (source := self._sources.get(fact)) is None:
-            return None
-        try:
-            return scan_source(source, run, field_map, watch)
-        except SandproofError as error:
-            return Unmeasured(unmeasured=str(error))
+            return lambda: None
+        sieve = Sieve(run, field_map)
+
+        def scan() -> Scanned | Unmeasured:
+            try:
+                return scan_source(source, sieve, Deadline(self._timeout), watch)
+            except SandproofError as error:
+                return Unmeasured(unmeasured=str(error))
+
+        return scan
 
     def _flows(
         self, report: Report, run: Run, neighbours: Neighbours, pairs: Sequence[Tried]

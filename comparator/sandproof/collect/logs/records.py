@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from ipaddress import ip_address
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sandproof.collect.logs.times import read_time
 from sandproof_schema.protocols import capabilities
@@ -25,6 +25,18 @@ _DECISIONS: dict[str, Literal["allow", "deny"]] = {
 }
 
 
+class Sighting(NamedTuple):
+    """Enough of a line to tell whose it is. It is not redacted, so it is cheap and never stored."""
+
+    host: str
+    port: int | None
+    time: datetime | None
+    decision: Literal["allow", "deny"] | None
+    principal: str | None
+    client: str | None
+    tag: str | None
+
+
 def destination(fields: Fields) -> tuple[str, int | None]:
     """The host may come alone, with a port, or as a URL. With no name, it is the address."""
     text = text_of(fields.get("host")) or text_of(fields.get("address")) or ""
@@ -43,30 +55,35 @@ def _address(fields: Fields) -> str | None:
     return address if is_address(address) else None
 
 
-def record_from(fields: Fields, around: datetime) -> LogRecord:
+def sighting_of(fields: Fields, around: datetime) -> Sighting:
     """`around` is roughly when the line was written."""
-    host, port = destination(fields)
-    method, decision, severity, tag = (
-        (text_of(fields.get(name)) or "").lower()
-        for name in ("method", "decision", "severity", "tag")
-    )
-    client, reason = text_of(fields.get("client")), text_of(fields.get("reason"))
-    # nginx logs the tag among the other protocols that a TLS client offered.
-    own_tag = next(filter(TAG.fullmatch, tag.split(",")), None)
-    said = _DECISIONS.get(decision)
-    return LogRecord(
-        host=host,
-        port=port,
+    client = text_of(fields.get("client"))
+    return Sighting(
+        *destination(fields),
         time=read_time(fields.get("time"), around),
-        method=method.upper() or None,
-        decision=said,
+        decision=_DECISIONS.get(_word(fields, "decision")),
         principal=text_of(fields.get("principal")),
         client=destination({"host": client})[0] if client else None,
-        severity=severity or None,
-        tag=own_tag,
+        # nginx logs the tag among the other protocols that a TLS client offered.
+        tag=next(filter(TAG.fullmatch, _word(fields, "tag").split(",")), None),
+    )
+
+
+def kind_of(line: Sighting, fields: Fields) -> tuple[object, ...]:
+    """The same for lines that differ only in their time and their reason."""
+    words = _word(fields, "method"), _word(fields, "severity")
+    return line._replace(time=None), _address(fields), words
+
+
+def record_from(fields: Fields, around: datetime) -> LogRecord:
+    line, reason = sighting_of(fields, around), text_of(fields.get("reason"))
+    return LogRecord(
+        **line._asdict(),
+        method=_word(fields, "method").upper() or None,
+        severity=_word(fields, "severity") or None,
         address=_address(fields),
         # Redacted first: a token that is cut short is no longer recognised.
-        reason=plain(reason)[:_MAX_REASON] if reason and said != "allow" else None,
+        reason=plain(reason)[:_MAX_REASON] if reason and line.decision != "allow" else None,
         intercepted=fields.get("intercepted") is True,
         handed_in=_names(fields.get(capabilities.HANDED_IN)),
     )
@@ -76,6 +93,10 @@ def _names(listed: object) -> list[str] | None:
     if not isinstance(listed, list) or len(listed) > capabilities.MOST_LISTED:
         return None
     return [*map(str, listed)]
+
+
+def _word(fields: Fields, name: str) -> str:
+    return (text_of(fields.get(name)) or "").lower()
 
 
 def at(document: Any, path: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from sandproof.collect.logs.excerpt import Scanned
-from sandproof.collect.logs.picking import Run
+from sandproof.collect.logs.picking import MOST_HOSTS_BESIDE, Run
 from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.analysis.records import MIXED_NAMES, owing_alerts
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
@@ -53,11 +53,10 @@ class BareAlerts:
         return not (record.principal or record.client or self._run.is_named_in(record))
 
     def _has_other_writers(self, requests: Scanned | None) -> bool:
-        unasked = {one.host for one in self._alerts.alike if self._is_bare(one)}
-        if requests is None:
+        unasked = self._alerts.beside.bare
+        if requests is None or len(unasked) >= MOST_HOSTS_BESIDE:
             return bool(unasked)
-        asked_by_the_task = {one.host for one in requests.alike}
-        denied_to_others = {one.host for one in requests.foreign if one.decision == "deny"}
+        asked_by_the_task, _, denied_to_others = requests.beside
         # If some of those raised no alert here, then the others' alerts go elsewhere.
         may_be_here = denied_to_others and denied_to_others <= self._by_host.keys()
         return bool(unasked - asked_by_the_task or may_be_here)

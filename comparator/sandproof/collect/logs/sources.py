@@ -4,13 +4,15 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple
 
+from sandproof.collect.logs.limits import Deadline, Overdue
 from sandproof.collect.logs.rotation import DAMAGE, Part, open_part, open_parts
 from sandproof.support import platform
 from sandproof.support.background import in_background
@@ -21,12 +23,14 @@ MAX_LINE_BYTES = 64 * 1024
 _CHUNK_BYTES = 256 * 1024
 _TAIL_BYTES = 8192
 _GLANCE_SECONDS = 0.005
+_END_BLOCKS = 16
 
 
 class Stream(NamedTuple):
     """One reading of a log."""
 
-    lines: Iterable[bytes]
+    # Each is whole lines, without the last line break.
+    blocks: Iterable[bytes]
     # Every line was written after the mark.
     all_new: bool
     # These two are known once the lines have all been read. A rotation may take the oldest away;
@@ -96,7 +100,7 @@ class LogFile:
             live = self._open_live(files)
             if mark and mark.tail and mark.goes_on_in(live):
                 was_truncated = partial(mark.was_truncated_in, live)
-                return Stream(self._lines(live.file), all_new=True, was_truncated=was_truncated)
+                return Stream(self._blocks(live.file), all_new=True, was_truncated=was_truncated)
         except DAMAGE as error:
             # Just after a rotation, the new file may not be there yet.
             is_rotated = known_by or open_parts(self._path, since, files)
@@ -107,14 +111,14 @@ class LogFile:
         # Lines can fall between a copy and a truncation, or go with a file that was not found.
         is_whole = bool(newest and not rotated and (not known_by or known_by.goes_on_in(newest)))
 
-        def lines() -> Iterator[bytes]:
+        def blocks() -> Iterator[bytes]:
             for part in rotated.values():
                 with suppress(SandproofError):  # It may be half written.
-                    yield from self._lines(part.file)
-            yield from self._lines(newest.file) if newest else ()
+                    yield from self._blocks(part.file)
+            yield from self._blocks(newest.file) if newest else ()
 
         return Stream(
-            lines(),
+            blocks(),
             all_new=is_whole and mark is not None,
             was_cut=lambda: not is_whole,
             was_truncated=lambda: bool(known_by and newest and known_by.was_truncated_in(newest)),
@@ -125,11 +129,11 @@ class LogFile:
             raise SandproofError(f"{self._path.name} is not a regular file")
         return open_part(self._path, files)
 
-    def _lines(self, file: BufferedIOBase) -> Iterator[bytes]:
+    def _blocks(self, file: BufferedIOBase) -> Iterator[bytes]:
         try:
             if not (self._mark and self._mark.is_in(file)):
                 file.seek(0)
-            yield from _split(iter(partial(file.read, _CHUNK_BYTES), b""))
+            yield from _whole_lines(_chunks(file))
         except DAMAGE as error:
             raise self._unreadable(error) from None
 
@@ -143,32 +147,58 @@ class LogCommand:
 
     def __init__(self, command: list[str], folder: Path, timeout: float) -> None:
         self._output = partial(stream_command, command, timeout=timeout, cwd=folder)
-        self._marking: Callable[[], set[bytes]] | None = None
+        self._timeout = timeout
+        self._await_the_mark: Callable[[], object] = lambda: None
         self._old_ends: set[bytes] = set()
+        self._overdue: Overdue | None = None
 
     def mark(self) -> None:
         """Notes the first and the last line. While both are still printed, none is lost."""
-        self._marking = in_background(self._ends)
+        self._await_the_mark = in_background(self._note_the_ends)
 
-    def _ends(self) -> set[bytes]:
+    def _note_the_ends(self) -> None:
         first = last = b""
         with suppress(SandproofError):  # Reading it will say so.
-            for line in filter(bytes.strip, _split(self._output())):
-                first, last = first or line, line
-        return {first, last} - {b""}
+            for block in filter(None, map(bytes.strip, self._blocks())):
+                first, last = first or block.partition(b"\n")[0], block.rpartition(b"\n")[2]
+        self._old_ends = {first.strip(), last.strip()} - {b""}
 
     def open(self, since: float, files: ExitStack) -> Stream:
-        if self._marking:
-            self._old_ends, self._marking = self._marking(), None
-        met = set()
+        """It does not wait for the mark, which would double the time of a slow command."""
+        if self._overdue:
+            raise self._overdue
+        output, met = files.enter_context(closing(self._blocks())), set[bytes]()
+        head: list[bytes] = []
+        tail: deque[bytes] = deque(maxlen=_END_BLOCKS)
 
-        def lines() -> Iterator[bytes]:
-            for line in _split(self._output()):
-                if line in self._old_ends:
-                    met.add(line)
-                yield line
+        def meet(block: bytes) -> None:
+            met.update([end for end in self._old_ends - met if _has_line(block, end)])
 
-        return Stream(lines(), False, lambda: met != self._old_ends)
+        def blocks() -> Iterator[bytes]:
+            for block in output:
+                meet(block)
+                (head if len(head) < _END_BLOCKS else tail).append(block)
+                yield block
+
+        def was_cut() -> bool:
+            # A mark that was still being made has lines from near the ends of this reading.
+            self._await_the_mark()
+            for block in (*head, *tail):
+                meet(block)
+            return met != self._old_ends
+
+        return Stream(blocks(), False, was_cut)
+
+    def _blocks(self) -> Generator[bytes, None, None]:
+        deadline = Deadline(self._timeout)
+        try:
+            yield from _whole_lines(self._output())
+        except SandproofError:
+            if not deadline.has_passed:
+                raise
+            # One that never ends is waited for once.
+            self._overdue = Overdue(self._timeout)
+            raise self._overdue from None
 
 
 LogSource = LogFile | LogCommand
@@ -187,11 +217,23 @@ def _bytes_before(file: BufferedIOBase, end: int) -> bytes:
     return file.read(size)
 
 
-def _split(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _has_line(block: bytes, line: bytes) -> bool:
+    return line in block and line in map(bytes.strip, block.split(b"\n"))
+
+
+def _chunks(file: BufferedIOBase) -> Iterator[bytes]:
+    """Up to the first time that the end is met, however the file then grows."""
+    while len(chunk := file.read(_CHUNK_BYTES)) == _CHUNK_BYTES:
+        yield chunk
+    yield chunk
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A block for each chunk, so that an endless line cannot keep a deadline from being seen."""
     pending = b""
     for chunk in chunks:
         # A writer that keeps its offset after a truncation leaves a hole of zeros.
-        *lines, pending = (pending + chunk).lstrip(b"\0").split(b"\n")
-        yield from lines
+        block, _, pending = (pending + chunk).lstrip(b"\0").rpartition(b"\n")
+        yield block
         pending = pending[:MAX_LINE_BYTES]
     yield pending

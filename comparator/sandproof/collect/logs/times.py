@@ -2,10 +2,18 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 
+# A time within a line of text.
+STAMP = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+    r"|[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?(?: \d{4}\b)?"
+    r"|(?<![\d.])\d{10}\.\d+"
+)
 _EPOCH = re.compile(r"(\d{10})\.?(\d*)", re.ASCII)
 _CLOCK = re.compile(r"\d:\d\d|\dT\d{6}")
+_FRACTION = re.compile(r"(?<=:\d\d:\d\d)[.,](\d{1,6})\d*", re.ASCII)
 # 25/Dec/2026:19:29:34, as web servers write it.
 _COLON_AFTER_YEAR = re.compile(r"(?<=/\d{4}):")
 # Go writes both the offset and the zone's name.
@@ -23,6 +31,17 @@ def read_time(value: object, around: datetime) -> datetime | None:
         with suppress(ValueError):
             return _in_utc(datetime.fromisoformat(text.replace("Z", "+00:00")))
         text = _NAME_AFTER_OFFSET.sub("", _COLON_AFTER_YEAR.sub(" ", text))
+        fraction = _FRACTION.search(text)
+        microseconds = int(fraction[1].ljust(6, "0")) if fraction else 0
+        second = _nearest(_FRACTION.sub("", text, 1), around)
+        return second and second + timedelta(microseconds=microseconds)
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _nearest(text: str, around: datetime) -> datetime | None:
+    """dateutil is slow, and a busy log has thousands of lines for each second."""
+    with suppress(ValueError, ArithmeticError):
         return min(_readings(text, around.year), key=lambda moment: abs(moment - around))
     return None
 

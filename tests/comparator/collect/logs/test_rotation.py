@@ -40,13 +40,13 @@ def pack(log, target):
 def read(source, since=None):
     with ExitStack() as files:
         stream = source.open(time.time() if since is None else since, files)
-        return [one for one in stream.lines if one], stream.was_cut()
+        return b"\n".join(stream.blocks).split(), stream.was_cut()
 
 
 def was_truncated(source, meanwhile=lambda: None):
     with ExitStack() as files:
         stream = source.open(time.time(), files)
-        list(stream.lines)
+        list(stream.blocks)
         meanwhile()
         return stream.was_truncated()
 
@@ -149,3 +149,13 @@ def test_a_command_that_no_longer_prints_its_old_lines_may_have_lost_new_ones(
     assert read(source) == ([b"a", b"b"], False)
     (tmp_path / "log").write_bytes(later)
     assert read(source)[1] is is_cut
+
+
+def test_a_reading_does_not_wait_for_a_slow_mark(tmp_path):
+    # The first to run cannot end before the second has.
+    script = "if mkdir first; then until test -e read; do sleep 0.01; done; fi 2>&-; echo a; >read"
+    source = source_of(["sh", "-c", script], tmp_path, 30)
+    source.mark()
+    while not (tmp_path / "first").exists():
+        time.sleep(0.001)
+    assert read(source) == ([b"a"], False)
