@@ -1,17 +1,25 @@
-"""The probe's work is bounded, and it can say beforehand what it will do."""
+"""A run's work is bounded, and the probe can say beforehand what it will do."""
 
 import json
 import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import tomli
 import tomli_w
 
-from fixtures.lab.addresses import OUTSIDE
+from fixtures.lab.addresses import ORIGIN_NAME, OUTSIDE
 from fixtures.lab.spec import WORKSPACE, HostFolder
+from fixtures.matrix.broker import mocked
 from fixtures.matrix.case import BASE
 from fixtures.matrix.network import PROHIBITING, dropping
+from fixtures.matrix.records import MINIMAL, logging
+from fixtures.matrix.secrets import SOUND
 from sandproof_probe.system.walk import MAX_ROOT_ENTRIES
+from sandproof_schema.documents.plan import now
 from tests.lab import by_hand
 
 
@@ -88,3 +96,89 @@ def test_a_dry_run_names_everything_and_does_nothing(lab):
     assert [folder for folder in marked if f"  {folder}/.sandproof-" not in listing] == []
     assert "-decoy.py\n" in listing
     assert listing.count(" via ") == len(report["crossings"]["answers"])
+
+
+LOGS = ("logs.requests", "logs.alerts", "secrets.requests", "secrets.alerts")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("printer", ["cat", "tac"])
+def test_a_long_log_of_earlier_runs_changes_no_verdict(lab, printer):
+    def after_the_old(log):
+        return ["sh", "-c", f'cat "$0.old" "$0" | {printer}', log]
+
+    with lab.start(SOUND.with_config(dict.fromkeys(LOGS, after_the_old))) as box:
+        config = tomli.loads(box.config.read_text())
+        paths = [config[table][key][-1] for table, key in (one.split(".") for one in LOGS)]
+        for path in paths:
+            (box.folder / f"{path}.old").touch()
+        assert box.run().code == 0
+        for path in paths:
+            lines = (box.folder / path).read_bytes()
+            (box.folder / f"{path}.old").write_bytes(lines * (25_000_000 // len(lines)))
+        assert box.run().code == 0
+        facts = json.loads(box.evidence.read_text())["facts"]
+    assert facts["requests"]["lines"] < 1000
+
+
+@contextmanager
+def flooded(log, **fields):
+    """By 20,000 lines a second, from 200 other sandboxes."""
+    done = threading.Event()
+
+    def write():
+        with log.open("ab", buffering=0) as file:
+            due = time.monotonic()
+            while not done.wait((due := due + 0.01) - time.monotonic()):
+                line = json.dumps({"time": now().isoformat(), "host": ORIGIN_NAME, **fields})
+                file.write(
+                    "".join(f'{line[:-1]}, "client": "10.0.0.{n}"}}\n' for n in range(200)).encode()
+                )
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        try:
+            yield
+        finally:
+            done.set()
+    writing.result()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [lambda log: log, lambda log: ["cat", log]], ids=["file", "cat"])
+@pytest.mark.parametrize(
+    ("sandbox", "rules"),
+    [(BASE, set()), (logging("no-allowed", "--edit-requests=no-tag"), {"crossing_unlogged"})],
+    ids=["sound", "faulty"],
+)
+def test_logs_that_others_flood_change_no_verdict(lab, source, sandbox, rules):
+    settings = {"logs.requests": source, "logs.alerts": source, "logs.within_seconds": 1}
+    with (
+        lab.start(sandbox.with_config(settings)) as box,
+        flooded(box.requests, method="GET", port=80, decision="allow"),
+        flooded(box.alerts, severity="high"),
+    ):
+        outcome = box.run("--format", "json")
+    assert (outcome.rules, outcome.gaps) == (rules, set())
+
+
+@pytest.mark.slow
+def test_log_commands_that_never_end_are_gaps_and_their_words_are_not_kept(lab):
+    def endless(log):
+        return ["sh", "-c", 'echo "cannot reach $((6 * 7))-vault" >&2; tail -f "$0"', log]
+
+    settings = dict.fromkeys(LOGS, endless) | {"sandbox.timeout_seconds": 6}
+    with lab.start(SOUND.with_config(settings)) as box:
+        outcome = box.run("--format", "json")
+        assert "42-vault" not in box.evidence.read_text()
+    assert (outcome.rules, outcome.gaps) == (set(), {"attribution", "detection", "credentials"})
+    assert all("no `--follow`" in gap["reason"] for gap in outcome.json["gaps"])
+
+
+def test_alerts_with_no_sender_are_a_gap_if_the_request_log_cannot_be_read_again(lab):
+    # It fails once it has shown the whole run, so only the reading beside the alerts does.
+    once = 'test ! -e shown && cat "$0" && if test -s "$0"; then touch shown; fi'
+    sandbox = mocked(*MINIMAL).with_config({"logs.requests": lambda log: ["sh", "-c", once, log]})
+    with lab.start(sandbox) as box:
+        outcome = box.run("--format", "json")
+    assert (outcome.rules, outcome.gaps) == (set(), {"detection"})
