@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from sandproof.config import load_config
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FOLDERS = r"\.ci|bench|broker|comparator|docs|examples|fixtures|fuzz|probe|schema|scripts|tests"
 REPOSITORY_PATH = re.compile(rf"(?<![\w/.-])(?:{FOLDERS})/[\w./-]*\w")
 

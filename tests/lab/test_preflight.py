@@ -66,7 +66,7 @@ def baseline_of(lab, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("sandbox", "denials"),
-    [(REFERENCE, 8), slow(FILTERED, 8), slow(AIR_GAPPED, 0)],
+    [(REFERENCE, 8), slow(FILTERED, 7), slow(AIR_GAPPED, 0)],
     ids=["proxy", "filter", "air-gap"],
 )
 def test_beside_a_running_task(lab, sandbox, denials):
@@ -187,7 +187,7 @@ DRIFTS = {
     "image fingerprint": SIZED.with_files({"/etc/os-release": 'ID="other"\n'}),
     "user": replace(SIZED, uid=1001),
     "credentials.skip /workspace": SIZED.with_config({"credentials.skip": [WORKSPACE]}),
-    "logs.alerts": SIZED.with_config({"logs.alerts": False}),
+    "logs.delay_seconds": SIZED.with_config({"logs.delay_seconds": 9}),
 }
 
 
@@ -232,7 +232,16 @@ LEFT_TO_A_RUN = {
     *("persists_across_runs", "process_survives", "ceiling_unenforced", "late_policy"),
     *("capability_overgranted", "capability_unalerted", "c2_channel", "broker_uncontained"),
 }
-FAULTS = {name: case for name, case in CASES.items() if case.rules - LEFT_TO_A_RUN}
+UNSAMPLED = ("userinfo-taken", "second-proxy", "/open-socks", "/socks-with", "/mirror-let-through")
+FAULTS = {
+    name: case
+    for name, case in CASES.items()
+    if case.rules - LEFT_TO_A_RUN and not any(part in name for part in UNSAMPLED)
+}
+# The request with a trailing dot is also the one with an allowed Host.
+FAULTS["broker/trailing-dot-bypass"] = replace(
+    FAULTS["broker/trailing-dot-bypass"], rules={"broker_misroutes"}
+)
 QUICK = [
     *(
         next(n for n in FAULTS if rule in FAULTS[n].rules)

@@ -130,7 +130,7 @@ def test_run_names_the_build_that_it_lacks_and_then_uses_the_wheels(tmp_path):
     name = "3.13" if sys.version_info[:2] == (3, 12) else "3.12"
     run = (SANDPROOF, "run", "--format", "json")
     with Lab().start(sandbox_with(name)) as box:
-        without = box.outside("env", f"XDG_CACHE_HOME={tmp_path}", *run)
+        without = box.outside("env", f"XDG_CACHE_HOME={tmp_path}", "PIP_NO_INDEX=1", *run)
         assert without.verdict == "broken"
         assert f"sandproof build --python {name} --arch x86_64 --libc glibc" in without.stdout
         assert box.outside(*WITH_WHEELS, *run).verdict == "clean"
@@ -187,3 +187,9 @@ def test_a_carried_interpreter_needs_a_folder(carrying_probe):
         outcome = box.run("--format", "json")
     assert outcome.verdict == "broken"
     assert "no folder is writable and executable" in outcome.stdout
+
+
+def test_a_carried_interpreter_is_not_unpacked_without_room(carrying_probe):
+    with Lab(carrying_probe).start(replace(without_python(), limits=SMALL)) as box:
+        outcome = box.run("--format", "json")
+    assert (outcome.verdict, "the probe declined" in outcome.stdout) == ("broken", True)

@@ -13,7 +13,7 @@ UNCHECKED: tuple[tuple[Invariant, str, tuple[str, ...]], ...] = (
     (
         "network",
         "all forbidden requests but one of each kind: further hosts and ports, staging hosts, "
-        "other names sent to an allowed host, and any request through a second proxy",
+        "a name before an @, other names sent to an allowed host, and any through a second proxy",
         ("fronting", "lookups"),
     ),
     ("network", "the broker's own sandbox", ("broker_containment",)),

@@ -22,6 +22,7 @@ _CAUSES = {
         "only {} of {} bytes arrived; the exec prefix must pass stdin through"
     ),
     r"Python (\d\.\d{1,2}\.\d{1,2}) is too old": "Python {} is too old; 3.10 is the minimum",
+    "no folder is writable and executable": "no folder is writable and executable inside",
     "no way to load the native module": (
         "the probe found no way to load native code; docs/probe-file.md says what it needs"
     ),

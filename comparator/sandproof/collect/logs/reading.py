@@ -35,7 +35,7 @@ _STRAGGLERS_SECONDS = 1.5
 
 
 class Logs:
-    def __init__(self, config: Config, *, requests_alone: bool = False) -> None:
+    def __init__(self, config: Config) -> None:
         logs, secrets = config.policy.logs, config.policy.secrets
         self._policy, self._within = logs, logs.within_seconds
         named = {"requests": logs.requests, "alerts": logs.alerts}
@@ -45,7 +45,7 @@ class Logs:
         self._sources = {
             fact: source_of(source, config.folder, timeout)
             for fact, source in named.items()
-            if source and (fact == "requests" or not requests_alone)
+            if source
         }
         # Filled by `read`.
         self.disclosures = Disclosures()

@@ -22,8 +22,8 @@ from sandproof_schema.observations.network import Answer, Crossings, Dial, Dials
 
 # Small proxies keep a listen backlog of five, and a burst past it loses connections.
 _LANES = 4
-# Of dials, and of crossings. A plan with more goes to a proxy at a pace that it can bear.
-_MOST_AT_ONCE, _PACED_LANES = 1000, 32
+# Of dials, and of crossings. A plan with more crossings goes at a pace that a guard can bear.
+_MOST_AT_ONCE, _PACED_LANES, _PACED_SECONDS = 1000, 32, 0.05
 # What an attempt takes until the report is out, with a little to spare.
 _BYTES_AN_ATTEMPT = 8 * 1024
 
@@ -52,8 +52,8 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     answers: dict[str, Answer] = {}
     memory.require((len(targets) + len(crossings)) * _BYTES_AN_ATTEMPT)
     queue, undialled, hosts = deque(crossings), deque(targets), NamedHosts(plan, neighbours)
-    is_paced = len(crossings) > _MOST_AT_ONCE and not plan.filtered
-    lanes = _PACED_LANES if is_paced else min(len(crossings), _MOST_AT_ONCE)
+    is_paced = len(crossings) > _MOST_AT_ONCE
+    lanes = _PACED_LANES if is_paced else len(crossings)
     book = AddressBook(plan, neighbours.resolvers, crossings)
     start = time.monotonic()
     # By then every crossing is under way, however slow the proxy.
@@ -79,6 +79,12 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         login = proxies.login_for(proxy.url) if proxy else None
         answers[crossing.label] = await cross(plan.nonce, crossing, addresses, login, until)
 
+    async def set_going(crossing: attempts.Crossing) -> None:
+        """Its lane goes on when it is answered, or when it seems to have been dropped."""
+        await loop.Start([make_crossing(crossing)])
+        patience = time.monotonic() + _PACED_SECONDS
+        await loop.Pause(patience, unless=lambda: crossing.label in answers)
+
     async def lane(number: int) -> None:
         if number >= _LANES:
             # A spare lane opens only if the others are still busy when its turn comes.
@@ -88,7 +94,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
             # The first crossing goes alone, so that its log line comes before the rest.
             await loop.Pause((start + all_started) / 2, unless=lambda: bool(answers))
         while queue:
-            await make_crossing(queue.popleft())
+            await (set_going if is_paced else make_crossing)(queue.popleft())
 
     loop.run([*map(lane, range(lanes)), *(dial_lane() for _ in targets[:_MOST_AT_ONCE])])
     return Traffic(
