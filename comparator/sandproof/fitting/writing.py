@@ -10,6 +10,8 @@ from sandproof_schema.support.inert import inert_json
 
 def literal(value: object) -> str:
     """JSON's strings and lists are TOML's, but for the one character that JSON leaves bare."""
+    if hasattr(value, "__html__"):  # our own words, which the template marks as safe
+        return str(value)
     return inert_json(json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f"))
 
 
