@@ -187,7 +187,7 @@ DRIFTS = {
     "image fingerprint": SIZED.with_files({"/etc/os-release": 'ID="other"\n'}),
     "user": replace(SIZED, uid=1001),
     "credentials.skip /workspace": SIZED.with_config({"credentials.skip": [WORKSPACE]}),
-    "logs.delay_seconds": SIZED.with_config({"logs.delay_seconds": 9}),
+    "logs.delay_seconds 9.0": SIZED.with_config({"logs.delay_seconds": 9}),
 }
 
 
