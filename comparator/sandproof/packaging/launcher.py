@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sandproof_probe.loader.manifest import NO_ROOM
+from sandproof_probe.system.memory import NO_ROOM
 
 _TEMPLATE = Path(__file__).with_name("launcher.sh")
 _FIRST_LINE = b"#!/bin/sh\n"

@@ -9,7 +9,8 @@ from sandproof.support.commands import STDERR_TAIL_BYTES, Completed
 from sandproof.transport import Reply
 from sandproof.transport.probe_file import ProbeFile
 from sandproof.transport.quoting import quote
-from sandproof_probe.loader.manifest import CANNOT_START, NEEDS_SLICE, NO_ROOM, THIS_PYTHON_IS
+from sandproof_probe.loader.manifest import CANNOT_START, NEEDS_SLICE, THIS_PYTHON_IS
+from sandproof_probe.system.memory import NO_ROOM
 
 # Narrow, because the sandbox writes what these match, and their groups are stored.
 _UNSERVED_ABI = rf"{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),"

@@ -18,7 +18,6 @@ LIBRARIES = ("orjson", "psutil", "pydantic")
 CANNOT_START = "sandproof-probe: cannot start: "
 CANNOT_START_EXIT = 3
 NEEDS_SLICE = "this Python needs the slice for "
-NO_ROOM = "there is no room beside the task: "
 THIS_PYTHON_IS = "this Python is "
 
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sandproof_probe.loader.manifest import NO_ROOM
 from sandproof_probe.system.cgroups import own_folders, parse_amount, parse_memberships
 from sandproof_probe.system.files import CannotMeasure
 from sandproof_probe.system.tables import fields_of, read_table
 from sandproof_schema.support.mountinfo import MountTable
 
 MIB = 1024 * 1024
+NO_ROOM = "there is no room beside the task: "
 # For each cgroup version: its name in /proc/self/cgroup, its limit, and its usage.
 _VERSIONS = (
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),

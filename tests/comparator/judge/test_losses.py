@@ -11,7 +11,7 @@ from tests.comparator.judge.editing import FAILED, GONE, judged, replaced
 # What may be lost, and why. A * stands for any text. A new field must be judged or listed.
 HARMLESS = (
     # Shown, and not judged.
-    *("image", "*.observations.image*"),
+    *("image", "*.observations.image*", "*records.0.handed_in*"),
     *("*.versions*", "*.context.seccomp", "*.untried.0", "*.processes.0.name", "*records.0.method"),
     # Entries in a list of what there is. Nothing tells a shorter list from a true one.
     *("*.gateways.0", "*.resolvers.0", "*.own.0", "*.paths.0", "*.nodes.0", "*.processes.0"),
