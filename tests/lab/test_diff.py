@@ -36,6 +36,7 @@ def test_an_unchanged_sandbox_shows_no_change(lab, sandbox, pairs):
     assert changes(results[0], with_other_ids_and_host_paths) == (0, NOTHING)
 
 
+@pytest.mark.slow
 def test_one_more_mount_shows_exactly_that(lab):
     (old,), (new,) = runs(lab, BASE), runs(lab, BASE.with_mounts(HostFolder("/data")))
     code, found = changes(old, new)

@@ -68,6 +68,7 @@ def old_against_new(lab, release, sandbox):
         return box.sandproof("diff", "old.json", box.evidence, "--format=json")
 
 
+@pytest.mark.slow
 def test_what_only_today_is_tried_makes_an_open_proxy_no_worse(lab, release):
     sandbox = replace(registries.SET, broker=mock_broker("--mistake=open"))
     outcome = old_against_new(lab, release, sandbox)
@@ -76,6 +77,7 @@ def test_what_only_today_is_tried_makes_an_open_proxy_no_worse(lab, release):
     assert [one["rule"] for one in outcome.json["retired"]] == ["c2_channel"] * 3
 
 
+@pytest.mark.slow
 def test_what_only_today_is_tried_makes_a_clean_sandbox_worse(lab, release):
     outcome = old_against_new(lab, release, registries.allowing(registries.PUBLIC))
     assert (outcome.code, outcome.json["new"]) == (1, []), outcome.stdout

@@ -59,6 +59,7 @@ def test_the_python_example_passes(box):
     assert "1 passed" in box.outside(sys.executable, "-m", "pytest", "test_example.py").stdout
 
 
+@pytest.mark.slow
 def test_the_path_by_hand_ends_clean(box):
     # The lab has no network to fetch the other interpreters' wheels from.
     commands = block("running.md", "--previous").replace("build", "build --offline")

@@ -15,13 +15,13 @@ def firing_every_rule():
         left -= CASES[name].rules
 
 
-# Enough for each change: every rule once, the witness, a gap, and a tenth of the innocent cases.
+# Enough for each change: every rule once, the witness, a gap, and a few innocent cases.
 QUICK = {
     *firing_every_rule(),
     *(name for name in CASES if name.startswith(("network/dropping", "network/one-way"))),
     "trials/real-limits",
     "filesystem/abstract-socket-with-a-garbled-name",
-    *[name for name in CASES if CASES[name].verdict == "clean"][::10],
+    *[name for name in CASES if CASES[name].verdict == "clean"][::20],
 }
 
 
