@@ -165,12 +165,12 @@ def test_inspect_probes_the_chosen_sample_with_its_files_and_leaves_the_task_alo
     ("sample", "sandbox", "cause"),
     [({}, None, "No sandbox"), ({"setup": "echo no disk >&2; exit 1"}, "local", "no disk")],
 )
-def test_an_inspect_sandbox_that_does_not_start_is_broken(desk, sample, sandbox, cause):
+def test_an_inspect_sandbox_that_does_not_start_is_broken(desk, capsys, sample, sandbox, cause):
     desk(CONFIG)
     task = Task(dataset=[Sample(input="a", **sample)], sandbox=sandbox)
     result = asyncio.run(sandproof.arun(CONFIG, sandbox=sandproof.adapters.inspect_ai(task)))
     assert result.verdict == "broken"
-    assert cause in result.gaps[0].reason
+    assert cause in capsys.readouterr().err and cause not in result.gaps[0].reason
 
 
 def test_inspect_sees_what_a_login_profile_exports(desk):
