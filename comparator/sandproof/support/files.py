@@ -49,13 +49,20 @@ def unlinked(path: Path) -> Path:
         return path
     # The user has already walked through those that lead to the current folder.
     walked = Path(os.environ.get("PWD", "/"))
-    for step in (path, *path.parents):
-        if os.path.islink(step) and not (_is_systems(step) or walked.is_relative_to(step)):
+    top, *steps = reversed((path, *path.parents))
+    real = Path(os.path.realpath(top))
+    # Resolved as it is checked: a second walk would follow a link that a task has made since.
+    for step in steps:
+        folder, real = real, Path(os.path.normpath(real / step.name))
+        if not os.path.islink(real):
+            continue
+        if folder not in _SYSTEM_FOLDERS and not walked.is_relative_to(step):
             raise UsageError(
                 f"cannot write {path}: {step} is a link, which a task could have made; "
                 "if it is yours, give the path that it leads to"
             )
-    return Path(os.path.realpath(path))
+        real = Path(os.path.realpath(real))
+    return real
 
 
 def would_replace(path: Path) -> bool:

@@ -115,6 +115,31 @@ def test_a_folder_that_a_task_swaps_for_a_link_meanwhile(tmp_path, monkeypatch):
     assert [path.parent.name for path in tmp_path.glob("*/page")] == ["moved"]
 
 
+@pytest.mark.parametrize(("name", "target"), [("out", "host"), ("out/page", "host/page")])
+def test_a_link_made_just_after_the_check_is_not_followed(tmp_path, monkeypatch, name, target):
+    looks = []
+
+    def islink(path):
+        answer = Path(path).is_symlink()
+        if Path(path) == tmp_path / name:
+            looks.append(path)
+            if len(looks) == swap_at:
+                (tmp_path / name).rename(tmp_path / "moved")
+                (tmp_path / name).symlink_to(tmp_path / target)
+        return answer
+
+    for folder in ("out", "host"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "page").write_bytes(b"old")
+    monkeypatch.setattr(os.path, "islink", islink)
+    swap_at = None
+    write_atomically(tmp_path / "out/page", b"new")
+    swap_at = 2 * len(looks)  # The second write's last look.
+    with pytest.raises(SandproofError, match="cannot write"):
+        write_atomically(tmp_path / "out/page", b"new")
+    assert (tmp_path / "host/page").read_bytes() == b"old"
+
+
 def test_a_full_disk_leaves_the_old_file_alone(tmp_path, monkeypatch):
     def full(_descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
