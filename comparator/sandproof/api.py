@@ -161,13 +161,13 @@ def check(
     evidence that has a gap for lines that were not yet due.
     """
     source = store.read(Path(file), _path(key))
-    return check_source(source, config, plan, _path(previous)).labelled(labels or {})
+    settings = None if config is None else _config(config)
+    return check_source(source, settings, plan, _path(previous)).labelled(labels or {})
 
 
 def check_source(
-    source: store.Source, config: Settings | None, plan: Settings | None, previous: Path | None
+    source: store.Source, settings: Config | None, plan: Settings | None, previous: Path | None
 ) -> Result:
-    settings = None if config is None else _config(config)
     if isinstance(source.document, Evidence):
         if plan or previous:
             raise UsageError("evidence holds its own plan and both passes; give neither")
@@ -197,14 +197,18 @@ def diff(
     key: File | None = None,
 ) -> Comparison:
     """Compare two runs, offline. With `config`, both are judged under its policy."""
-    from sandproof.diff.compare import compare
+    return diff_under(None if config is None else _config(config).policy, old, new, _path(key))
 
-    policy = None if config is None else _config(config).policy
+
+def diff_under(
+    policy: Policy | None, old: File | Result, new: File | Result, key: Path | None
+) -> Comparison:
+    from sandproof.diff.compare import compare
 
     def judged(side: File | Result) -> Result:
         if isinstance(side, Result):
             return Result.of(*store.judged(store.Source(side.evidence, side.provenance), policy))
-        return Result.of(*store.judged(store.read(Path(side), _path(key)), policy))
+        return Result.of(*store.judged(store.read(Path(side), key), policy))
 
     before, after = judged(old), judged(new)
     return Comparison(compare(before.evidence, after.evidence, before.provenance, after.provenance))

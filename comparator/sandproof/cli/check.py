@@ -61,11 +61,12 @@ def execute(arguments: argparse.Namespace) -> int:
     if others or arguments.latest or file.is_dir():
         return _check_many(arguments)
     source = store.read(file, arguments.key)
-    config = arguments.config
-    if config is None and not isinstance(source.document, Evidence):
-        config = options.default_config()
+    path = arguments.config
+    if path is None and not isinstance(source.document, Evidence):
+        path = options.default_config()
+    config = load_config(path) if path else None
     if config:
-        options.refuse_to_overwrite_what_it_names(load_config(config), arguments, arguments.output)
+        options.refuse_to_overwrite_what_it_names(config, arguments, arguments.output)
     result = api.check_source(source, config, arguments.plan, arguments.previous)
     output = arguments.output
     if output and would_replace(output) and _lacks_a_report(source, result):
@@ -86,11 +87,7 @@ def _check_many(arguments: argparse.Namespace) -> int:
     for name in ("plan", "previous", "output", "label"):
         if getattr(arguments, name):
             raise UsageError(f"--{name} is for one file at a time")
-    policy = None
-    if arguments.config:
-        config = load_config(arguments.config)
-        options.refuse_to_overwrite_what_it_names(config, arguments)
-        policy = config.policy
+    policy = options.given_policy(arguments)
     files = every_file_in(arguments.files)
     options.refuse_to_overwrite(files, arguments)
     if arguments.latest:

@@ -11,7 +11,6 @@ from pathlib import Path
 from sandproof import api
 from sandproof.cli import options
 from sandproof.cli.outputs import emit
-from sandproof.config import load_config
 from sandproof.render import DIFF_FORMATS
 
 
@@ -25,9 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
-    if arguments.config:
-        options.refuse_to_overwrite_what_it_names(load_config(arguments.config), arguments)
-    comparison = api.diff(arguments.old, arguments.new, config=arguments.config, key=arguments.key)
+    policy = options.given_policy(arguments)
+    comparison = api.diff_under(policy, arguments.old, arguments.new, arguments.key)
     emit(
         arguments.format,
         lambda _, module: partial(module.difference, comparison.difference),

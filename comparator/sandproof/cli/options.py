@@ -12,6 +12,7 @@ from sandproof_schema.support.errors import UsageError
 
 if TYPE_CHECKING:
     from sandproof.config import Config
+    from sandproof_schema.documents.policy import Policy
 
 DEFAULT_CONFIG = Path("sandproof.toml")
 # The arguments that name files to read, in any command.
@@ -131,7 +132,19 @@ def refuse_to_overwrite_what_it_names(
     if _outputs(arguments, *evidence):
         from sandproof.collect.own_files import relied_on
 
-        refuse_to_overwrite(relied_on(config), arguments, *evidence)
+        for one in (config, config.behind(arguments.prefix)):
+            refuse_to_overwrite(relied_on(one), arguments, *evidence)
+
+
+def given_policy(arguments: argparse.Namespace) -> "Policy | None":
+    """That of --config, once it is clear that no output would overwrite a file that it names."""
+    if not arguments.config:
+        return None
+    from sandproof.config import load_config
+
+    config = load_config(arguments.config)
+    refuse_to_overwrite_what_it_names(config, arguments)
+    return config.policy
 
 
 def _outputs(arguments: argparse.Namespace, *evidence: Path | None) -> list[Path]:

@@ -88,8 +88,7 @@ def _run_one(path: Path, arguments: argparse.Namespace) -> int:
         from sandproof.config import load_config
 
         config = load_config(path)
-        for one in (config, config.behind(prefix)):
-            options.refuse_to_overwrite_what_it_names(one, arguments, evidence)
+        options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
         config = config.behind(prefix).protecting(_protected(arguments, evidence).items())
         result = _run(arguments, config, progress)
     return conclude(result, arguments, evidence, earlier=earlier)

@@ -55,11 +55,24 @@ def test_an_output_that_names_a_file_of_the_config_is_refused(run, name, option)
         "run --config sandproof.toml other.toml --format json=reset.sh",
         "run --config other.toml --output reset.sh -- true",
         "run --output enter.sh -- sh enter.sh",
+        "run --config other.toml --output own.sh -- sh own.sh",
+        "preflight --baseline clean.json --format json=own.sh -- sh own.sh",
     ],
 )
 def test_and_so_it_is_in_every_command(run, cli, line):
+    Path("own.sh").write_text("exit 1")
     outcome = cli(*line.split())
     assert (outcome.code, "would overwrite" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("line", ["check clean.json", "diff clean.json clean.json"])
+def test_the_guard_does_not_use_up_a_config_that_is_a_pipe(run, cli, line):
+    reader, writer = os.pipe()
+    os.write(writer, Path("other.toml").read_bytes())
+    os.close(writer)
+    piped = cli(*line.split(), f"--config=/dev/fd/{reader}")
+    os.close(reader)
+    assert piped == cli(*line.split(), "--config=other.toml")
 
 
 def test_any_other_file_that_is_named_is_replaced(run):
