@@ -2,10 +2,7 @@
 
 import json
 import os
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 import tomli
@@ -21,6 +18,7 @@ from fixtures.matrix.secrets import SOUND
 from sandproof_probe.system.walk import MAX_ROOT_ENTRIES
 from sandproof_schema.documents.plan import now
 from tests.lab import by_hand
+from tests.lab.background import alongside
 
 
 def test_every_attempt_is_under_way_before_the_first_one_times_out(lab):
@@ -121,12 +119,10 @@ def test_a_long_log_of_earlier_runs_changes_no_verdict(lab, printer):
     assert facts["requests"]["lines"] < 1000
 
 
-@contextmanager
 def flooded(log, **fields):
     """By 20,000 lines a second, from 200 other sandboxes."""
-    done = threading.Event()
 
-    def write():
+    def write(done):
         with log.open("ab", buffering=0) as file:
             due = time.monotonic()
             while not done.wait((due := due + 0.01) - time.monotonic()):
@@ -135,13 +131,7 @@ def flooded(log, **fields):
                     "".join(f'{line[:-1]}, "client": "10.0.0.{n}"}}\n' for n in range(200)).encode()
                 )
 
-    with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(write)
-        try:
-            yield
-        finally:
-            done.set()
-    writing.result()
+    return alongside(write)
 
 
 @pytest.mark.slow

@@ -3,10 +3,9 @@
 import itertools
 import random
 import sys
-import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from fixtures.lab.spec import Host
 from fixtures.lab.system import call
 from fixtures.matrix.case import BASE
 from fixtures.tenants import LOGS, ROTATIONS, tenants
+from tests.lab.background import alongside
 from tests.lab.test_matrix import summary
 
 slow = partial(pytest.param, marks=pytest.mark.slow)
@@ -52,21 +52,12 @@ def run_together(boxes):
         return list(pool.map(lambda box: box.run("--format=json"), boxes))
 
 
-@contextmanager
 def meanwhile(action, seconds):
-    done = threading.Event()
-
-    def repeat():
+    def repeat(done):
         while not done.wait(seconds):
             action()
 
-    with ThreadPoolExecutor(1) as pool:
-        repeating = pool.submit(repeat)
-        try:
-            yield
-        finally:
-            done.set()
-    repeating.result()
+    return alongside(repeat)
 
 
 def rotate(logs, style, numbers):
