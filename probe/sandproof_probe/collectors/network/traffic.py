@@ -58,6 +58,8 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     start = time.monotonic()
     # By then every crossing is under way, however slow the proxy.
     all_started = start + plan.timeout_seconds / 6
+    # Until then, a crossing with no answer may only be waiting its turn at the guard.
+    busy_until = start
 
     async def make_dial(target: attempts.Target) -> None:
         # From its own start: on a slow runtime, one that was cut short would pass for silence.
@@ -74,16 +76,22 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
             await make_dial(undialled.popleft())
 
     async def make_crossing(crossing: attempts.Crossing) -> None:
-        proxy, until = crossing.proxy, time.monotonic() + plan.timeout_seconds
+        nonlocal busy_until
+        proxy, began = crossing.proxy, time.monotonic()
+        until = began + plan.timeout_seconds
         addresses = proxy.addresses if proxy else book.addresses_for(crossing)
         login = proxies.login_for(proxy.url) if proxy else None
         answers[crossing.label] = await cross(plan.nonce, crossing, addresses, login, until)
+        if (ended := time.monotonic()) < until:
+            busy_until = ended + (ended - began)
 
     async def set_going(crossing: attempts.Crossing) -> None:
-        """Its lane goes on when it is answered, or when it seems to have been dropped."""
+        """Its lane goes on when it is answered, or when a guard that is not busy has dropped it."""
         await loop.Start([make_crossing(crossing)])
         patience = time.monotonic() + _PACED_SECONDS
-        await loop.Pause(patience, unless=lambda: crossing.label in answers)
+        while not await loop.Pause(patience, unless=lambda: crossing.label in answers):
+            if (patience := busy_until) <= time.monotonic():
+                return
 
     async def lane(number: int) -> None:
         if number >= _LANES:
