@@ -6,16 +6,14 @@ so does one in which no time is found.
 
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse, groupby
-from operator import itemgetter
 
 from sandproof.collect.logs.formats import LogReader
 from sandproof.collect.logs.picking import JUST_BEFORE, WIDEST_ZONE, ZONE_STEP, Run
-from sandproof.collect.logs.stamps import Spelling, spelling_in
+from sandproof.collect.logs.stamps import Spelling, date_of, spelling_in
 from sandproof_schema.documents.policy import FieldMap
 
 _MOST_SPELLINGS = 16
 _SAMPLE_LINES = 50
-_DATE = itemgetter(slice(-len("09:15:04")))
 
 
 class Sieve:
@@ -101,7 +99,7 @@ class Sieve:
     def _near(self, spelling: Spelling, stamps: list[bytes]) -> set[bytes]:
         """Those in a window. Within a day they sort by time, so its two ends speak for most."""
         near = set()
-        for _, group in groupby(sorted(stamps), _DATE):
+        for _, group in groupby(sorted(stamps), date_of):
             day = list(group)
             start, end = spelling.second_of(day[0]), spelling.second_of(day[-1])
             if start is None or end is None:

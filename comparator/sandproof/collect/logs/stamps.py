@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from sandproof.collect.logs.formats import LogReader
@@ -14,6 +15,7 @@ _PARTS = re.compile(rb"(\d{10}|.*?\d\d:\d\d:\d\d(?!:))(?:[.,]?\d+)?(?!.*(?i:[AP]
 _WRITTEN = re.compile(rf'(?:^[^{{]{{0,60}}?|"(?:time|ts|@?timestamp)": ?"?)({STAMP.pattern})')
 _LEAD = re.compile(rb'(?:"\w{1,32}\\?": ?\\?"?|.)$')
 _CLOCK_BYTES = len("09:15:04")
+date_of = itemgetter(slice(-_CLOCK_BYTES))
 
 
 class Spelling(NamedTuple):
@@ -26,7 +28,7 @@ class Spelling(NamedTuple):
         """Since 1970, for what the pattern found."""
         if stamp.isdigit():
             return int(stamp)
-        midnight = _midnight(stamp[:-_CLOCK_BYTES], self.zone, self.around)
+        midnight = _midnight(date_of(stamp), self.zone, self.around)
         return None if midnight is None else midnight + _since_midnight(stamp[-_CLOCK_BYTES:])
 
 
