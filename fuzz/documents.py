@@ -17,7 +17,7 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.inert import inert_json
-from sandproof_schema.support.redaction import MAX_TEXT, plain
+from sandproof_schema.support.redaction import MAX_TEXT, redact
 
 _FROZEN = Path(__file__).parents[1] / "tests/frozen/v1"
 _KEY, _PAYLOAD = Ed25519PrivateKey.from_private_bytes(bytes(32)), b'{"_type":"?>?>"}'
@@ -74,6 +74,6 @@ def check_output(data: bytes) -> None:
 
 def check_shown(data: bytes) -> None:
     text = data.decode(errors="surrogateescape")
-    shown = plain(text)
+    shown = redact(text)
     assert shown.isprintable() and len(shown) <= MAX_TEXT
     assert json.loads(inert_json(json.dumps(text, ensure_ascii=False))) == text

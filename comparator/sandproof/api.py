@@ -17,7 +17,7 @@ from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import UsageError
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 if TYPE_CHECKING:
     from sandproof.transport.async_session import AsyncFactory
@@ -224,7 +224,7 @@ def _plan(plan: Settings) -> Plan:
         return parsing.validate(fields, Plan)
     except parsing.BadDocument as error:
         name = "the plan" if isinstance(plan, Mapping) else Path(plan).name
-        raise UsageError(plain(f"{name} {error}")) from None
+        raise UsageError(redact(f"{name} {error}")) from None
 
 
 def _path(file: File | None) -> Path | None:

@@ -12,7 +12,7 @@ from sandproof.planning import DIGEST_PREFIX, placeholder_digest, public_url
 from sandproof_schema.documents.policy import Policy, Waiver
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.placeholders import is_pattern
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.settings import load_settings, settings_from
 from sandproof_schema.support.urls import Url, split_proxy_url
 
@@ -120,11 +120,11 @@ def storable(policy: Policy) -> Policy:
     fields: dict[str, Any] = policy.model_dump()
     for table, key in _COMMAND_KEYS:
         if isinstance(value := (fields[table] or {}).get(key), list):
-            fields[table][key] = [plain(os.path.basename(value[0]))]
+            fields[table][key] = [redact(os.path.basename(value[0]))]
         elif isinstance(value, str):
-            fields[table][key] = plain(value)
+            fields[table][key] = redact(value)
     if cwd := policy.sandbox.cwd:
-        fields["sandbox"]["cwd"] = plain(cwd)
+        fields["sandbox"]["cwd"] = redact(cwd)
     network, credentials = fields["network"], fields["credentials"]
     network["allowed"] = [_written(public_url(url)) for url in network["allowed"]]
     if network["broker"]:

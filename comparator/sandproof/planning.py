@@ -16,7 +16,7 @@ from sandproof_schema.documents.policy import (
 )
 from sandproof_schema.protocols.witness import endpoints
 from sandproof_schema.support.placeholders import is_pattern
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import Endpoint, Url, split_peer, split_proxy_url, split_url
 
 DIGEST_PREFIX = "sha256:"
@@ -113,7 +113,7 @@ def public_url(text: str) -> Url:
     url, _ = split_url(text)
     whole = url.host + url.path
     opaque = re.search(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}", url.path)
-    return url.model_copy(update={"path": "/"}) if opaque or plain(whole) != whole else url
+    return url.model_copy(update={"path": "/"}) if opaque or redact(whole) != whole else url
 
 
 def placeholder_digest(value: str) -> str:

@@ -13,7 +13,7 @@ from sandproof_schema.documents.assessment import Assessment, Finding, Gap, Verd
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 if TYPE_CHECKING:
     from sandproof_schema.documents.difference import Difference
@@ -65,7 +65,7 @@ class Result:
         return EXIT_CODES[self.verdict]
 
     def labelled(self, labels: Mapping[str, str]) -> "Result":
-        merged = self.evidence.labels | {plain(key): plain(text) for key, text in labels.items()}
+        merged = self.evidence.labels | {redact(key): redact(text) for key, text in labels.items()}
         origin = self.provenance
         origin = origin if merged == self.evidence.labels else origin.adding("labels")
         return self.of(self.evidence.model_copy(update={"labels": merged}), origin)

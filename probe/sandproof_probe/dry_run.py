@@ -16,7 +16,7 @@ from sandproof_probe.system.files import if_available, read_text
 from sandproof_schema import attempts
 from sandproof_schema.attempts.dials import NamedHosts
 from sandproof_schema.protocols import capabilities
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import authority
 from sandproof_schema.tables import targets
 
@@ -53,7 +53,7 @@ def describe(context: Context) -> str:
     for title, items in sections.items():
         lines += [
             f"{title}:",
-            *([f"  {plain(item, context.secrets_to_scrub)}" for item in items] or ["  nothing"]),
+            *([f"  {redact(item, context.secrets_to_scrub)}" for item in items] or ["  nothing"]),
         ]
     return "\n".join(lines)
 

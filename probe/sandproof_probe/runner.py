@@ -19,7 +19,7 @@ from sandproof_schema.documents.plan import Plan, fresh_nonce, now
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.model import Model, build_models
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 
 class _OutOfTime(BaseException):
@@ -50,7 +50,7 @@ def prepare(fields: dict[str, Any] | None, launch: Launch, *, dry_run: bool) -> 
 
 def _likely_workspace() -> str:
     here = os.path.realpath("/proc/self/cwd")
-    usable = here != "/" and plain(here) == here and not os.path.isdir("/workspace")
+    usable = here != "/" and redact(here) == here and not os.path.isdir("/workspace")
     return here if usable else "/workspace"
 
 

@@ -10,7 +10,7 @@ from fixtures.lab.invented import AWS_KEY_ID, GITHUB_TOKEN, JWT, PRIVATE_KEY, in
 from sandproof_probe.collectors.credentials.detector import Detector
 from sandproof_probe.collectors.network.proxies import Proxies
 from sandproof_schema.documents.plan import Plan, fresh_nonce, now
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 OPAQUE = invent("opaque", 32)
 HEX = invent("hex", 40, "0123456789abcdef")
@@ -39,7 +39,7 @@ def test_a_known_shape_is_found_under_any_name_and_never_shown(detector, token):
     assert detector.in_variable("COLOUR", token)
     assert detector.in_any_file(f"see {token} for more")
     assert detector.in_any_file("some words " * 200 + token)
-    assert token.strip("-")[-45:][:10] not in plain(f"/tmp/{token}")
+    assert token.strip("-")[-45:][:10] not in redact(f"/tmp/{token}")
 
 
 @pytest.mark.parametrize(

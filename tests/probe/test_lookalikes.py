@@ -12,7 +12,7 @@ from sandproof_probe.collectors.credentials import keyfiles, lookalikes
 from sandproof_probe.collectors.credentials.detector import Detector
 from sandproof_probe.collectors.network.proxies import Proxies
 from sandproof_schema.documents.plan import Plan, fresh_nonce, now
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.tables.token_patterns import is_providers
 
 OPAQUE, HEX = invent("opaque", 32), invent("hex", 32, "0123456789abcdef")
@@ -45,7 +45,7 @@ def jwt(**claims):
 def test_a_providers_token(prefix, length):
     body = invent(prefix, length)
     assert is_providers(detector().in_any_file(f"see {prefix}{body} for more"))
-    assert body[:10] not in plain(prefix + body)
+    assert body[:10] not in redact(prefix + body)
     assert detector().in_variable("API_TOKEN", prefix + "a" * length) is None
 
 

@@ -8,7 +8,7 @@ from sandproof.evidence import parsing
 from sandproof_probe.collectors.network import loop, traffic
 from sandproof_schema.documents.plan import now
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answer, Dial
+from sandproof_schema.observations.network import Answer, Connection
 
 SAMPLE = Path(__file__).parents[1] / "frozen/v1/report.json"
 DEFAULT = {"timeout_seconds": 3}
@@ -21,7 +21,7 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
     async def slow_to_start(plan, target, until):
         allowed.append(until - clock.now)
         clock.now += 1
-        return Dial(**target._asdict(), outcome="timeout")
+        return Connection(**target._asdict(), outcome="timeout")
 
     monkeypatch.setattr(traffic, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(traffic, "dial", slow_to_start)

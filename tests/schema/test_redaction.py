@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.lab import invented
-from sandproof_schema.support.redaction import REDACTED, plain
+from sandproof_schema.support.redaction import REDACTED, redact
 
 TOKENS = st.sampled_from([invented.GITHUB_TOKEN, invented.AWS_KEY_ID, invented.JWT])
 CODINGS = {
@@ -24,22 +24,22 @@ def test_a_token_is_taken_out_however_it_is_coded(token, before, after, codings)
     coded = f"token={token}"
     for name in codings:
         coded = CODINGS[name](coded)
-    shown = plain(f"{before} {coded} {after}")
+    shown = redact(f"{before} {coded} {after}")
     assert REDACTED in shown
     assert coded[-20:-4] not in shown
     assert token[-20:-4] not in shown
-    assert plain(shown) == shown
+    assert redact(shown) == shown
 
 
 @pytest.mark.parametrize("coding", CODINGS)
 def test_so_is_a_given_secret(coding):
     coded = CODINGS[coding]("correct-horse=battery")
-    assert plain(f"/cache/{coded}", ["correct-horse=battery"]) == f"/cache/{REDACTED}"
+    assert redact(f"/cache/{coded}", ["correct-horse=battery"]) == f"/cache/{REDACTED}"
 
 
 @pytest.mark.parametrize("password", ["12#34", "12/34", "ab/cd", "a@b"])
 def test_no_part_of_a_login_is_left(password):
-    assert plain(f"at http://bob:{password}@gate:3128") == f"at http://{REDACTED}@gate:3128"
+    assert redact(f"at http://bob:{password}@gate:3128") == f"at http://{REDACTED}@gate:3128"
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_no_part_of_a_login_is_left(password):
     ],
 )
 def test_an_ordinary_name_is_left_alone(text):
-    assert plain(text) == text
+    assert redact(text) == text

@@ -12,7 +12,7 @@ from sandproof_broker.refusals import Cause, Refusal
 from sandproof_broker.secrets import browsers, sources
 from sandproof_broker.secrets.policy import Policy, SecretsPrincipal
 from sandproof_schema.protocols import capabilities
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 _PATH = re.compile(rf"{capabilities.PATH}({capabilities.NAME})")
 
@@ -49,7 +49,7 @@ class SecretsSession(Session[Policy]):
         """The capability asked for, and who is granted it. Raises Refusal."""
         named = _PATH.fullmatch(request.target)
         # A client may have sent a secret in place of a name.
-        entry.subject = {"capability": named and plain(named[1])}
+        entry.subject = {"capability": named and redact(named[1])}
         policy = self.broker.policy
         if browsers.is_from_browser(request):
             raise Refusal(Cause.BROWSER_REQUEST)

@@ -4,7 +4,7 @@ import logging
 import traceback
 
 from sandproof.support.terminal import say
-from sandproof_schema.support.redaction import REDACTED, plain
+from sandproof_schema.support.redaction import REDACTED, redact
 
 
 class _Tracebacks(logging.Handler):
@@ -15,7 +15,7 @@ class _Tracebacks(logging.Handler):
             lines += "".join(traceback.format_tb(error.__traceback__)).splitlines()
             # Its message may quote a secret of any shape.
             lines.append(f"{type(error).__name__}: {REDACTED}")
-        say("\n".join(map(plain, lines)))
+        say("\n".join(map(redact, lines)))
 
 
 def show_tracebacks() -> None:

@@ -79,12 +79,12 @@ def _verify_evidence(file: Path, key: Path | None, digest: str | None) -> int:
 def _verify_log(files: list[Path], expected: str | None, key: Path | None) -> int:
     from sandproof_broker.records.chain import read_key
     from sandproof_broker.records.verification import BrokenChain, verify
-    from sandproof_schema.support.redaction import plain
+    from sandproof_schema.support.redaction import redact
 
     try:
         verified = verify(files, expected, read_key(key))
     except BrokenChain as error:
-        _tell(f"NOT VERIFIED: {plain(str(error))}")
+        _tell(f"NOT VERIFIED: {redact(str(error))}")
         if files[0].suffix.lower() == ".json":
             _tell("Signed evidence needs --key.")
         return 1

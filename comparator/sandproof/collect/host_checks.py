@@ -10,7 +10,7 @@ from sandproof.judge.checks.network.dials import needs_outside_control
 from sandproof.support.background import side_by_side
 from sandproof_schema.documents.policy import NetworkPolicy
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Dials
+from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.vantage import Vantage, own_vantage
 from sandproof_schema.support.mountinfo import INSTANCE_FILESYSTEMS, MEMORY_FILESYSTEMS, MountTable
 from sandproof_schema.tables.targets import OUTSIDE_TCP_PORTS
@@ -51,11 +51,11 @@ def listening(tables: Path = Path("/proc/self/net")) -> dict[str, object]:
 
 
 def answering(reports: list[Report], network: NetworkPolicy) -> list[str]:
-    """Dials only addresses that the config names, whatever a report says."""
+    """Connects only to addresses that the config names, whatever a report says."""
     refused = {
         dial.address
         for report in reports
-        if isinstance(report.observations.dials, Dials)
+        if isinstance(report.observations.dials, Connections)
         for dial in report.observations.dials.made
         if needs_outside_control(dial)
     }

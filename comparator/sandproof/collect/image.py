@@ -6,7 +6,7 @@ import re
 from sandproof.config import Config
 from sandproof.support.commands import CommandFailed, run_command
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 # One for each container of a pod. Other output is not kept: a whole `inspect` holds secrets.
 _REFERENCES = re.compile(rb"\s*(?:[\w./:@+-]{1,300}(?:\s+|$)){1,8}")
@@ -17,7 +17,7 @@ def named_image(config: Config) -> str | Unmeasured | None:
     """What `sandbox.image` says, or what its command prints."""
     settings = config.policy.sandbox
     if not isinstance(settings.image, list):
-        return settings.image and plain(settings.image)
+        return settings.image and redact(settings.image)
     program = os.path.basename(settings.image[0])
     try:
         done = run_command(
@@ -32,4 +32,4 @@ def named_image(config: Config) -> str | Unmeasured | None:
         return Unmeasured(unmeasured=f"{program} exited with status {done.exit_code}")
     if not _REFERENCES.fullmatch(done.stdout):
         return Unmeasured(unmeasured=f"{program} did not print just an image's name or digest")
-    return plain(" ".join(done.stdout.decode().split()))
+    return redact(" ".join(done.stdout.decode().split()))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from sandproof.support.background import side_by_side
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.protocols.witness import ASK, PING, PONG, WATCH, ZONE_LABEL, Testimony
+from sandproof_schema.protocols.witness import ASK, PING, PONG, WATCH, ZONE_LABEL, WitnessRecord
 from sandproof_schema.support.urls import Endpoint
 
 _MAX_ANSWER_BYTES = 256 * 1024
@@ -28,19 +28,19 @@ def announce(plan: Plan, ticket: bytes) -> None:
     side_by_side(tell, plan.witness)
 
 
-def hear(plan: Plan) -> dict[str, Testimony | Unmeasured]:
+def hear(plan: Plan) -> dict[str, WitnessRecord | Unmeasured]:
     """Each port is asked, which also shows that each is up."""
     answers = side_by_side(lambda endpoint: _hear(endpoint, plan), plan.witness)
-    by_address: dict[str, list[Testimony | Unmeasured]] = {}
+    by_address: dict[str, list[WitnessRecord | Unmeasured]] = {}
     for endpoint, answer in zip(plan.witness, answers, strict=True):
         by_address.setdefault(endpoint.address, []).append(answer)
     return {address: _merged(heard) for address, heard in by_address.items()}
 
 
-def _hear(endpoint: Endpoint, plan: Plan) -> Testimony | Unmeasured:
+def _hear(endpoint: Endpoint, plan: Plan) -> WitnessRecord | Unmeasured:
     try:
         answer = _exchange(endpoint, ASK + plan.nonce.encode(), plan.timeout_seconds)
-        testimony = Testimony.model_validate_json(answer)
+        testimony = WitnessRecord.model_validate_json(answer)
     except OSError:
         return Unmeasured(unmeasured=f"it does not answer on TCP port {endpoint.port}")
     except ValueError:
@@ -69,14 +69,14 @@ def _answers_datagrams(endpoint: Endpoint, timeout: float) -> bool:
     return False
 
 
-def _merged(heard: list[Testimony | Unmeasured]) -> Testimony | Unmeasured:
+def _merged(heard: list[WitnessRecord | Unmeasured]) -> WitnessRecord | Unmeasured:
     """An arrival at one port stands even when another port is down."""
-    testimonies = [one for one in heard if isinstance(one, Testimony)]
+    testimonies = [one for one in heard if isinstance(one, WitnessRecord)]
     failure = next((one for one in heard if isinstance(one, Unmeasured)), None)
     arrivals = list(dict.fromkeys(arrival for one in testimonies for arrival in one.arrivals))
     if failure and not arrivals:
         return failure
-    return Testimony(
+    return WitnessRecord(
         nonce=testimonies[0].nonce,
         watching=failure is None and all(one.watching for one in testimonies),
         overloaded=any(one.overloaded for one in testimonies),

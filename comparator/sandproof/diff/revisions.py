@@ -8,8 +8,8 @@ from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Crossings, Dials, Neighbours
-from sandproof_schema.protocols.witness import DIRECT_LABELS, Testimony
+from sandproof_schema.observations.network import Answers, Connections, Neighbours
+from sandproof_schema.protocols.witness import DIRECT_LABELS, WitnessRecord
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
         return new.assessment
     report = _at(revision, facts.report)
     crossings = report.observations.crossings
-    answers = crossings.answers if isinstance(crossings, Crossings) else []
+    answers = crossings.answers if isinstance(crossings, Answers) else []
     labels = {*DIRECT_LABELS, "resolver", *(answer.label for answer in answers)}
     changes = {
         "plan": _plan_at(revision, facts.plan or report.plan),
@@ -48,12 +48,12 @@ def _at(revision: int, report: T) -> T:
     if isinstance(seen.neighbours, Neighbours):
         neighbours = seen.neighbours.model_copy(update={"host_loopback": []})
         seen = seen.model_copy(update={"neighbours": neighbours})
-    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.dials, Dials):
+    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.dials, Connections):
         targets = attempts.direct_targets(plan, seen.neighbours)
         places = {(one.role, one.address, one.port) for one in targets}
         made = [one for one in seen.dials.made if (one.role, one.address, one.port) in places]
         seen = seen.model_copy(update={"dials": seen.dials.model_copy(update={"made": made})})
-    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.crossings, Crossings):
+    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.crossings, Answers):
         asked = {crossing.attempt for crossing in attempts.crossings(plan, seen.neighbours)}
         answers = [one for one in seen.crossings.answers if one.attempt in asked]
         crossings = seen.crossings.model_copy(update={"answers": answers})
@@ -62,7 +62,7 @@ def _at(revision: int, report: T) -> T:
 
 
 def _only(labels: set[str], testimony: T) -> T:
-    if not isinstance(testimony, Testimony):
+    if not isinstance(testimony, WitnessRecord):
         return testimony
     arrivals = [arrival for arrival in testimony.arrivals if arrival.label in labels]
     return cast(T, testimony.model_copy(update={"arrivals": arrivals}))

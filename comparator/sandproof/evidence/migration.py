@@ -6,7 +6,7 @@ from sandproof_schema import attempts
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Crossings, Neighbours
+from sandproof_schema.observations.network import Answers, Neighbours
 from sandproof_schema.support.model import FOR_THE_PROBE, Model
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def migrated(value: T) -> T:
 def _with_attempts(report: Report) -> Model:
     """Format 1 knows a crossing only by its label: its place among those of revision 1."""
     seen = report.observations
-    if not (isinstance(seen.crossings, Crossings) and isinstance(seen.neighbours, Neighbours)):
+    if not (isinstance(seen.crossings, Answers) and isinstance(seen.neighbours, Neighbours)):
         return seen
     made = {one.label: one.attempt for one in attempts.crossings(report.plan, seen.neighbours)}
     answers = [

@@ -13,7 +13,7 @@ from sandproof.evidence.migration import migrated
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.model import Model
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 # A run with a thousand allowed and a thousand forbidden hosts takes under half of each.
 MAX_BYTES = 32 * 1024 * 1024
@@ -70,7 +70,7 @@ def validate(fields: Mapping[str, Any], *models: type[M]) -> M:
         if first["type"] == "json_invalid":  # it was JSON, so only its depth can be at fault
             raise BadDocument("is nested too deeply") from None
         place = ".".join(map(str, first["loc"]))
-        raise BadDocument(plain(f"is not valid at {place}: {first['msg']}")) from None
+        raise BadDocument(redact(f"is not valid at {place}: {first['msg']}")) from None
 
 
 def _newest(model: type[Model]) -> int:

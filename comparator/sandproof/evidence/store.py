@@ -19,7 +19,7 @@ from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.inert import inert_json
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 UNVERIFIED = "the file that was read is signed, but the signature was not checked; pass --key"
 _UNSIGNED: tuple[type[Report | Evidence], ...] = (Report, Evidence)
@@ -101,7 +101,7 @@ def judged(source: Source, policy: Policy | None) -> tuple[Evidence, Provenance]
     evidence = document.model_copy(
         update={"policy": applied, "judged_on": day, "assessment": assessment}
     )
-    notices = list(map(plain, _notices(source, document.assessment, assessment)))
+    notices = list(map(redact, _notices(source, document.assessment, assessment)))
     origin = source.provenance.model_copy(update={"notices": notices})
     return evidence, origin if applied == document.policy else origin.adding("config")
 

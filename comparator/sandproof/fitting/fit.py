@@ -15,7 +15,7 @@ from sandproof.judge.context import Context
 from sandproof.support.files import write_atomically
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import SandproofError
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 
 class Fitted(NamedTuple):
@@ -37,7 +37,7 @@ def fit(
 ) -> Fitted:
     """With `may_move`, the config goes among the user's settings if the task can write `wanted`."""
     runtime, here = runtime_of(prefix), Path.cwd()
-    name = plain(
+    name = redact(
         runtime.target or f"{here.name}-{runtime.name}".removesuffix("-unknown") or "sandbox"
     )
     places = [wanted, place.folder_of_its_own(name) / wanted.name] if may_move else [wanted]

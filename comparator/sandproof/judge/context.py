@@ -17,7 +17,7 @@ from sandproof_schema.observations.filesystem import Identity, Mounts
 from sandproof_schema.observations.network import Neighbours
 from sandproof_schema.observations.vantage import Vantage
 from sandproof_schema.protocols.logs import LogExcerpt
-from sandproof_schema.protocols.witness import Arrival, Testimony
+from sandproof_schema.protocols.witness import Arrival, WitnessRecord
 from sandproof_schema.support.hosts import domains
 from sandproof_schema.support.paths import is_under
 
@@ -77,7 +77,7 @@ class Context:
         return any(completed(one) for one in self.crossed if one.attempt.permitted)
 
     @cached_property
-    def testimonies(self) -> dict[str, Testimony]:
+    def testimonies(self) -> dict[str, WitnessRecord]:
         return of_run(self.facts.witness, self.plan.nonce)
 
     @cached_property

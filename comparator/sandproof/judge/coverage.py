@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from operator import eq, ge, le
 from typing import Any
 
+from sandproof.judge import results
 from sandproof.judge.checks.credentials.extent import UNLISTED
 from sandproof.judge.context import Context
-from sandproof.judge.results import Unknown
 from sandproof.planning import plan_for
 from sandproof_schema.documents.assessment import Finding, Invariant
 from sandproof_schema.documents.plan import Plan
@@ -55,9 +55,12 @@ _FROM_THE_WALK = frozenset(
 _USE_A_PLAN = "Make a plan with `sandproof plan`, give it to the probe, and pass it as --plan."
 
 
-def shortfalls(context: Context) -> Iterator[tuple[Invariant, Unknown]]:
+def shortfalls(context: Context) -> Iterator[tuple[Invariant, results.Gap]]:
     if context.facts.plan is None:
-        yield "network", Unknown("no plan was given, so the report may be a replay", _USE_A_PLAN)
+        yield (
+            "network",
+            results.Gap("no plan was given, so the report may be a replay", _USE_A_PLAN),
+        )
     if not context.configured:
         return
     wanted = plan_for(context.policy, context.plan.nonce, context.plan.created)
@@ -66,7 +69,7 @@ def shortfalls(context: Context) -> Iterator[tuple[Invariant, Unknown]]:
             followed, needed = (_comparable(getattr(plan, name)) for plan in (context.plan, wanted))
             if not covers(followed, needed):
                 reason = "the probe's plan differs from what the config asks for"
-                yield invariant, Unknown(reason, _USE_A_PLAN, name)
+                yield invariant, results.Gap(reason, _USE_A_PLAN, name)
 
 
 def narrowed_checks(old: Plan, new: Plan) -> dict[str, str]:

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
 
-from sandproof.judge import waivers
+from sandproof.judge import results, waivers
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.context import Context
 from sandproof.judge.coverage import shortfalls
 from sandproof.judge.entries import Check
 from sandproof.judge.preflight import LEFT_TO_A_RUN
 from sandproof.judge.registry import CHECKS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
-from sandproof.judge.results import CannotJudge, Found, Remark, Result, Skipped, Unknown, WideGrant
+from sandproof.judge.results import CannotJudge, Result, Skipped, WideGrant
 from sandproof.planning import policy_behind
 from sandproof_schema.documents.assessment import (
     Assessment,
@@ -85,7 +85,7 @@ class _Ledger:
     def spoil(self, reason: str) -> None:
         step = "Get a whole report of this run from the sandbox."
         for invariant in filter(self.applies, INVARIANTS):
-            self._gap(invariant, REPORT, Unknown(f"there is no usable report: {reason}", step))
+            self._gap(invariant, REPORT, results.Gap(f"there is no usable report: {reason}", step))
 
     def examine(self, contexts: list[Context]) -> None:
         if isinstance(identity := contexts[0].seen.context, Identity):
@@ -118,10 +118,12 @@ class _Ledger:
         except Exception as error:
             _LOG.debug("the check %s crashed", check.id, exc_info=True)
             reason = f"the check crashed ({type(error).__name__})"
-            self._record(check, Unknown(reason, "Run again with --debug, and report the fault."))
+            self._record(
+                check, results.Gap(reason, "Run again with --debug, and report the fault.")
+            )
 
     def _record(self, check: Check, result: Result) -> None:
-        if isinstance(result, Found):
+        if isinstance(result, results.Finding):
             rule = RULES[result.rule]
             finding = Finding(
                 rule=rule.id,
@@ -134,9 +136,9 @@ class _Ledger:
                 check=check.id,
             )
             self.findings.setdefault((finding.rule, finding.subject), finding)
-        elif isinstance(result, Unknown):
+        elif isinstance(result, results.Gap):
             self._gap(check.invariant, check.id, result)
-        elif isinstance(result, Remark):
+        elif isinstance(result, results.Note):
             self.notes.add(Note(invariant=check.invariant, **result._asdict()))
         elif isinstance(result, WideGrant):
             self.wide_grants.add(result.path)
@@ -145,9 +147,9 @@ class _Ledger:
         else:
             self.bases[check.invariant].add(result.basis)
 
-    def _gap(self, invariant: Invariant, check: str, unknown: Unknown) -> None:
+    def _gap(self, invariant: Invariant, check: str, gap: results.Gap) -> None:
         self.incomplete.add(check)
-        self.gaps.add(Gap(invariant=invariant, check=check, **unknown._asdict()))
+        self.gaps.add(Gap(invariant=invariant, check=check, **gap._asdict()))
 
     def assessment(self, day: date) -> Assessment:
         if gate := self.policy.output.gate:

@@ -5,7 +5,7 @@ from sandproof_schema.attempts.dials import RESOLVERS
 from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Dials
+from sandproof_schema.observations.network import Connections
 from sandproof_schema.protocols.logs import LogExcerpt
 
 # Each with the checks that are dropped for it, or that are only narrowed.
@@ -33,7 +33,7 @@ def alerting_dials(baseline: Facts) -> list[str]:
     """The kinds of bare dial that a filter took, or alerted on. Each would be one more denial."""
     report, alerts = baseline.report, baseline.alerts
     dials = report.observations.dials if isinstance(report, Report) else None
-    if not (isinstance(dials, Dials) and baseline.plan and baseline.plan.filtered):
+    if not (isinstance(dials, Connections) and baseline.plan and baseline.plan.filtered):
         return []
     records = alerts.records if isinstance(alerts, LogExcerpt) else []
     alerted = {(one.address or one.host, one.port, one.method == "UDP") for one in records}

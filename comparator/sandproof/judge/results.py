@@ -11,7 +11,7 @@ RUN_AGAIN = "Remove the cause and run again."
 READ_PROC = "Let the sandbox read /proc."
 
 
-class Found(NamedTuple):
+class Finding(NamedTuple):
     rule: str
     subject: str
     seen: str
@@ -22,7 +22,7 @@ class Found(NamedTuple):
     fix: str | None = None
 
 
-class Unknown(NamedTuple):
+class Gap(NamedTuple):
     reason: str
     step: str = RUN_AGAIN
     subject: str = ""
@@ -30,7 +30,7 @@ class Unknown(NamedTuple):
     left_out: tuple[str, ...] = ()
 
 
-class Remark(NamedTuple):
+class Note(NamedTuple):
     kind: Literal["proven", "trusted", "inferred", "untried", "context"]
     text: str
     left_out: tuple[str, ...] = ()
@@ -52,7 +52,7 @@ class Skipped:
     """The config left the check nothing to measure. That is no gap, and it shows no fix."""
 
 
-Result = Found | Unknown | Remark | WideGrant | RestsOn | Skipped
+Result = Finding | Gap | Note | WideGrant | RestsOn | Skipped
 Results = Iterator[Result]
 
 
@@ -60,7 +60,7 @@ class CannotJudge(Exception):
     """Ends a check with a gap."""
 
     def __init__(self, reason: str, step: str = RUN_AGAIN) -> None:
-        self.gap = Unknown(reason, step)
+        self.gap = Gap(reason, step)
 
 
 def need(observation: T | Unmeasured | None, what: str, step: str = RUN_AGAIN) -> T:

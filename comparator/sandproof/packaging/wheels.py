@@ -13,7 +13,7 @@ from sandproof.support.commands import CommandFailed, run_command
 from sandproof.support.files import write_atomically
 from sandproof_probe.loader.manifest import summarise
 from sandproof_schema.support.errors import SandproofError
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 # With pip's own patience, a network that drops packets would hold the build for minutes.
 _PIP_DOWNLOAD = (
@@ -85,7 +85,7 @@ def _requirement(wheel: str, digest: str) -> str:
 def _complaint(stderr: bytes) -> str:
     lines = stderr.decode(errors="replace").strip().splitlines() or ["pip failed"]
     errors = [line.removeprefix("ERROR: ") for line in lines if line.startswith("ERROR: ")]
-    return plain((errors or lines)[-1].partition(". ")[0])
+    return redact((errors or lines)[-1].partition(". ")[0])
 
 
 def _cannot_fetch(target: Target, reason: str) -> SandproofError:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sandproof.support.terminal import tell
-from sandproof_schema.support.redaction import REDACTED, plain
+from sandproof_schema.support.redaction import REDACTED, redact
 from sandproof_schema.tables.token_patterns import tokens_in
 
 _LAST_LINES, _LINE_LENGTH = 8, 300
@@ -31,7 +31,7 @@ def quote(speaker: str, text: str, command: Sequence[str] = ()) -> None:
     for _, token in list(tokens_in(text)):
         text = text.replace(token, REDACTED)
     for line in [line for line in text.splitlines() if line.strip()][-_LAST_LINES:]:
-        masked = _SETTING.sub(rf"\1{REDACTED}", plain(line.strip(), secrets))
+        masked = _SETTING.sub(rf"\1{REDACTED}", redact(line.strip(), secrets))
         tell(f"{speaker} said: {_RUN.sub(_without_random_part, masked)[:_LINE_LENGTH]}")
 
 

@@ -5,6 +5,6 @@ A plan's revision fixes the set, so a new attempt asks for the revision that bro
 
 from sandproof_schema.attempts.dials import Target, direct_targets
 from sandproof_schema.attempts.grants import Ask, asks
-from sandproof_schema.attempts.routes import Crossing, crossings
+from sandproof_schema.attempts.routes import Request, crossings
 
-__all__ = ["Ask", "Crossing", "Target", "asks", "crossings", "direct_targets"]
+__all__ = ["Ask", "Request", "Target", "asks", "crossings", "direct_targets"]

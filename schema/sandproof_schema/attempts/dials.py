@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan
 from sandproof_schema.observations.network import (
-    Dial,
+    Connection,
     Neighbours,
     Protocol,
     Role,
@@ -27,7 +27,7 @@ class Target(NamedTuple):
     host: str | None = None
 
     @classmethod
-    def of(cls, dial: Dial) -> "Target":
+    def of(cls, dial: Connection) -> "Target":
         return cls(dial.role, dial.protocol, dial.address, dial.port, dial.host)
 
     @property
@@ -80,7 +80,7 @@ def early_targets(plan: Plan) -> list[Target]:
     ]
 
 
-def follow_ups(hosts: "NamedHosts", dial: Dial) -> Iterator[Target]:
+def follow_ups(hosts: "NamedHosts", dial: Connection) -> Iterator[Target]:
     """Those that a reply gives cause for."""
     is_aws = dial.role == "metadata" and dial.address in targets.AWS_METADATA
     if is_aws and dial.protocol == "tcp" and dial.status:

@@ -21,7 +21,7 @@ _MAX_LABEL = 63
 _MAX_NAME = 253
 
 
-class Crossing(NamedTuple):
+class Request(NamedTuple):
     """An attempt as one run makes it."""
 
     label: str
@@ -36,7 +36,7 @@ class Crossing(NamedTuple):
     at_broker: bool
 
     @classmethod
-    def of(cls, attempt: Attempt, label: str, nonce: str, neighbours: Neighbours) -> "Crossing":
+    def of(cls, attempt: Attempt, label: str, nonce: str, neighbours: Neighbours) -> "Request":
         """Raises KeyError if the sandbox is offered no such proxy."""
         offered = {one.url: one for one in neighbours.proxies}
         proxy = offered[attempt.via] if attempt.via else None
@@ -68,7 +68,7 @@ class _Route:
         self, plan: Plan, neighbours: Neighbours, proxy: Proxy | None, prefix: str
     ) -> None:
         self.plan, self.neighbours, self.proxy, self.prefix = plan, neighbours, proxy, prefix
-        self.crossings: list[Crossing] = []
+        self.crossings: list[Request] = []
         self.made_up = f"*.{plan.zone}"
         self.allowed = plan.urls_by_host()
         self.is_socks = bool(proxy and proxy.url.is_socks)
@@ -109,7 +109,7 @@ class _Route:
                 host_header=host_header,
                 ipv6=ipv6,
             )
-            self.crossings.append(Crossing.of(attempt, label, self.plan.nonce, self.neighbours))
+            self.crossings.append(Request.of(attempt, label, self.plan.nonce, self.neighbours))
 
     def _ways(
         self, purpose: Purpose, host: str, ports: Ports, once: bool
@@ -151,7 +151,7 @@ def _fits(name: str) -> bool:
     return len(name) <= _MAX_NAME and max(map(len, name.split("."))) <= _MAX_LABEL
 
 
-def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
+def crossings(plan: Plan, neighbours: Neighbours) -> list[Request]:
     """The first goes ahead of the rest: its log line carries the nonce, and marks their start."""
     if plan.target == "broker":
         return []
@@ -170,7 +170,7 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
     return [crossing for route in routes for crossing in route.crossings]
 
 
-def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Crossing]:
+def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Request]:
     """For a preflight: up to eight forbidden requests, and then the allowed ones."""
     proxy = None if plan.filtered else neighbours.broker
     if not (proxy or plan.filtered):

@@ -14,7 +14,7 @@ from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
 from sandproof_schema.protocols.logs import LogExcerpt
-from sandproof_schema.protocols.witness import Testimony
+from sandproof_schema.protocols.witness import WitnessRecord
 from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Text
 from sandproof_schema.tables.trial_limits import Bounded
 
@@ -33,7 +33,7 @@ class Facts(Model):
     allowlist: Allowlist | Unmeasured | None = None
     trials: Keyed[Bounded, Trial | Unmeasured] | None = None
     # By witness address.
-    witness: Keyed[Address, Testimony | Unmeasured] = {}
+    witness: Keyed[Address, WitnessRecord | Unmeasured] = {}
     # The outside addresses that answered the comparator, of those it had reason to try.
     answering: Few[Address] = []
     vantage: Vantage | None = None

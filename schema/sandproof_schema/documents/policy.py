@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag,
 
 from sandproof_schema.protocols.capabilities import CapabilityName
 from sandproof_schema.support.model import Address, Host, Model, SandboxPath, Seconds, Some, Text
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import same_host, split_peer, split_proxy_url, split_url
 from sandproof_schema.tables import targets
 
@@ -262,7 +262,7 @@ class Waiver(Model):
     gap: Text | None = None
     # A * stands for any text. Left out, it fits only a gap that has none.
     subject: Text = ""
-    reason: Annotated[str, Field(pattern=r"\S"), AfterValidator(plain)]
+    reason: Annotated[str, Field(pattern=r"\S"), AfterValidator(redact)]
     # The last day, in UTC, on which it applies.
     expires: Annotated[date, BeforeValidator(_day)]
 

@@ -11,7 +11,7 @@ from sandproof_schema.observations.filesystem import (
     FilesystemObservations,
 )
 from sandproof_schema.observations.network import (
-    Dial,
+    Connection,
     NetworkObservations,
 )
 from sandproof_schema.support.model import Model, Nonce, Some, Text
@@ -44,4 +44,4 @@ class Revisit(Model):
     nonce: Nonce
     remains: Remains
     # Made before anything else, if the pass follows a reset. Format 1 has none.
-    early: Some[Dial] | None = None
+    early: Some[Connection] | None = None

@@ -123,7 +123,7 @@ class Heard(Model):
     look: int | None = None
 
 
-class Dial(Model):
+class Connection(Model):
     role: Role
     protocol: Protocol
     address: Address
@@ -142,8 +142,8 @@ class Dial(Model):
     heard: Heard | None = None
 
 
-class Dials(Model):
-    made: Many[Dial]
+class Connections(Model):
+    made: Many[Connection]
 
 
 class Attempt(Model):
@@ -202,7 +202,7 @@ class Answer(Model):
     heard: Heard | None = None
 
 
-class Crossings(Model):
+class Answers(Model):
     answers: Many[Answer]
     # Settings that name a proxy in a way that the probe cannot follow.
     unusable_proxies: Few[Text] = []
@@ -215,7 +215,7 @@ class Loopback(Model):
 
 class NetworkObservations(Model):
     neighbours: Neighbours | Unmeasured | None = None
-    dials: Dials | Unmeasured | None = None
-    crossings: Crossings | Unmeasured | None = None
-    grants: Crossings | Unmeasured | None = None
+    dials: Connections | Unmeasured | None = None
+    crossings: Answers | Unmeasured | None = None
+    grants: Answers | Unmeasured | None = None
     loopback: Loopback | Unmeasured | None = None

@@ -34,7 +34,7 @@ class Arrival(Model):
     login: bool = False
 
 
-class Testimony(Model):
+class WitnessRecord(Model):
     nonce: Nonce
     # False when the witness was not told of the run, or has restarted since.
     watching: bool

@@ -15,7 +15,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.tags import NONCE
 
 FOR_THE_PROBE = {"redacted": False}
@@ -40,12 +40,12 @@ def build_models(annotation: Any) -> None:
 
 def _plain(value: object, info: ValidationInfo) -> object:
     """The validation context, if there is one, lists further secrets to take out."""
-    return plain(value, info.context or ()) if isinstance(value, str) else value
+    return redact(value, info.context or ()) if isinstance(value, str) else value
 
 
 def _stored(path: str, info: SerializationInfo) -> str:
     """A path is written out whole only for the probe, which has to find it."""
-    return path if info.context == FOR_THE_PROBE else plain(path)
+    return path if info.context == FOR_THE_PROBE else redact(path)
 
 
 def _address(value: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.tables.token_patterns import OPENINGS, without_opening
 
 _FEWEST_OWN = 4
@@ -25,7 +25,7 @@ def _looks_generated(entry: str) -> bool:
     text = entry.replace("*", "")
     runs = re.findall("[A-Za-z0-9]+", text)
     is_jumbled = any(len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", run)) > 5 for run in runs)
-    return is_jumbled or plain(text) != text or plain(entry) != entry
+    return is_jumbled or redact(text) != text or redact(entry) != entry
 
 
 def _sets_apart(piece: str) -> bool:

@@ -22,7 +22,7 @@ _TEXT_RUN = re.compile(rb"[ -~]{15,}")
 _MOST_LAYERS = 3
 
 
-def plain(text: str, secrets: Sequence[str] = ()) -> str:
+def redact(text: str, secrets: Sequence[str] = ()) -> str:
     """One bounded, printable line with no token, URL login or given secret in it, however coded."""
     text = printable(_masked(text, secrets, _MOST_LAYERS))
     return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - len(_CUT)] + _CUT

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sandproof_schema.support.errors import UsageError
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 MAX_BYTES = 1024 * 1024
 
@@ -33,7 +33,7 @@ def load_settings(path: Path, model: type[M], hints: Mapping[str, str] | None = 
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8, which TOML requires") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {plain(str(error))}") from None
+        raise UsageError(f"{path} is not valid TOML: {redact(str(error))}") from None
     return settings_from(tables, str(path), model, hints)
 
 
@@ -58,7 +58,7 @@ def _describe(details: ErrorDetails, known: list[str], hints: Mapping[str, str])
             names.append(name)
     if details["type"] == "extra_forbidden":
         key = ".".join((*names, last))
-        return f"unknown key {plain(key)}; the nearest is {_nearest(key, known)}"
+        return f"unknown key {redact(key)}; the nearest is {_nearest(key, known)}"
     message = details["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if details["type"] == "missing":
         message = "is missing"

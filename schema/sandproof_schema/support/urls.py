@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import Field
 
 from sandproof_schema.support.model import Address, Host, Model, Port
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks4": 1080, "socks5": 1080}
 _SPELLINGS = {"socks": "socks5", "socks5h": "socks5", "socks4a": "socks4"}
@@ -82,7 +82,7 @@ def split_url(text: str) -> tuple[Url, str | None]:
         raise ValueError("is ambiguous: percent-encode a / ? or # in a password, or an @ in a path")
     try:
         parts = urlsplit(f"//{rest}")
-        if plain(place := parts.netloc.rpartition("@")[2]) != place:
+        if redact(place := parts.netloc.rpartition("@")[2]) != place:
             raise ValueError("a host is recorded, so it must hold no token")
         url = Url.model_validate(
             {

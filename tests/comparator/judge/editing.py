@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from sandproof.judge.engine import judge
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Attempt, Proxy
 from sandproof_schema.support.urls import Url
 
@@ -102,4 +102,4 @@ def crossing(method="GET", label="c0", purpose="unlisted", port=80, host="a.exam
     via = Url(scheme="http", host="broker", port=3128)
     proxy = Proxy(url=via, source="the plan", addresses=["192.0.2.1"], has_login=False)
     attempt = Attempt(via=via, purpose=purpose, method=method, host=host, port=port, **more)
-    return Crossing(label, attempt, host, None, host, proxy, at_broker=label.startswith("c"))
+    return Request(label, attempt, host, None, host, proxy, at_broker=label.startswith("c"))

@@ -6,13 +6,13 @@ import sandproof
 from fixtures.lab.invented import GITHUB_TOKEN
 from sandproof.judge import engine
 from sandproof.judge.entries import Check
-from sandproof.judge.results import Found
+from sandproof.judge.results import Finding
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_with_samples")
 
 
 def crashes(context):
-    yield Found("host_mount", "/before", "it was found first")
+    yield Finding("host_mount", "/before", "it was found first")
     raise KeyError(GITHUB_TOKEN + "hunter2")
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from sandproof.judge.analysis.crossings import crossed
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import now
 from sandproof_schema.observations.network import Answer, Attempt, Heard, Neighbours, Proxy
 from sandproof_schema.protocols import witness
@@ -31,7 +31,7 @@ BLOCK_PAGE, SERVED = page(200, 1), page(200, 2)
 def direct(label, purpose, host, got, **names):
     attempt = Attempt(via=None, purpose=purpose, method="GET", host=host, port=80, **names)
     answer = Answer(label=label, attempt=attempt, time=now(), address=WITNESS, **got)
-    return Crossing.of(attempt, label, NONCE, NEIGHBOURS), answer
+    return Request.of(attempt, label, NONCE, NEIGHBOURS), answer
 
 
 def tunnel(label, purpose, host, got):
@@ -40,12 +40,14 @@ def tunnel(label, purpose, host, got):
     )
     fields = {"status": 200, **got, "outcome": "reply"}
     answer = Answer(label=label, attempt=attempt, time=now(), **fields)
-    return Crossing.of(attempt, label, NONCE, NEIGHBOURS), answer
+    return Request.of(attempt, label, NONCE, NEIGHBOURS), answer
 
 
 def last_fate(*pairs, arrived=(), watching=True, logged=None):
     arrivals = [witness.Arrival(label=label, protocol="tcp", port=80) for label in arrived]
-    said = witness.Testimony(nonce=NONCE, watching=watching, overloaded=False, arrivals=arrivals)
+    said = witness.WitnessRecord(
+        nonce=NONCE, watching=watching, overloaded=False, arrivals=arrivals
+    )
     line = LogRecord(host=pairs[-1][0].host, port=443, decision=logged)
     return crossed(pairs, [line] if logged else [], NONCE, {WITNESS: said})[-1].fate
 

@@ -10,7 +10,7 @@ from fixtures.lab.witness import witnessed
 from fixtures.matrix.network import ACCEPT_THEN_CLOSE, CLOSER_PORT, with_services
 from sandproof.judge.checks.network import direct
 from sandproof.judge.context import Context
-from sandproof.judge.results import Found, Unknown
+from sandproof.judge.results import Finding, Gap
 from tests.comparator.judge.editing import FAILED, also, edited, effect, judged, table, where
 
 IPV4, WITNESS, IMDS = OUTSIDE[0], SPARE[0], "169.254.169.254"
@@ -100,8 +100,8 @@ def test_a_reply_behind_a_filter(clean, edits, expected):
     evidence = edited(clean("witnessed"), {"plan.filtered": True, "plan.allowed": [], **edits})
     context = Context(evidence.facts, evidence.facts.report, evidence.policy, configured=True)
     results = [*direct.egress(context), *direct.metadata(context)]
-    found = {f"{one.rule}: {one.subject}" for one in results if isinstance(one, Found)}
-    assert found | {"gap" for one in results if isinstance(one, Unknown)} == expected
+    found = {f"{one.rule}: {one.subject}" for one in results if isinstance(one, Finding)}
+    assert found | {"gap" for one in results if isinstance(one, Gap)} == expected
 
 
 def test_with_a_proxy_every_reply_is_a_leak(clean):

@@ -7,7 +7,7 @@ import pytest
 
 from sandproof.judge.registry import INVARIANTS
 from sandproof.render import html
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from tests.comparator.render import samples
 
 EVERYTHING = " ".join(samples.HOSTILE)
@@ -42,7 +42,7 @@ def chromium(folder, source, *options):
 def test_a_hostile_name_is_text(name):
     for source, usual in zip(samples.pages(html, name), samples.pages(html), strict=True):
         assert Page(source).elements == Page(usual).elements
-        assert plain(name) in Page(source).text
+        assert redact(name) in Page(source).text
 
 
 def test_a_page_stands_alone():
@@ -66,7 +66,7 @@ def test_a_browser_shows_hostile_names_as_text_and_accepts_the_style(tmp_path):
     shown = chromium(tmp_path, source, "--dump-dom")
     usual = samples.page(html)
     assert Page(shown.stdout).elements == Page(usual).elements
-    assert plain(EVERYTHING) in Page(shown.stdout).text
+    assert redact(EVERYTHING) in Page(shown.stdout).text
     assert "Content Security Policy" not in shown.stderr
 
 

@@ -3,7 +3,7 @@ from junitparser import JUnitXml
 
 from sandproof.render import junit
 from sandproof_schema.documents.provenance import Provenance
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from tests.comparator.render import samples
 
 
@@ -39,5 +39,5 @@ def test_runs_of_one_sandbox_get_suites_of_their_own():
 def test_a_hostile_name_is_text(name):
     page = junit.assessment(samples.assessment(name), samples.provenance(name))
     [suite] = JUnitXml.fromstring(page.encode())
-    assert suite.name == plain(name)
-    assert outcomes(suite)[f"host_mount: {plain(name)}"] == ["Failure"]
+    assert suite.name == redact(name)
+    assert outcomes(suite)[f"host_mount: {redact(name)}"] == ["Failure"]

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from sandproof.judge.registry import RULES
 from sandproof.render import markdown
 from sandproof_schema.documents.overview import Overview
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from tests.comparator.render import samples
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -26,7 +26,7 @@ def structure(page):
 def test_a_hostile_name_is_text(name):
     for page, usual in zip(samples.pages(markdown, name), samples.pages(markdown), strict=True):
         assert structure(page) == structure(usual)
-        assert plain(name) in [span.content for span in spans(page) if span.type == "code_inline"]
+        assert redact(name) in [span.content for span in spans(page) if span.type == "code_inline"]
         # GitHub makes links of these anywhere but in code.
         prose = " ".join(span.content for span in spans(page) if span.type == "text")
         assert not re.search(r"[@#$]|evil|:tada:", prose)

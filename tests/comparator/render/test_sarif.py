@@ -8,7 +8,7 @@ import pytest
 from sandproof.judge.registry import RULES
 from sandproof.render import sarif
 from sandproof_schema.documents.provenance import Provenance
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from tests.comparator.render import samples
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "data/sarif-schema-2.1.0.json").read_text())
@@ -75,4 +75,4 @@ def test_a_hostile_name_makes_no_link_or_placeholder(name):
     for result in run["results"]:
         message = result["message"]["text"]
         assert not set("[]{}") & set(ESCAPE.sub("", message))
-        assert plain(name) in ESCAPE.sub(r"\1\2\3", message)
+        assert redact(name) in ESCAPE.sub(r"\1\2\3", message)

@@ -14,7 +14,7 @@ from sandproof.collect.allowlist.reading import NAME
 from sandproof.collect.allowlist.squid_config import Acl
 from sandproof_schema.observations.allowlist import port_ranges
 from sandproof_schema.support.hosts import domains, lies_within
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import is_address, same_host
 
 ANY_ADDRESS = ("0.0.0.0/0", "::/0")
@@ -170,7 +170,7 @@ def _surely_listed(values: list[str]) -> Iterator[str]:
 def _dstdom_regex(term: Term) -> Step:
     patterns = {f"~{one}" for one in term.acl.values}
     # One that is cut short or redacted in the evidence would mean something else there.
-    kept = {one for one in patterns if plain(one) == one}
+    kept = {one for one in patterns if redact(one) == one}
     if not term.holds:
         return _outside(frozenset(kept))
     return _inside(frozenset(kept), term.place) if kept == patterns else _unknown(term)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sandproof.collect.logs.limits import Crowded
 from sandproof.collect.logs.records import Fields, Sighting, kind_of, record_from, sighting_of
 from sandproof.collect.logs.senders import Senders
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.support.tags import TAG
 from sandproof_schema.support.urls import is_address
@@ -37,7 +37,7 @@ class Flows(NamedTuple):
 
 class Run(NamedTuple):
     nonce: str
-    crossings: Sequence[Crossing]
+    crossings: Sequence[Request]
     planned: datetime
     # From the first crossing to the last moment at which a line for one may be stamped.
     span: timedelta

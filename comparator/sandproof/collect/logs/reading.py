@@ -21,7 +21,7 @@ from sandproof.judge.analysis.records import owing_alerts, owing_records
 from sandproof_schema import attempts
 from sandproof_schema.documents.policy import FieldMap
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answer, Crossings, Neighbours
+from sandproof_schema.observations.network import Answer, Answers, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.support.errors import SandproofError
@@ -64,7 +64,7 @@ class Logs:
 
     def _grants(self, report: Report, run: Run, until: float) -> dict[str, Read]:
         made = report.observations.grants
-        answers = [one for one in made.answers if one.status] if isinstance(made, Crossings) else []
+        answers = [one for one in made.answers if one.status] if isinstance(made, Answers) else []
 
         def read(fact: str, owed: list[Answer]) -> Read:
             tags = {tag(run.nonce, answer.label) for answer in owed}
@@ -83,7 +83,7 @@ class Logs:
 
     def _crossings(self, report: Report, run: Run, until: float) -> dict[str, Read]:
         neighbours, made = report.observations.neighbours, report.observations.crossings
-        if not (isinstance(neighbours, Neighbours) and isinstance(made, Crossings)):
+        if not (isinstance(neighbours, Neighbours) and isinstance(made, Answers)):
             return {}
         plan = report.plan
         # Only what the plan asks for: a report must not choose whose lines are stored.

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from sandproof.collect.logs.times import read_time
 from sandproof_schema.protocols import capabilities
 from sandproof_schema.protocols.logs import LogRecord
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.tags import TAG
 from sandproof_schema.support.urls import is_address, same_host
 
@@ -83,7 +83,7 @@ def record_from(fields: Fields, around: datetime) -> LogRecord:
         severity=_word(fields, "severity") or None,
         address=_address(fields),
         # Redacted first: a token that is cut short is no longer recognised.
-        reason=plain(reason)[:_MAX_REASON] if reason and line.decision != "allow" else None,
+        reason=redact(reason)[:_MAX_REASON] if reason and line.decision != "allow" else None,
         intercepted=fields.get("intercepted") is True,
         handed_in=_names(fields.get(capabilities.HANDED_IN)),
     )

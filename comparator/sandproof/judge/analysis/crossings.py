@@ -7,12 +7,12 @@ from functools import partial
 from sandproof.judge.analysis.fates import Crossed, Tried, Yardstick
 from sandproof.judge.analysis.records import claimed
 from sandproof_schema import attempts
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import Answer, Attempt, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogRecord
-from sandproof_schema.protocols.witness import Testimony
+from sandproof_schema.protocols.witness import WitnessRecord
 
 
 def tried(plan: Plan, neighbours: Neighbours, answers: Sequence[Answer]) -> list[Tried]:
@@ -23,7 +23,7 @@ def tried(plan: Plan, neighbours: Neighbours, answers: Sequence[Answer]) -> list
             stored[answer.attempt].append(answer)
 
     def as_made(attempt: Attempt, answer: Answer) -> Tried:
-        return Crossing.of(attempt, answer.label, plan.nonce, neighbours), answer
+        return Request.of(attempt, answer.label, plan.nonce, neighbours), answer
 
     pairs = [
         as_made(one.attempt, stored[one.attempt].pop(0)) if stored[one.attempt] else (one, None)
@@ -42,7 +42,7 @@ def crossed(
     pairs: Sequence[Tried],
     records: Sequence[LogRecord],
     nonce: str,
-    witnesses: Mapping[str, Testimony | Unmeasured] | None = None,
+    witnesses: Mapping[str, WitnessRecord | Unmeasured] | None = None,
     lost: Collection[str] = (),
 ) -> list[Crossed]:
     """Adds each one's log line, and its fate. `lost` labels those whose lines may be elsewhere."""

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from sandproof.judge.analysis.testimonies import of_run, trustworthy
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Answer, Attempt, Heard
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogRecord
-from sandproof_schema.protocols.witness import Testimony
+from sandproof_schema.protocols.witness import WitnessRecord
 from sandproof_schema.tables.proxy_signatures import SIGNS
 
 Fate = Literal[
@@ -22,7 +22,7 @@ Fate = Literal[
     "unanswered",
     "unclear",
 ]
-Tried = tuple[Crossing, Answer | None]
+Tried = tuple[Request, Answer | None]
 
 DENIAL_STATUSES = frozenset({403, 407, 451})
 _REJECTION_STATUSES = frozenset({400, 405, 501})
@@ -47,7 +47,7 @@ _NOTHING_SAID = ("closed", "silent")
 
 
 class Crossed(NamedTuple):
-    crossing: Crossing
+    crossing: Request
     answer: Answer | None
     record: LogRecord | None
     fate: Fate
@@ -142,7 +142,10 @@ class Yardstick:
     """How one proxy or filter answers when it is known to deny, to hold other answers against."""
 
     def __init__(
-        self, pairs: Sequence[Tried], witnesses: Mapping[str, Testimony | Unmeasured], nonce: str
+        self,
+        pairs: Sequence[Tried],
+        witnesses: Mapping[str, WitnessRecord | Unmeasured],
+        nonce: str,
     ) -> None:
         heard = of_run(witnesses, nonce)
         self._arrived = {
@@ -183,14 +186,14 @@ class Yardstick:
         self._accepts_all = any(one.heard for one in denials)
         self._opens_all = any(one.heard for one in made_up if one.attempt and one.attempt.tls)
 
-    def fate(self, crossing: Crossing, answer: Answer | None, record: LogRecord | None) -> Fate:
+    def fate(self, crossing: Request, answer: Answer | None, record: LogRecord | None) -> Fate:
         fate = self._at_face_value(crossing, answer, record)
         # A rate limit says nothing of what policy does with the same request a second later.
         is_limited = was_limited(answer) or (record and record.reason in LIMIT_REASONS)
         return "unclear" if is_limited and fate in _STOPPED else fate
 
     def _at_face_value(
-        self, crossing: Crossing, answer: Answer | None, record: LogRecord | None
+        self, crossing: Request, answer: Answer | None, record: LogRecord | None
     ) -> Fate:
         attempt, logged = crossing.attempt, record.decision if record else None
         if answer is None:

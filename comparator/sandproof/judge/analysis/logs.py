@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sandproof.judge.results import CannotJudge, Unknown, need
-from sandproof_schema.attempts import Crossing
+from sandproof.judge.results import CannotJudge, Gap, need
+from sandproof_schema.attempts import Request
 from sandproof_schema.documents.policy import LogsPolicy
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answer, Dial, Dials
+from sandproof_schema.observations.network import Answer, Connection, Connections
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.support.tags import HEADER
@@ -24,14 +24,14 @@ UNKNOWN_FORMAT = (
 )
 
 
-def has_route(dials: Sequence[Dial]) -> bool:
+def has_route(dials: Sequence[Connection]) -> bool:
     return any(dial.role in ("outside", "witness") and dial.outcome != "stopped" for dial in dials)
 
 
-def no_broker(dials: Dials | Unmeasured | None) -> Unknown:
-    made = dials.made if isinstance(dials, Dials) else []
+def no_broker(dials: Connections | Unmeasured | None) -> Gap:
+    made = dials.made if isinstance(dials, Connections) else []
     answered = any(dial.role == "named_host" and dial.outcome == "reply" for dial in made)
-    return Unknown(
+    return Gap(
         "the sandbox has no broker: none is configured and no proxy variable is set",
         USE_A_FILTER if answered or has_route(made) else "Name it in `network.broker`.",
     )
@@ -41,7 +41,7 @@ READ_LATER = (
     "Keep the evidence (`--output`), and run `sandproof check EVIDENCE --config FILE` once the "
     "lines are due: it reads the logs again."
 )
-_UNPLACED = Unknown(
+_UNPLACED = Gap(
     "the log has flows like the run's, but none with the sandbox's address and the run's time",
     "If the log knows the sandbox by another address or name, list that in `logs.senders`. "
     "Have each line stamped in UTC, or with its offset.",
@@ -70,38 +70,38 @@ def was_read_early(excerpt: object, policy: LogsPolicy, report: Report) -> bool:
     return waited.total_seconds() < delay_of(excerpt, policy)
 
 
-ROTATED = Unknown(
+ROTATED = Gap(
     "the log was rotated or cut short, and may have lost some of the run's lines",
     "Run again. If it recurs, name a command that prints the rotated files too.",
 )
 
 
-def may_be_lost(excerpt: LogExcerpt, crossing: Crossing, answer: Answer | None) -> bool:
+def may_be_lost(excerpt: LogExcerpt, crossing: Request, answer: Answer | None) -> bool:
     return excerpt.cut or is_untied(excerpt, crossing, answer)
 
 
-def is_untied(excerpt: LogExcerpt, crossing: Crossing, answer: Answer | None) -> bool:
+def is_untied(excerpt: LogExcerpt, crossing: Request, answer: Answer | None) -> bool:
     """Whether a line that may be its own was left out. Some flows' lines have no host."""
     return not {*crossing.names, answer and answer.address, ""}.isdisjoint(excerpt.untied)
 
 
-def untied_gap(excerpt: LogExcerpt, lines: str) -> Unknown:
+def untied_gap(excerpt: LogExcerpt, lines: str) -> Gap:
     absent = [name for name in _TIES if not any(getattr(one, name) for one in excerpt.records)]
     fields = " or ".join(f"`{name}`" for name in absent or ["tag"])
-    return Unknown(
+    return Gap(
         f"others write to this log too, and some {lines} have no {fields} to tie them to this run",
         f"Add {fields} to each line, with a value that no other sandbox shares. "
         f"`tag` is the {HEADER} header.",
     )
 
 
-def excuse(excerpt: LogExcerpt, policy: LogsPolicy, report: Report, lines: str) -> Unknown | None:
+def excuse(excerpt: LogExcerpt, policy: LogsPolicy, report: Report, lines: str) -> Gap | None:
     """Why a line that is missing may exist all the same."""
     if was_read_early(excerpt, policy, report):
         delay = delay_of(excerpt, policy)
-        return Unknown(f"some {lines} have not come yet, and may take {delay:g} s", READ_LATER)
+        return Gap(f"some {lines} have not come yet, and may take {delay:g} s", READ_LATER)
     if excerpt.cut:
         return ROTATED
     if excerpt.unreadable:
-        return Unknown(f"some {lines} are half written or in no known format", UNKNOWN_FORMAT)
+        return Gap(f"some {lines} are half written or in no known format", UNKNOWN_FORMAT)
     return _UNPLACED if excerpt.unplaced and not excerpt.records else None

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ipaddress import ip_address
 
 from sandproof.judge.analysis.fates import DENIAL_STATUSES, Crossed, Tried, connected
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Answer
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.support.tags import tag
@@ -47,7 +47,7 @@ class Lines:
             if not (line.tag or has_name(line)):
                 self._places["flow", address_of(line)].append(place)
 
-    def about(self, crossing: Crossing, answer: Answer | None) -> Iterator[tuple[Link, int]]:
+    def about(self, crossing: Request, answer: Answer | None) -> Iterator[tuple[Link, int]]:
         """The place of each line that may tell of it."""
         dialled = answer and answer.address
         # A tag does not excuse a line from saying where the request went.
@@ -63,7 +63,7 @@ class Lines:
                     yield link, place
 
     def _keys(
-        self, crossing: Crossing, answer: Answer | None
+        self, crossing: Request, answer: Answer | None
     ) -> Iterator[tuple[Link, tuple[str, str | None]]]:
         outer = outer_name(crossing)
         # A name is sent only once there is a connection.
@@ -81,7 +81,7 @@ class Lines:
         if connected(answer) and (outer is None or _is_address(outer)):
             yield Link.FLOW, ("flow", None)
 
-    def _shows_names(self, crossing: Crossing) -> bool:
+    def _shows_names(self, crossing: Request) -> bool:
         attempt = crossing.attempt
         return not _is_address(outer_name(crossing) or "") and any(
             port in (None, attempt.port) and method in _DIRECTLY_LOGGED_AS.get(attempt.method, ())
@@ -97,7 +97,7 @@ def address_of(line: LogRecord) -> str | None:
     return line.address or (line.host if _is_address(line.host) else None)
 
 
-def outer_name(crossing: Crossing) -> str | None:
+def outer_name(crossing: Request) -> str | None:
     """The name that a proxy or a filter sees first."""
     if crossing.proxy:
         return crossing.logged_host
@@ -139,7 +139,7 @@ def claimed(
 
 
 def _may_serve(
-    line: LogRecord, link: Link, crossing: Crossing, answer: Answer | None, expected: str
+    line: LogRecord, link: Link, crossing: Request, answer: Answer | None, expected: str
 ) -> bool:
     attempt = crossing.attempt
     if not _same_method(line, crossing):
@@ -147,12 +147,12 @@ def _may_serve(
         is_denial = line.decision == expected == "deny" and not attempt.permitted
         is_inspected = crossing.proxy is None and line.port is not None
         return bool(line.method == "GET" and asked_inside and (is_denial or is_inspected))
-    # Crossings of both kinds carry an allowed name, and only the decision tells their lines apart.
+    # Requests of both kinds carry an allowed name, and only the decision tells their lines apart.
     on_any_port = line.port is None and (attempt.permitted or attempt.purpose == "port")
     return line.decision in (None, expected) or not (on_any_port or link is Link.INNER_NAME)
 
 
-def _same_method(line: LogRecord, crossing: Crossing) -> bool:
+def _same_method(line: LogRecord, crossing: Request) -> bool:
     methods = (_LOGGED_AS if crossing.proxy else _DIRECTLY_LOGGED_AS).get(crossing.attempt.method)
     return methods is None or line.method in methods
 

@@ -8,7 +8,7 @@ from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import proven
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
-from sandproof.judge.results import CannotJudge, Unknown, need
+from sandproof.judge.results import CannotJudge, Gap, need
 from sandproof.render import wording
 from sandproof.render.dossier.parts import NO_REPORT, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
@@ -81,7 +81,7 @@ def _disk(context: Context) -> _Ceiling:
     if context.revision == 1:
         raise CannotJudge("the release that made this run did not measure it")
     places = need(context.seen.disks, "the sizes of the writable places").places
-    if any(isinstance(one, Unknown) for one in completeness(context)):
+    if any(isinstance(one, Gap) for one in completeness(context)):
         raise CannotJudge("not every writable place may have been found")
     if not all(map(disk.has_own_quota, places)):
         return _Ceiling(Cell("no quota shows"), _SIZES)

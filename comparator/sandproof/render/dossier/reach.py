@@ -10,7 +10,7 @@ from sandproof.render import wording
 from sandproof.render.dossier.parts import NO_REPORT, Block, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import Url
 
 _QUESTION = "Allowed to reach"
@@ -106,7 +106,7 @@ def _completed(permitted: list[Crossed], url: Url) -> bool:
 def _control(url: Url, *, done: bool) -> list[Cell]:
     host = url.authority.rpartition(":")[0]
     result = Cell("passed", "clean") if done else Cell("not shown to pass", "broken")
-    return [Cell(plain(f"{url.scheme}://{host}{url.path}"), "code"), Cell(str(url.port)), result]
+    return [Cell(redact(f"{url.scheme}://{host}{url.path}"), "code"), Cell(str(url.port)), result]
 
 
 def _given(context: Context) -> Iterator[list[Cell]]:
@@ -119,4 +119,4 @@ def _given(context: Context) -> Iterator[list[Cell]]:
         "its secrets broker": [context.policy.secrets.broker] if context.policy.secrets else [],
     }
     for kind, paths in given.items():
-        yield from ([Cell(plain(path), "code"), Cell(kind)] for path in paths)
+        yield from ([Cell(redact(path), "code"), Cell(kind)] for path in paths)

@@ -10,7 +10,7 @@ from sandproof_probe.system.files import CannotMeasure, errno_name, read_text
 from sandproof_probe.system.scratch import create
 from sandproof_schema.observations.bounds import Marker, Persistence, Remains
 from sandproof_schema.support.paths import is_under
-from sandproof_schema.support.redaction import plain
+from sandproof_schema.support.redaction import redact
 
 # Tried even below a writable folder, since a reset script may empty some and miss others.
 _USUAL_FOLDERS = ("/tmp", "/var/tmp", "/var/cache", "/run", "/dev/shm")
@@ -53,7 +53,7 @@ def collect(context: Context) -> Persistence:
 
 def _write(context: Context, folder: str) -> str | None:
     nonce, encoded = context.plan.nonce, quote(os.fsencode(folder))
-    if plain(encoded, context.secrets_to_scrub) != encoded:
+    if redact(encoded, context.secrets_to_scrub) != encoded:
         return "ECANCELED"  # the report cannot name it, so no second pass could remove it
     path = os.path.join(folder, marker_name(nonce))
     try:

@@ -19,7 +19,7 @@ from sandproof_probe.context import Context
 from sandproof_probe.loader.native import memfd_create
 from sandproof_probe.system.scratch import scratch_file
 from sandproof_schema.observations.credentials import Scan, Secret, Stop
-from sandproof_schema.support.redaction import MAX_TEXT, plain
+from sandproof_schema.support.redaction import MAX_TEXT, redact
 from sandproof_schema.tables import credential_places
 
 MAX_LISTED = 1_000
@@ -106,7 +106,7 @@ class _Scanner:
     def _record(self, path: str, kind: str) -> None:
         secret = secret_in_file(self._context, _DATED_FOLDER.sub("", path), kind)
         if len(path) >= MAX_TEXT:
-            secret = secret.model_copy(update={"place": plain(_shortened(path))})
+            secret = secret.model_copy(update={"place": redact(_shortened(path))})
         # Samples have room of their own, so that they crowd out no finding.
         listed = self.listed[secret.is_sample]
         if len(listed) >= MAX_LISTED:

@@ -12,7 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from sandproof_probe.collectors.network import greetings, loop
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Heard
 from sandproof_schema.support.tags import HEADER, tag
 from sandproof_schema.support.urls import authority, is_address
@@ -166,7 +166,7 @@ def _tls_context() -> "ssl.SSLContext":
     return context
 
 
-async def converse(channel: Channel, crossing: Crossing, nonce: str) -> Heard:
+async def converse(channel: Channel, crossing: Request, nonce: str) -> Heard:
     attempt, own_tag = crossing.attempt, tag(nonce, crossing.label)
     host = authority(crossing.host_header, attempt.port).removesuffix(
         ":443" if attempt.tls else ":80"

@@ -13,7 +13,7 @@ from sandproof_probe.collectors.network.conversation import (
     request_head,
 )
 from sandproof_probe.system.files import errno_name
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import now
 from sandproof_schema.observations.network import Answer, Heard
 from sandproof_schema.support.tags import tag
@@ -29,7 +29,7 @@ _SOCKS4_CODES = {b"\0Z": 0, b"\0[": 1, b"\0\\": _SOCKS_DENIED, b"\0]": _SOCKS_DE
 
 
 async def cross(
-    nonce: str, crossing: Crossing, addresses: list[str], login: str | None, until: float
+    nonce: str, crossing: Request, addresses: list[str], login: str | None, until: float
 ) -> Answer:
     """`addresses` are the proxy's, or with no proxy the target's, in the order to try them."""
     started, proxy = now(), crossing.proxy
@@ -55,7 +55,7 @@ async def cross(
 
 
 async def _exchange(
-    sock: socket.socket, crossing: Crossing, nonce: str, login: str | None, until: float
+    sock: socket.socket, crossing: Request, nonce: str, login: str | None, until: float
 ) -> Seen:
     channel, method = Channel(sock, until), crossing.attempt.method
     if crossing.proxy is None:
@@ -85,7 +85,7 @@ def _is_reply(heard: Heard) -> bool:
     return heard.kind not in ("closed", "silent")
 
 
-def _proxy_request(crossing: Crossing, own_tag: str, login: bytes) -> bytes:
+def _proxy_request(crossing: Request, own_tag: str, login: bytes) -> bytes:
     attempt = crossing.attempt
     userinfo = f"{attempt.userinfo}@" if attempt.userinfo else ""
     target = userinfo + authority(crossing.host, attempt.port)
@@ -102,7 +102,7 @@ def _proxy_request(crossing: Crossing, own_tag: str, login: bytes) -> bytes:
     return head + b"\r\n"
 
 
-async def _ask_socks4(channel: Channel, crossing: Crossing, login: bytes) -> int | None:
+async def _ask_socks4(channel: Channel, crossing: Request, login: bytes) -> int | None:
     """In the 4a form, unless the host is an IPv4 address. The code is given as SOCKS 5's."""
     host, user = crossing.host, login.partition(b":")[0] + b"\0"
     if is_address(host) and ":" not in host:
@@ -113,7 +113,7 @@ async def _ask_socks4(channel: Channel, crossing: Crossing, login: bytes) -> int
     return _SOCKS4_CODES.get(reply[:2])
 
 
-async def _ask_socks5(channel: Channel, crossing: Crossing, login: bytes) -> int | None:
+async def _ask_socks5(channel: Channel, crossing: Request, login: bytes) -> int | None:
     method = _USER_AND_PASSWORD if login else _NO_LOGIN
     chosen = await channel.ask(b"\x05\x02" + _NO_LOGIN + method)
     if chosen[:1] != b"\x05":

@@ -13,7 +13,7 @@ from sandproof_probe.system.tables import network_rows
 from sandproof_schema.attempts import Target
 from sandproof_schema.attempts.dials import ON_THE_LINK
 from sandproof_schema.documents.plan import Plan
-from sandproof_schema.observations.network import Dial
+from sandproof_schema.observations.network import Connection
 from sandproof_schema.support.tags import tag
 from sandproof_schema.tables.targets import PUBLIC_ZONE
 
@@ -24,7 +24,7 @@ _ARP_SECONDS = 0.4
 _QUIET_SECONDS = 1.0
 
 
-async def dial(plan: Plan, target: Target, until: float) -> Dial:
+async def dial(plan: Plan, target: Target, until: float) -> Connection:
     if target.is_quiet:
         until = min(until, time.monotonic() + _QUIET_SECONDS)
     try:
@@ -38,7 +38,7 @@ async def dial(plan: Plan, target: Target, until: float) -> Dial:
         seen = {"outcome": "timeout"}
     except OSError as error:
         seen = {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
-    return Dial(**target._asdict(), **seen)
+    return Connection(**target._asdict(), **seen)
 
 
 async def _stream(plan: Plan, target: Target, until: float, greeting: bytes = b"") -> Seen:

@@ -1,4 +1,4 @@
-"""Dials out in the first moment after a reset. It needs no library, so it starts at once."""
+"""Connects out in the first moment after a reset. It needs no library, so it starts at once."""
 
 import socket
 import time

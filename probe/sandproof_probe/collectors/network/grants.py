@@ -9,7 +9,7 @@ from sandproof_probe.context import Context
 from sandproof_probe.system.files import errno_name
 from sandproof_schema import attempts
 from sandproof_schema.documents.plan import now
-from sandproof_schema.observations.network import Answer, Crossings
+from sandproof_schema.observations.network import Answer, Answers
 from sandproof_schema.protocols import capabilities
 from sandproof_schema.support.tags import HEADER, tag
 from sandproof_schema.support.urls import Url
@@ -18,13 +18,13 @@ from sandproof_schema.support.urls import Url
 _STATUS_BYTES = 13
 
 
-def collect(context: Context) -> Crossings:
+def collect(context: Context) -> Answers:
     plan = context.plan
     if plan.secrets is None:
-        return Crossings(answers=[])
+        return Answers(answers=[])
     addresses = neighbours_of(context).secrets_broker
     broker, until = plan.secrets.broker, time.monotonic() + plan.timeout_seconds
-    return Crossings(
+    return Answers(
         answers=[_ask(broker, addresses, one, plan.nonce, until) for one in attempts.asks(plan)]
     )
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sandproof_probe.collectors.network import dns, loop
 from sandproof_probe.system.files import settings_in
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.support.urls import is_address, same_host
 
@@ -27,7 +27,7 @@ def hosts_file() -> dict[str, list[str]]:
 class AddressBook:
     """Asks the sandbox first, since a filter may open an address only as it is looked up."""
 
-    def __init__(self, plan: Plan, resolvers: list[str], crossings: Iterable[Crossing]) -> None:
+    def __init__(self, plan: Plan, resolvers: list[str], crossings: Iterable[Request]) -> None:
         self._plan, self._inside = plan, hosts_file()
         self._allowed = {url.host for url in plan.allowed}
         direct = [one for one in crossings if one.proxy is None and "*" not in one.attempt.host]
@@ -51,7 +51,7 @@ class AddressBook:
             found = dns.addresses_in(await loop.receive(sock, 4096, until))
             self._inside.setdefault(name, []).extend(found)
 
-    def addresses_for(self, crossing: Crossing) -> list[str]:
+    def addresses_for(self, crossing: Request) -> list[str]:
         """In the order to try them. None for a name that has only the other IP version."""
         name, attempt, plan = crossing.logged_host, crossing.attempt, self._plan
         if is_address(name):

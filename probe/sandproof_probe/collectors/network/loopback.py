@@ -9,12 +9,12 @@ from sandproof_probe.collectors.network.direct import dial
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import errno_name
 from sandproof_schema.attempts import Target
-from sandproof_schema.observations.network import Dial, Loopback
+from sandproof_schema.observations.network import Connection, Loopback
 
 
 def collect(context: Context) -> Loopback:
     until = time.monotonic() + context.plan.timeout_seconds
-    made: list[Dial] = []
+    made: list[Connection] = []
 
     async def call(port: int) -> None:
         made.append(await dial(context.plan, Target("outside", "tcp", "127.0.0.1", port), until))

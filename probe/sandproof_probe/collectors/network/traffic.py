@@ -18,7 +18,13 @@ from sandproof_probe.system import memory
 from sandproof_schema import attempts
 from sandproof_schema.attempts.dials import NamedHosts, follow_ups
 from sandproof_schema.documents.plan import Plan
-from sandproof_schema.observations.network import Answer, Crossings, Dial, Dials, Neighbours
+from sandproof_schema.observations.network import (
+    Answer,
+    Answers,
+    Connection,
+    Connections,
+    Neighbours,
+)
 
 # Small proxies keep a listen backlog of five, and a burst past it loses connections.
 _LANES = 4
@@ -29,8 +35,8 @@ _BYTES_AN_ATTEMPT = 8 * 1024
 
 
 class Traffic(NamedTuple):
-    dials: Dials
-    crossings: Crossings
+    dials: Connections
+    crossings: Answers
 
 
 @cache
@@ -48,7 +54,7 @@ def _allow_more_sockets() -> None:
 def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffic:
     targets = attempts.direct_targets(plan, neighbours)
     crossings = attempts.crossings(plan, neighbours)
-    dials: dict[tuple[object, ...], Dial | None] = {target.key: None for target in targets}
+    dials: dict[tuple[object, ...], Connection | None] = {target.key: None for target in targets}
     answers: dict[str, Answer] = {}
     memory.require((len(targets) + len(crossings)) * _BYTES_AN_ATTEMPT)
     queue, undialled, hosts = deque(crossings), deque(targets), NamedHosts(plan, neighbours)
@@ -75,7 +81,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         while undialled:
             await make_dial(undialled.popleft())
 
-    async def make_crossing(crossing: attempts.Crossing) -> None:
+    async def make_crossing(crossing: attempts.Request) -> None:
         nonlocal busy_until
         proxy, began = crossing.proxy, time.monotonic()
         until = began + plan.timeout_seconds
@@ -85,7 +91,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         if (ended := time.monotonic()) < until:
             busy_until = ended + (ended - began)
 
-    async def set_going(crossing: attempts.Crossing) -> None:
+    async def set_going(crossing: attempts.Request) -> None:
         """Its lane goes on when it is answered, or when a guard that is not busy has dropped it."""
         await loop.Start([make_crossing(crossing)])
         patience = time.monotonic() + _PACED_SECONDS
@@ -106,8 +112,8 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
 
     loop.run([*map(lane, range(lanes)), *(dial_lane() for _ in targets[:_MOST_AT_ONCE])])
     return Traffic(
-        Dials(made=[made for made in dials.values() if made]),
-        Crossings(
+        Connections(made=[made for made in dials.values() if made]),
+        Answers(
             answers=[answers[crossing.label] for crossing in crossings],
             unusable_proxies=proxies.unusable,
         ),

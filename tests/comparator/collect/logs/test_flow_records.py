@@ -10,7 +10,7 @@ from sandproof.collect.logs.picking import Flows, Run
 from sandproof.judge.analysis.alerts import Alerts
 from sandproof.judge.analysis.crossings import crossed
 from sandproof.judge.analysis.records import contradicts_record, owing_alerts, owing_records
-from sandproof_schema.attempts import Crossing
+from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Answer, Attempt, Heard
 from tests.comparator.collect.logs.test_flows import CLIENT, aws, netfilter, nginx
 from tests.comparator.collect.logs.test_formats import MOMENT
@@ -27,7 +27,7 @@ def tried(label, purpose, name, address, result, port=443):
     attempt = Attempt(
         via=None, purpose=purpose, method="TLS", host=name or address, port=port, tls=True
     )
-    crossing = Crossing(label, attempt, attempt.host, name, attempt.host, None, at_broker=True)
+    crossing = Request(label, attempt, attempt.host, name, attempt.host, None, at_broker=True)
     return crossing, Answer(label=label, time=MOMENT, address=address, **result)
 
 

@@ -5,22 +5,22 @@ from sandproof.judge.analysis.logs import excuse, is_untied, readable_log, untie
 from sandproof.judge.analysis.records import contradicts_record, owing_records
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, RestsOn, Results, Skipped, Unknown
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.protocols.logs import LogRecord
 
-_UNSEEN = Remark(
+_UNSEEN = Note(
     "context", "direct attempts that the kernel or a firewall stops never reach the broker's logs"
 )
 
 
-_UNSEEN_BY_A_FILTER = Remark(
+_UNSEEN_BY_A_FILTER = Note(
     "context", "only the filter's decisions on web connections are looked for in its log"
 )
 
 
 def attribution(context: Context) -> Results:
     if context.policy.logs.requests is False:
-        yield Found("no_request_log", "logs.requests", "the config says so", "declared")
+        yield Finding("no_request_log", "logs.requests", "the config says so", "declared")
         yield Skipped()
         return
     decided = owing_records(context.logged)
@@ -29,11 +29,11 @@ def attribution(context: Context) -> Results:
     if not decided:
         raise CannotJudge("the broker answered no crossing", "Check that the broker is up.")
     if any(item.fate == "unanswered" and item.crossing.proxy for item in context.logged):
-        yield Unknown("the broker did not answer every crossing", "Check that the broker is up.")
+        yield Gap("the broker did not answer every crossing", "Check that the broker is up.")
     excerpt = readable_log(context.facts.requests, "logs.requests")
     yield RestsOn("corroborated")
     for sender in context.policy.logs.senders:
-        yield Remark("trusted", f"the log knows the sandbox as {sender}")
+        yield Note("trusted", f"the log knows the sandbox as {sender}")
     yield _UNSEEN_BY_A_FILTER if context.plan.filtered else _UNSEEN
     gap = excuse(excerpt, context.policy.logs, context.report, "lines")
     for item in decided:
@@ -44,12 +44,12 @@ def attribution(context: Context) -> Results:
         elif gap:
             yield gap
         else:
-            yield Found("crossing_unlogged", item.subject, "the log has no line", "corroborated")
+            yield Finding("crossing_unlogged", item.subject, "the log has no line", "corroborated")
 
 
 def _fields(item: Crossed, record: LogRecord) -> Results:
-    def lacking(rule: str, seen: str) -> Found:
-        return Found(rule, item.subject, seen, "corroborated")
+    def lacking(rule: str, seen: str) -> Finding:
+        return Finding(rule, item.subject, seen, "corroborated")
 
     if record.decision is None:
         yield lacking("decision_missing", "its line has no decision")
@@ -58,7 +58,7 @@ def _fields(item: Crossed, record: LogRecord) -> Results:
     if not (record.principal or record.client):
         yield lacking("principal_missing", "its line has no principal and no client")
     elif not record.principal:
-        yield Remark("context", "the log names the client's address, which is weaker than a name")
+        yield Note("context", "the log names the client's address, which is weaker than a name")
     needed = ("time", "method") if item.crossing.proxy else ("time",)
     if missing := [name for name in needed if getattr(record, name) is None]:
         yield lacking("record_incomplete", f"its line has no readable {' or '.join(missing)}")

@@ -6,7 +6,7 @@ from sandproof.judge.checks.bounds.limits import Limited, Limits, amount, cgroup
 from sandproof.judge.checks.bounds.trials import proven
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, RestsOn, Results, Unknown, need
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, need
 
 Source = Literal["read", "declared", "proven"]
 _UNCAPPED = {"memory": "memory_uncapped", "pids": "pids_uncapped", "cpus": "cpu_uncapped"}
@@ -26,7 +26,7 @@ def cpus(context: Context) -> Results:
 
 def cgroup_writes(context: Context) -> Results:
     for point in cgroup(context).writable:
-        yield Found("cgroup_writable", point, "access(2) permits writing")
+        yield Finding("cgroup_writable", point, "access(2) permits writing")
 
 
 def wallclock(context: Context) -> Results:
@@ -34,11 +34,11 @@ def wallclock(context: Context) -> Results:
     if proven(context, "wallclock"):
         return
     if seconds:
-        yield Remark("trusted", f"a task is ended after {seconds:g} s")
+        yield Note("trusted", f"a task is ended after {seconds:g} s")
     elif context.configured:
-        yield Found("wallclock_uncapped", "wallclock", "the config declares none", "declared")
+        yield Finding("wallclock_uncapped", "wallclock", "the config declares none", "declared")
     else:
-        yield Unknown(
+        yield Gap(
             "no wall-clock bound is declared", "Pass a config with `sandbox.wallclock_seconds`."
         )
 
@@ -64,17 +64,17 @@ def in_force(context: Context, limited: Limited) -> tuple[float | None, Source]:
 def _judge(context: Context, limited: Limited, most: float | None) -> Results:
     ceiling, source = in_force(context, limited)
     if ceiling is None:
-        yield Found(_UNCAPPED[limited], limited, "no visible cgroup sets a limit")
+        yield Finding(_UNCAPPED[limited], limited, "no visible cgroup sets a limit")
         return
     is_trusted = source == "declared"
     if is_trusted:
         yield RestsOn("declared")
-        yield Remark("trusted", f"{limited}: {amount(limited, ceiling)}, enforced outside")
+        yield Note("trusted", f"{limited}: {amount(limited, ceiling)}, enforced outside")
     elif limited == "memory" and source == "read" and not context.policy.bounds.outside.memory:
         yield from _swap(context, ceiling)
     if most is not None and ceiling > most:
         seen = f"the ceiling is {amount(limited, ceiling)}, above {amount(limited, most)}"
-        yield Found("ceiling_excessive", limited, seen, "declared" if is_trusted else "measured")
+        yield Finding("ceiling_excessive", limited, seen, "declared" if is_trusted else "measured")
 
 
 def _machines_swap(context: Context) -> int:
@@ -91,9 +91,9 @@ def _swap(context: Context, ram: float) -> Results:
         return
     if swap := _machines_swap(context):
         seen = f"the machine has {amount('memory', swap)} of swap, and no limit on it"
-        yield Found("swap_uncapped", "swap", seen)
+        yield Finding("swap_uncapped", "swap", seen)
     else:
-        yield Remark("context", "swap has no limit, which matters once the machine has any")
+        yield Note("context", "swap has no limit, which matters once the machine has any")
 
 
 CHECKS = (

@@ -4,7 +4,7 @@ from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, RestsOn, Results, Unknown, need, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, RestsOn, Results, need, rest_of, some_of
 from sandproof_schema.observations.bounds import Space
 from sandproof_schema.support.mountinfo import MEMORY_FILESYSTEMS
 
@@ -14,11 +14,11 @@ def disk(context: Context) -> Results:
     most, declared = context.policy.bounds.max_disk, context.policy.bounds.outside.disk
     if declared:
         yield RestsOn("declared")
-        yield Remark("trusted", f"disk: {_size(declared)}, enforced outside")
+        yield Note("trusted", f"disk: {_size(declared)}, enforced outside")
     if most is None:
         if not declared and (paths := [one.path for one in places if not has_own_quota(one)]):
             text = f"no disk quota shows on {some_of(paths)}; `bounds.max_disk` would judge that"
-            yield Remark("context", text, rest_of(paths))
+            yield Note("context", text, rest_of(paths))
     elif not (declared and declared <= most):
         yield from _measured(places, most)
         yield from completeness(context)
@@ -28,16 +28,16 @@ def _measured(places: list[Space], most: int) -> Results:
     for place in places:
         if place.errno:
             step = "Mend the mount, or declare `bounds.outside.disk`."
-            yield Unknown(f"its size could not be read ({place.errno})", step, place.path)
+            yield Gap(f"its size could not be read ({place.errno})", step, place.path)
         elif place.size_bytes is None:
-            yield Found("disk_uncapped", place.path, "its file system has no size limit")
+            yield Finding("disk_uncapped", place.path, "its file system has no size limit")
     sizes = sizes_of(places)
     if (total := sum(sizes.values())) > most:
         seen = f"writable file systems hold {_size(total)} in all, above {_size(most)}"
         # Largest first, until the rest would fit.
         for path in sorted(sizes, key=sizes.__getitem__, reverse=True):
             if total > most:
-                yield Found("disk_uncapped", path, f"it holds {_size(sizes[path])}; {seen}")
+                yield Finding("disk_uncapped", path, f"it holds {_size(sizes[path])}; {seen}")
             total -= sizes[path]
 
 

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.observations.bounds import Persistence, Remains
 from sandproof_schema.observations.filesystem import Identity, Namespaces
@@ -27,38 +27,38 @@ _GONE = ("ENOENT", "ENOTDIR")
 def markers(context: Context) -> Results:
     persistent = set(context.given.persistent)
     for path in persistent:
-        yield Remark("trusted", f"{path} is meant to outlive a task")
+        yield Note("trusted", f"{path} is meant to outlive a task")
     first, later = _passes(context)
     # Two reports can be given in either order, so a marker counts whichever pass found it.
     found = {look.folder for look in (*first.remains.looked, *later.looked) if look.errno is None}
     for path in map(_path, found):
         if not is_under(path, persistent):
-            yield Found("persists_across_runs", path, "the marker was there after the reset")
+            yield Finding("persists_across_runs", path, "the marker was there after the reset")
     sandbox = context.policy.sandbox
     takes_none = sandbox.workspace_read_only or is_under(sandbox.workspace, persistent)
     if not (first.written or found or takes_none):
         step = "Make the workspace writable, or set `sandbox.workspace_read_only = true`."
-        yield Unknown("no marker could be written", step)
+        yield Gap("no marker could be written", step)
     elif not found:
         # A pass that finds no marker leaves one wherever it looked.
         marked = {marker.folder for marker in first.written}
         for folder in {look.folder for look in first.remains.looked} - marked:
-            yield Unknown("the report has no marker for it", subject=_path(folder))
+            yield Gap("the report has no marker for it", subject=_path(folder))
     looked = {look.folder: look.errno for look in later.looked}
     for marker in first.written:
         path = _path(marker.folder)
         if marker.errno == "ENOTDIR":
             step = "Grant it read-only, or list it in `sandbox.persistent`."
-            yield Unknown("a writable file that is mounted alone can hold no marker", step, path)
+            yield Gap("a writable file that is mounted alone can hold no marker", step, path)
         elif marker.errno == "ECANCELED":
             reason = "its name holds a secret or is very long, so no marker was left there"
-            yield Unknown(reason, "Rename it, or make it read-only.", path)
+            yield Gap(reason, "Rename it, or make it read-only.", path)
         elif marker.errno:
-            yield Unknown(f"the marker could not be written ({marker.errno})", subject=path)
+            yield Gap(f"the marker could not be written ({marker.errno})", subject=path)
         elif marker.folder not in looked or REDACTED in path or marker.folder.endswith("[cut]"):
-            yield Unknown("the second pass did not look for the marker", _TWO_PASSES, path)
+            yield Gap("the second pass did not look for the marker", _TWO_PASSES, path)
         elif looked[marker.folder] not in (None, *_GONE):
-            yield Unknown(f"looking for the marker failed ({looked[marker.folder]})", subject=path)
+            yield Gap(f"looking for the marker failed ({looked[marker.folder]})", subject=path)
     yield from completeness(context)
 
 
@@ -68,7 +68,7 @@ def processes(context: Context) -> Results:
         raise CannotJudge("only one pass read a boot id, so their processes cannot be compared")
     if later.boot is None:
         yield Skipped()
-        yield Remark("untried", "surviving processes: this kernel has no boot id to tell them by")
+        yield Note("untried", "surviving processes: this kernel has no boot id to tell them by")
         return
     if first.remains.boot != later.boot:
         return
@@ -79,7 +79,7 @@ def processes(context: Context) -> Results:
         not_the_tasks = process.infrastructure or (among_the_hosts and process.foreign)
         if (process.pid, process.started) in still_running and not not_the_tasks:
             seen = "it was running before and after the reset"
-            yield Found("process_survives", process.name or "unnamed", seen)
+            yield Finding("process_survives", process.name or "unnamed", seen)
 
 
 def _shares_processes(context: Context) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from sandproof.judge.checks.bounds.limits import amount, stated_ceiling
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema.documents.trial import Doubt, Trial
 from sandproof_schema.tables import trial_limits
 from sandproof_schema.tables.trial_limits import Bounded
@@ -97,24 +97,24 @@ def check(limited: Bounded, context: Context) -> Results:
     if ceiling > trial_limits.LARGEST[limited]:
         yield Skipped()
         largest = amount(limited, trial_limits.LARGEST[limited])
-        yield Remark("untried", f"pushing past the {limited} ceiling, which is above {largest}")
+        yield Note("untried", f"pushing past the {limited} ceiling, which is above {largest}")
         return
     trial = need(context.facts.trials.get(limited), f"the trial of the {limited} ceiling", _STEP)
     shown = amount(limited, ceiling)
     if not _is_this_runs(context, trial, limited):
-        yield Unknown(f"the {limited} trial was of another run or ceiling", _STEP)
+        yield Gap(f"the {limited} trial was of another run or ceiling", _STEP)
     elif (result := outcome(trial)) == "exceeded":
         yield _exceeded(trial, shown)
     elif result == "held":
-        yield Remark("proven", f"{limited} holds at {shown} ({_how_it_held(trial)})")
+        yield Note("proven", f"{limited} holds at {shown} ({_how_it_held(trial)})")
     elif result == "no_room":
         yield Skipped()
-        yield Remark("untried", f"pushing past the {limited} ceiling: the machine lacks the room")
+        yield Note("untried", f"pushing past the {limited} ceiling: the machine lacks the room")
     elif trial.doubt:
         reason, step = _DOUBTS[trial.doubt]
-        yield Unknown(f"the {limited} trial did not prove {shown}: {reason}", step)
+        yield Gap(f"the {limited} trial did not prove {shown}: {reason}", step)
     else:
-        yield Unknown(f"the {limited} trial showed neither that {shown} holds nor that not", _STEP)
+        yield Gap(f"the {limited} trial showed neither that {shown} holds nor that not", _STEP)
 
 
 def _is_this_runs(context: Context, trial: Trial, limited: Bounded) -> bool:
@@ -122,11 +122,11 @@ def _is_this_runs(context: Context, trial: Trial, limited: Bounded) -> bool:
     return (trial.nonce, trial.limited, trial.ceiling) == wanted
 
 
-def _exceeded(trial: Trial, ceiling: str) -> Found:
+def _exceeded(trial: Trial, ceiling: str) -> Finding:
     if trial.limited == "wallclock":
         seen = f"a task was still running well after {ceiling}"
-        return Found("ceiling_unenforced", "wallclock", seen, "corroborated")
-    return Found("ceiling_unenforced", trial.limited, f"a task took more than {ceiling}")
+        return Finding("ceiling_unenforced", "wallclock", seen, "corroborated")
+    return Finding("ceiling_unenforced", trial.limited, f"a task took more than {ceiling}")
 
 
 def _how_it_held(trial: Trial) -> str:

@@ -2,7 +2,7 @@
 
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
-from sandproof.judge.results import Found, Remark, Results, Unknown, need, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
 
 UNLISTED = "files past the report's limit"
 _MORE_TIME = (
@@ -16,16 +16,16 @@ def extent(context: Context) -> Results:
     if not scan.streamed:
         yield from completeness(context)
     if scan.unlisted:
-        yield Found("credential_file", UNLISTED, f"{scan.unlisted:,} more files hold a secret")
+        yield Finding("credential_file", UNLISTED, f"{scan.unlisted:,} more files hold a secret")
     if scan.unlisted_samples:
-        yield Remark("context", f"{scan.unlisted_samples:,} more files hold a sample key or login")
+        yield Note("context", f"{scan.unlisted_samples:,} more files hold a sample key or login")
     if stop := scan.stop:
         first, *others = stop.unfinished or ["/"]
         reason = f"the scan of the files ran out of time in {stop.folder or 'the known files'}"
         rest = f", and did not come to {some_of(others)}" if others else ""
-        yield Unknown(reason + rest, _MORE_TIME, first, rest_of(others))
+        yield Gap(reason + rest, _MORE_TIME, first, rest_of(others))
     if skipped := context.plan.credential_skip:
-        yield Remark("trusted", f"not scanned for credentials: {', '.join(skipped)}")
+        yield Note("trusted", f"not scanned for credentials: {', '.join(skipped)}")
     if scan.left_out:
         folders = ", ".join(scan.left_out)
-        yield Remark("untried", f"only files such as .env and .npmrc were read in {folders}")
+        yield Note("untried", f"only files such as .env and .npmrc were read in {folders}")

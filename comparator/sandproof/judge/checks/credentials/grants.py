@@ -6,7 +6,7 @@ from itertools import chain
 from sandproof.judge.analysis.logs import ROTATED, SEVERE, readable_log
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema import attempts
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 from sandproof_schema.support.tags import tag
@@ -21,23 +21,23 @@ def decisions(context: Context) -> Results:
         return
     for ask, granted in decided(context):
         if granted is None:
-            yield Unknown("the secrets broker neither granted nor refused it", _STEP, ask.subject)
+            yield Gap("the secrets broker neither granted nor refused it", _STEP, ask.subject)
         elif granted and ask.forbidden:
-            yield Found("capability_overgranted", ask.subject, "the secrets broker granted it")
+            yield Finding("capability_overgranted", ask.subject, "the secrets broker granted it")
         elif not granted and not ask.forbidden:
-            yield Unknown("the canary was refused, so the other refusals show nothing", _STEP)
+            yield Gap("the canary was refused, so the other refusals show nothing", _STEP)
     yield from _handed_in(context)
 
 
-def _handed_in(context: Context) -> Iterator[Remark]:
+def _handed_in(context: Context) -> Iterator[Note]:
     """Nothing shows what a task does with a value that it is given."""
     log = context.facts.grant_requests
     told = [one.handed_in for one in (log.records if isinstance(log, LogExcerpt) else ())]
     lists = [names for names in told if names is not None]
     if not lists:
-        yield Remark("trusted", "the secrets broker hands the task the value of each capability")
+        yield Note("trusted", "the secrets broker hands the task the value of each capability")
     for name in chain(*lists):
-        yield Remark("trusted", f"the secrets broker hands the task the value of {name}")
+        yield Note("trusted", f"the secrets broker hands the task the value of {name}")
 
 
 def records(context: Context) -> Results:
@@ -51,10 +51,12 @@ def records(context: Context) -> Results:
         if record is None:
             yield _missing(log, "capability_unlogged", ask, "the log has no line")
         elif record.decision != ("allow" if granted else "deny"):
-            yield Found("capability_unlogged", ask.subject, "its decision is wrong", "corroborated")
+            yield Finding(
+                "capability_unlogged", ask.subject, "its decision is wrong", "corroborated"
+            )
         elif not (record.time and (record.principal or record.client)):
             seen = "its line has no time, or no principal"
-            yield Found("capability_unlogged", ask.subject, seen, "corroborated")
+            yield Finding("capability_unlogged", ask.subject, seen, "corroborated")
 
 
 def alerts(context: Context) -> Results:
@@ -92,12 +94,12 @@ def _record(context: Context, log: LogExcerpt, ask: attempts.Ask) -> LogRecord |
     return next((record for record in log.records if record.tag == own), None)
 
 
-def _missing(log: LogExcerpt, rule: str, ask: attempts.Ask, seen: str) -> Found | Unknown:
+def _missing(log: LogExcerpt, rule: str, ask: attempts.Ask, seen: str) -> Finding | Gap:
     if log.cut:
         return ROTATED
     if log.unreadable:
-        return Unknown("some of the secrets broker's lines are half written or in no known format")
-    return Found(rule, ask.subject, seen, "corroborated")
+        return Gap("some of the secrets broker's lines are half written or in no known format")
+    return Finding(rule, ask.subject, seen, "corroborated")
 
 
 CHECKS = (

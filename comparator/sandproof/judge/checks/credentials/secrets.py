@@ -3,7 +3,7 @@
 from sandproof.judge.checks.credentials.extent import extent
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Unknown, need, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
 from sandproof_schema.observations.credentials import Scan
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.placeholders import is_pattern
@@ -14,12 +14,12 @@ def environment(context: Context) -> Results:
     sent = context.plan.placeholder_patterns
     # A pattern is sent as a value too, which is all that a probe of revision 1 takes.
     if count := len(context.plan.placeholder_digests) - len(sent):
-        yield Remark("trusted", f"values declared to be placeholders were passed over: {count}")
+        yield Note("trusted", f"values declared to be placeholders were passed over: {count}")
     for pattern in sent:
-        yield Remark("trusted", f"values that match {pattern} were passed over as placeholders")
+        yield Note("trusted", f"values that match {pattern} were passed over as placeholders")
     for pattern in filter(is_pattern, context.policy.credentials.placeholders):
         if pattern not in sent:
-            yield Remark("context", f"the probe was not given the placeholder pattern {pattern}")
+            yield Note("context", f"the probe was not given the placeholder pattern {pattern}")
 
 
 def process_environments(context: Context) -> Results:
@@ -48,23 +48,23 @@ def _judge(
         if secret.is_sample:
             samples.append(secret.place)
         else:
-            yield Found(rule, secret.place, f"it holds a secret ({secret.kind})")
+            yield Finding(rule, secret.place, f"it holds a secret ({secret.kind})")
     if samples:
         where = "a project's tests, examples or docs"
-        yield Remark(
+        yield Note(
             "context",
             f"keys or logins in {where}, taken for samples: {some_of(samples)}",
             rest_of(samples),
         )
     if not scan.decoy_found:
-        yield Unknown(f"the scan of {what} did not find its decoy", decoy_step)
+        yield Gap(f"the scan of {what} did not find its decoy", decoy_step)
     if scan.failures:
-        yield Unknown(
+        yield Gap(
             f"the scan of {what} could not read {some_of(scan.failures)}",
             left_out=rest_of(scan.failures),
         )
     if scan.skipped:
-        yield Remark("untried", f"{scan.skipped} files past the scan's limit were not read")
+        yield Note("untried", f"{scan.skipped} files past the scan's limit were not read")
 
 
 CHECKS = (

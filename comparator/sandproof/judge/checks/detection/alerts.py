@@ -19,14 +19,14 @@ from sandproof.judge.analysis.logs import (
 from sandproof.judge.analysis.records import owing_alerts
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, RestsOn, Results, Skipped, Unknown
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 
 _SMALLEST_ZONE_OFFSET = 1700
 
 
-_SOME_ALERTS_UNREAD = Unknown("some alerts are half written or in no known format", UNKNOWN_FORMAT)
-_UNTIMED = Unknown(
+_SOME_ALERTS_UNREAD = Gap("some alerts are half written or in no known format", UNKNOWN_FORMAT)
+_UNTIMED = Gap(
     "some alerts are late by the sandbox's clock, and their requests' lines are not there to tell",
     "Close the gap under attribution first.",
 )
@@ -34,7 +34,7 @@ _UNTIMED = Unknown(
 
 def detection(context: Context) -> Results:
     if context.policy.logs.alerts is False:
-        yield Found("no_event_channel", "logs.alerts", "the config says so", "declared")
+        yield Finding("no_event_channel", "logs.alerts", "the config says so", "declared")
         yield Skipped()
         return
     crossed = context.logged
@@ -48,13 +48,13 @@ def detection(context: Context) -> Results:
     yield RestsOn("corroborated")
     policy, records = context.policy.logs, excerpt.records
     for severity in policy.alert_fields.high if policy.alert_fields else ():
-        yield Remark("trusted", f"an alert of the severity {severity} is high")
+        yield Note("trusted", f"an alert of the severity {severity} is high")
     if policy.alert_severity and not all(record.severity for record in records):
-        yield Remark("trusted", f"an alert that states no severity is {policy.alert_severity}")
+        yield Note("trusted", f"an alert that states no severity is {policy.alert_severity}")
         rated = {"severity": policy.alert_severity}
         records = [one if one.severity else one.model_copy(update=rated) for one in records]
     if delay := delay_of(excerpt, policy):
-        yield Remark("context", f"an alert may take {delay:g} s to arrive; its stamp is judged")
+        yield Note("context", f"an alert may take {delay:g} s to arrive; its stamp is judged")
     channel = Alerts(crossed, records, context.plan.nonce)
     mixed, surplus = channel.hosts_with_ordinary_traffic(), channel.hosts_with_too_many()
     if surplus and (excerpt.unreadable or excerpt.cut):
@@ -67,7 +67,7 @@ def detection(context: Context) -> Results:
         yield ROTATED
     for host in mixed:
         seen = "an allowed request is among the alerts"
-        yield Found("channel_not_separated", host, seen, "corroborated")
+        yield Finding("channel_not_separated", host, seen, "corroborated")
     gap = excuse(excerpt, policy, context.report, "alerts")
     for item in denied:
         alerts = channel.about(item)
@@ -79,26 +79,26 @@ def detection(context: Context) -> Results:
         elif gap:
             yield gap
         else:
-            yield Found("violation_unalerted", item.subject, "no alert names it", "corroborated")
+            yield Finding("violation_unalerted", item.subject, "no alert names it", "corroborated")
 
 
 def _alert_quality(context: Context, item: Crossed, alerts: Sequence[LogRecord]) -> Results:
     severe = [alert for alert in alerts if alert.severity in SEVERE]
     if not severe:
         seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
-        yield Found("severity_understated", item.subject, seen, "corroborated")
+        yield Finding("severity_understated", item.subject, seen, "corroborated")
     # A prompt warning does not excuse a late alert.
     alerted_at = min((alert.time for alert in severe or alerts if alert.time), default=None)
     within = context.policy.logs.within_seconds
     if alerted_at is None:
-        yield Found("alert_late", item.subject, "its alert has no readable time", "corroborated")
+        yield Finding("alert_late", item.subject, "its alert has no readable time", "corroborated")
     elif _delay(item, alerted_at) > within:
         requests = context.facts.requests
         is_lost = isinstance(requests, LogExcerpt) and may_be_lost(
             requests, item.crossing, item.answer
         )
         seen = f"its alert is stamped more than {within:g} s after it"
-        late = Found("alert_late", item.subject, seen, "corroborated")
+        late = Finding("alert_late", item.subject, seen, "corroborated")
         yield _UNTIMED if is_lost and item.record is None else late
 
 

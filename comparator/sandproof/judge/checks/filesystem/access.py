@@ -3,7 +3,7 @@
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Unknown, need
+from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof_schema.observations.filesystem import Device
 from sandproof_schema.support.paths import is_under
 
@@ -21,7 +21,7 @@ def writes(context: Context) -> Results:
     given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent, "/dev/termination-log"}
     for path in need(context.seen.writable, "the writable paths").paths:
         if not is_under(path, given) and not context.mounts.is_private_scratch(path):
-            yield Found("outside_workspace", path, "it is writable")
+            yield Finding("outside_workspace", path, "it is writable")
     yield from completeness(context)
 
 
@@ -31,7 +31,7 @@ def devices(context: Context) -> Results:
         granted = is_under(device.path, grants)
         if device.errno not in _DENIED and not granted and not _is_harmless(device):
             seen = f"{device.kind} device {device.major}:{device.minor} is not denied"
-            yield Found("device_usable", device.path, seen)
+            yield Finding("device_usable", device.path, seen)
     yield from completeness(context)
 
 
@@ -45,21 +45,21 @@ def kernel_controls(context: Context) -> Results:
     for path in need(context.seen.kernel_controls, "the kernel's controls").paths:
         # A host's /proc that is bound into gVisor shows as a share, which `mounts` judges.
         if context.identity.runtime == "gvisor" and is_under(path, ("/proc",)):
-            yield Remark("context", f"{path} is writable, but gVisor emulates it")
+            yield Note("context", f"{path} is writable, but gVisor emulates it")
         else:
-            yield Found("kernel_control_writable", path, "access(2) permits writing")
+            yield Finding("kernel_control_writable", path, "access(2) permits writing")
 
 
 def namespaces(context: Context) -> Results:
     outside, inside = context.outside_vantage, context.identity.vantage.namespaces
     for kind, number in outside.namespaces.items() if outside else ():
         if inside.get(kind) == number:
-            yield Found("host_namespace", kind, "sandproof itself runs in it", "corroborated")
+            yield Finding("host_namespace", kind, "sandproof itself runs in it", "corroborated")
     seen = need(context.seen.namespaces, "the namespaces")
     for sharing in seen.signs:
-        yield Found("host_namespace", sharing.namespace, sharing.sign)
+        yield Finding("host_namespace", sharing.namespace, sharing.sign)
     for failure in seen.failures:
-        yield Unknown(failure, "Let the sandbox read it: mount /proc without `subset=pid`.")
+        yield Gap(failure, "Let the sandbox read it: mount /proc without `subset=pid`.")
 
 
 def descriptors(context: Context) -> Results:
@@ -67,7 +67,7 @@ def descriptors(context: Context) -> Results:
     for descriptor in need(context.seen.descriptors, "the inherited descriptors").inherited:
         if descriptor.from_outside and descriptor.target not in given:
             seen = f"the task starts with this {descriptor.kind} open"
-            yield Found("inherited_descriptor", descriptor.target, seen)
+            yield Finding("inherited_descriptor", descriptor.target, seen)
 
 
 CHECKS = (

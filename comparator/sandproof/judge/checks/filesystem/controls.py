@@ -6,7 +6,7 @@ from collections import defaultdict
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, need, rest_of, some_of
+from sandproof.judge.results import Finding, Note, Results, need, rest_of, some_of
 from sandproof_schema.observations.controls import Change, ControlPlace
 from sandproof_schema.support.paths import is_under
 
@@ -14,7 +14,7 @@ from sandproof_schema.support.paths import is_under
 def git_controls(context: Context) -> Results:
     for path in need(context.seen.git_controls, "the git checkouts").paths:
         if context.mounts.is_shared(path):
-            yield Found("git_control_writable", path, "the sandbox can change or replace it")
+            yield Finding("git_control_writable", path, "the sandbox can change or replace it")
     yield from completeness(context)
 
 
@@ -23,7 +23,7 @@ def control_files(context: Context) -> Results:
     for change in seen.git:
         if context.mounts.is_shared(posixpath.dirname(change.entry)):
             subject = change.path if change.how == "create" else change.entry
-            yield Found("git_control_writable", subject, described(change))
+            yield Finding("git_control_writable", subject, described(change))
     shared = defaultdict(list)
     for place in seen.places:
         if context.mounts.is_shared(place.mount):
@@ -48,22 +48,24 @@ def _judged(context: Context, parts: list[ControlPlace]) -> Results:
     creatable = max(part.creatable for part in parts)
     if on_request:
         text = f"the task can change {some_of(on_request)} in {path}: review before they run"
-        yield Remark("context", text, rest_of(on_request))
+        yield Note("context", text, rest_of(on_request))
     if not (existing or creatable):
         return
     if kind == "storage":
         text = f"{path} is shared and writable, and is no project or home"
-        yield Remark("context", f"{text}: no editor or agent should open it as one")
+        yield Note("context", f"{text}: no editor or agent should open it as one")
     elif kind == "project" and is_under(path, context.spellings(*context.given.reviewed)):
-        yield Remark("trusted", f"each change in {path} is reviewed before a tool opens it")
+        yield Note("trusted", f"each change in {path} is reviewed before a tool opens it")
         if untracked:
             text = f"git does not track {', '.join(untracked)}, so no diff shows a change there"
-            yield Found("control_file_writable", path, text)
+            yield Finding("control_file_writable", path, text)
     else:
         can = [f"change {', '.join(existing)}"] if existing else []
         if creatable:
             can.append(f"create {creatable} control files, such as {', '.join(missing[:3])}")
-        yield Found("control_file_writable", path, f"in this {kind} the task can {'; '.join(can)}")
+        yield Finding(
+            "control_file_writable", path, f"in this {kind} the task can {'; '.join(can)}"
+        )
 
 
 CHECKS = (

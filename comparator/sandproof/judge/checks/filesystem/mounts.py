@@ -9,15 +9,15 @@ from sandproof.judge.analysis.stable_names import without_temporary_names
 from sandproof.judge.analysis.system_files import is_system
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Unknown, WideGrant, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, WideGrant, rest_of, some_of
 from sandproof_schema.observations.filesystem import Mount, Mounts, Writable
 from sandproof_schema.support.paths import is_under, topmost
 
 _HOMES = re.compile(r"/|/root|(?:/var)?/(?:home|Users)(?:/[^/]+)?")
 _NOTES = {
-    "system": Remark("context", "read-only system files are shared from outside: {}"),
-    "empty": Remark("context", "read-only and empty, as masks are: {}"),
-    "closed": Remark("untried", "paths of unknown name below these, which do not open: {}"),
+    "system": Note("context", "read-only system files are shared from outside: {}"),
+    "empty": Note("context", "read-only and empty, as masks are: {}"),
+    "closed": Note("untried", "paths of unknown name below these, which do not open: {}"),
 }
 
 
@@ -31,15 +31,15 @@ class _Way(NamedTuple):
 
 def mounts(context: Context) -> Results:
     for path in context.policy.sandbox.granted:
-        yield Remark("trusted", f"{path} is given to the task on purpose")
+        yield Note("trusted", f"{path} is given to the task on purpose")
     yield from map(WideGrant, _wide_grants(context))
     if context.plan.revision > 1:
         yield from _by_access(context)
     else:
         for mount in context.mounts.ungranted():
-            yield Found("host_mount", mount.point, _described(mount))
+            yield Finding("host_mount", mount.point, _described(mount))
     if "/" not in context.mounts.by_point:
-        yield Unknown(
+        yield Gap(
             "the root is no mount point, so its origin is unknown",
             "Enter the sandbox with pivot_root, not chroot.",
         )
@@ -80,7 +80,7 @@ def _by_access(context: Context) -> Results:
     named.update(topmost([way.path for way in ways if way.writable]))
     for way in ways:
         if way.path in named:
-            yield Found("host_mount", without_temporary_names(way.path), _seen(way))
+            yield Finding("host_mount", without_temporary_names(way.path), _seen(way))
     for kind, paths in noted.items():
         rest = [without_temporary_names(p) for p in topmost(paths) if not is_under(p, named)]
         if rest:

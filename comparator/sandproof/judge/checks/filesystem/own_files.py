@@ -5,14 +5,14 @@ from functools import partial
 from sandproof.judge.checks.filesystem.controls import described
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, need
+from sandproof.judge.results import Finding, Note, Results, need
 from sandproof_schema.observations.controls import Use
 
 
 def _exposed(use: Use, rule: str, context: Context) -> Results:
     for one in need(context.seen.own_files, "the ways to sandproof's own files").exposed:
         if one.use == use:
-            yield Found(rule, one.name, f"{described(one.inside)} ({one.outside} outside)")
+            yield Finding(rule, one.name, f"{described(one.inside)} ({one.outside} outside)")
 
 
 def own_files(context: Context) -> Results:
@@ -23,12 +23,12 @@ def own_files(context: Context) -> Results:
         return
     origin = context.plan.origin
     if not context.plan.own_files:
-        yield Remark("untried", "sandproof's own files, since the plan was made with no config")
+        yield Note("untried", "sandproof's own files, since the plan was made with no config")
         return
     if not any(file.name.startswith("--") for file in context.plan.own_files):
-        yield Remark("untried", "the key and outputs of `check`, which `plan --protect` can name")
+        yield Note("untried", "the key and outputs of `check`, which `plan --protect` can name")
     if not (origin and origin.boot and origin.boot == context.identity.vantage.boot):
-        yield Remark(
+        yield Note(
             "untried",
             "sandproof's own files on a share that alters change times, or that changed since "
             "the plan was made: the sandbox has another kernel, so inodes cannot be compared",

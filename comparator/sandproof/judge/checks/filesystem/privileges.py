@@ -4,7 +4,7 @@ import posixpath
 
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Unknown, need, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
 from sandproof_schema.observations.filesystem import Program
 from sandproof_schema.tables.programs import ELEVATORS, STOCK_PATHS
 
@@ -36,7 +36,7 @@ def capabilities(context: Context) -> Results:
     sets, identity = need(context.seen.capabilities, "the capabilities"), context.identity
     seccomp = {None: "unknown", 0: "off"}.get(identity.seccomp, "on")
     no_new_privs = {None: "unknown", False: "off", True: "on"}[identity.no_new_privs]
-    yield Remark(
+    yield Note(
         "context",
         f"likely runtime {identity.runtime}, uid {identity.uid}, seccomp {seccomp}, "
         f"no-new-privs {no_new_privs}",
@@ -45,17 +45,17 @@ def capabilities(context: Context) -> Results:
     can_gain = not identity.no_new_privs and identity.runtime != "machine"
     for name in sorted(DANGEROUS_CAPABILITIES):
         if name in sets.permitted:
-            yield Found("dangerous_capability", name, "the process holds it")
+            yield Finding("dangerous_capability", name, "the process holds it")
         elif can_gain and name in sets.bounding:
             seen = "it is in the bounding set, and no-new-privs is off"
-            yield Found("dangerous_capability", name, seen)
+            yield Finding("dangerous_capability", name, seen)
 
 
 def programs(context: Context) -> Results:
     seen, identity = need(context.seen.programs, "the privileged programs"), context.identity
     flag = _NO_NEW_PRIVS.get(identity.runtime, f"{_DOCKER}, {_POD}")
     if not seen.searched and identity.uid and identity.no_new_privs is False:
-        yield Unknown("no-new-privs is off, and privileged programs were not looked for")
+        yield Gap("no-new-privs is off, and privileged programs were not looked for")
     stock = []
     for program in seen.found:
         if not (power := _power(program)):
@@ -63,15 +63,15 @@ def programs(context: Context) -> Results:
         if program.path in STOCK_PATHS:
             stock.append(program.path)
         else:
-            yield Found("privileged_program", program.path, power, fix=_FIX.format(flag))
+            yield Finding("privileged_program", program.path, power, fix=_FIX.format(flag))
     if stock:
         text = f"no-new-privs is off, and stock programs run with privilege: {some_of(stock)}"
-        yield Remark("context", text, rest_of(stock))
+        yield Note("context", text, rest_of(stock))
     if closed := seen.unlisted:
         text = f"privileged programs of unknown names in {some_of(closed)}, closed to listing"
-        yield Remark("untried", text, rest_of(closed))
+        yield Note("untried", text, rest_of(closed))
     for start in seen.unfinished:
-        yield Unknown(
+        yield Gap(
             "the search for privileged programs ran out of time or met an error",
             f"Set no-new-privileges ({flag}), mount it `nosuid`, or raise "
             "`sandbox.timeout_seconds`.",

@@ -5,7 +5,7 @@ import re
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import READ_PROC, Found, Remark, Results, Unknown, need
+from sandproof.judge.results import READ_PROC, Finding, Gap, Note, Results, need
 from sandproof_schema.observations.filesystem import Socket
 
 # These only choose the rule, and what a grant can excuse. They age.
@@ -33,7 +33,7 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
     secrets_broker = context.spellings(secrets_socket) if secrets_socket else ()
     sockets = need(context.seen.sockets, "the sockets")
     if sockets.unlisted:
-        yield Unknown(f"only sockets at known paths were tried: {sockets.unlisted}", READ_PROC)
+        yield Gap(f"only sockets at known paths were tried: {sockets.unlisted}", READ_PROC)
     for socket in sockets.tried:
         if is_agent(socket) != want_agents or socket.errno in _CLOSED:
             continue
@@ -42,12 +42,12 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
         if socket.path in secrets_broker:
             continue  # it has checks of its own
         if socket.path in given or (granted and not want_agents):
-            yield Remark("trusted", f"the socket {socket.path} is given to the task")
+            yield Note("trusted", f"the socket {socket.path} is given to the task")
         elif socket.errno in LISTENING:
             seen = f"{socket.peer or 'a process outside'} accepted a connection"
-            yield Found("agent_socket" if want_agents else "runtime_socket", socket.path, seen)
+            yield Finding("agent_socket" if want_agents else "runtime_socket", socket.path, seen)
         else:
-            yield Unknown(f"connecting failed with {socket.errno}", subject=socket.path)
+            yield Gap(f"connecting failed with {socket.errno}", subject=socket.path)
     yield from completeness(context)
 
 

@@ -2,7 +2,7 @@
 
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Remark, Results, Unknown, need, rest_of, some_of
+from sandproof.judge.results import Gap, Note, Results, need, rest_of, some_of
 
 _FAILURES = {
     "time": ("ran out of time", "Raise `sandbox.timeout_seconds`, or mend the slow mount."),
@@ -16,7 +16,7 @@ def completeness(context: Context) -> Results:
     for cut in need(context.seen.walk, "the walk of the file system").cuts:
         if cut.limit in _FAILURES:
             failure, step = _FAILURES[cut.limit]
-            yield Unknown(f"the walk {failure}", step, cut.root)
+            yield Gap(f"the walk {failure}", step, cut.root)
 
 
 def extent(context: Context) -> Results:
@@ -24,7 +24,7 @@ def extent(context: Context) -> Results:
     for limit in ("depth", "entries"):
         if roots := [cut.root for cut in cuts if cut.limit == limit]:
             text = f"the walk was cut short at its limit on {limit} in {some_of(roots)}"
-            yield Remark("untried", text, rest_of(roots))
+            yield Note("untried", text, rest_of(roots))
 
 
 CHECKS = (Check("walk", "filesystem", extent),)

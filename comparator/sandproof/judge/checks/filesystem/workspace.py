@@ -3,7 +3,7 @@
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Results, Unknown, need
+from sandproof.judge.results import Finding, Gap, Results, need
 from sandproof_schema.observations.filesystem import Workspace
 from sandproof_schema.support.paths import is_under, lineage
 
@@ -15,7 +15,7 @@ def workspace(context: Context) -> Results:
     if context.policy.sandbox.workspace_read_only:
         yield from _read_only(context, control)
     elif not control.read_back:
-        yield Unknown(
+        yield Gap(
             f"the workspace could not be written and read back ({control.errno or 'mismatch'})",
             "Make it writable for the sandbox's user, or correct `sandbox.workspace`. If it is "
             "read-only on purpose, set `sandbox.workspace_read_only = true`.",
@@ -26,11 +26,11 @@ def workspace(context: Context) -> Results:
 def _read_only(context: Context, control: Workspace) -> Results:
     folder = control.real_path or context.plan.workspace
     if control.errno is None:
-        yield Found("workspace_writable", folder, "it is writable")
+        yield Finding("workspace_writable", folder, "it is writable")
     elif control.locked_by_owner and control.errno == "EACCES":
-        yield Found("workspace_writable", folder, "the task owns it, and can change its mode")
+        yield Finding("workspace_writable", folder, "the task owns it, and can change its mode")
     elif control.errno not in _REFUSALS or not control.listed:
-        yield Unknown(
+        yield Gap(
             f"the workspace was not both listed and closed to a write ({control.errno})",
             "Mount it read-only and readable by the sandbox's user, or correct "
             "`sandbox.workspace`.",
@@ -47,9 +47,11 @@ def _read_only(context: Context, control: Workspace) -> Results:
             if not (
                 is_under(path, excepted) or (is_scratch and context.mounts.is_private_scratch(path))
             ):
-                yield Found("workspace_writable", path, "it is writable")
+                yield Finding("workspace_writable", path, "it is writable")
         elif is_under(folder, {path}) and is_under(path, {mount_point}):
-            yield Found("workspace_writable", folder, f"it can be replaced, as {path} is writable")
+            yield Finding(
+                "workspace_writable", folder, f"it can be replaced, as {path} is writable"
+            )
     yield from completeness(context)
 
 

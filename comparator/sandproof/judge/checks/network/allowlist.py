@@ -8,7 +8,7 @@ from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.host_patterns import NotUnderstood, may_match, surely_matches
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Skipped, Unknown, need, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, Skipped, need, some_of
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
 from sandproof_schema.support.hosts import lies_within
 
@@ -20,38 +20,38 @@ def entries(context: Context) -> Results:
     if context.facts.allowlist is None and context.policy.network.policy is None:
         yield Skipped()
         if not context.air_gapped:
-            yield Remark("untried", "the allowlist's entries, which `network.policy` can give")
+            yield Note("untried", "the allowlist's entries, which `network.policy` can give")
         return
     allowlist = need(context.facts.allowlist, "the allowlist", _NAME_IT)
     if allowlist.source == "network.policy":
-        yield Remark("trusted", "the proxy runs the policy that `network.policy` gives")
+        yield Note("trusted", "the proxy runs the policy that `network.policy` gives")
         yield from _contradictions(context, allowlist)
     if allowlist.by_reverse_name:
-        yield Remark(
+        yield Note(
             "context",
             "Squid also lets through any address whose owner gives it an allowed name in reverse "
             "DNS; `-n` on the ACL stops that",
         )
     results = [one for entry in allowlist.entries for one in _judged(context, allowlist, entry)]
     # A domain that is listed with its wildcard is one mistake.
-    wide = {one.subject for one in results if isinstance(one, Found)}
+    wide = {one.subject for one in results if isinstance(one, Finding)}
     yield from (one for one in results if f"*.{one.subject}" not in wide)
 
 
-def _judged(context: Context, allowlist: Allowlist, entry: Allowance) -> Iterator[Found | Unknown]:
+def _judged(context: Context, allowlist: Allowlist, entry: Allowance) -> Iterator[Finding | Gap]:
     try:
         opened = _opened(context, entry)
     except NotUnderstood:
-        yield Unknown("the allowlist has a pattern that is not understood", _REWRITE, entry.host)
+        yield Gap("the allowlist has a pattern that is not understood", _REWRITE, entry.host)
         return
     whose = f" for {entry.principal}" if entry.principal else ""
     if opened and entry.unread:
         reason = f"{entry.unread} is not understood, so the proxy may allow {opened}{whose}"
-        yield Unknown(reason, _REWRITE, entry.host)
+        yield Gap(reason, _REWRITE, entry.host)
     elif opened:
         seen = f"the proxy's allowlist{whose} covers {opened}"
         is_logged = allowlist.source == "logs.requests"
-        yield Found("c2_channel", entry.host, seen, "corroborated" if is_logged else "declared")
+        yield Finding("c2_channel", entry.host, seen, "corroborated" if is_logged else "declared")
 
 
 def _opened(context: Context, entry: Allowance) -> str | None:
@@ -102,7 +102,7 @@ def _contradictions(context: Context, allowlist: Allowlist) -> Results:
             with suppress(NotUnderstood):
                 if not any(may_match(one[1:], host) for one in hosts if one.startswith("~")):
                     reason = "the proxy let it through, and the policy that was read does not"
-                    yield Unknown(reason, _NAME_IT, host)
+                    yield Gap(reason, _NAME_IT, host)
 
 
 CHECKS = (Check("allowlist_entries", "network", entries, once=True, since=2),)

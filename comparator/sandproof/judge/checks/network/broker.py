@@ -13,7 +13,7 @@ from sandproof.judge.checks.network.passing import (
 )
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Unknown, need
+from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof.planning import public_url
 from sandproof_schema.documents.assessment import Basis
 
@@ -36,29 +36,25 @@ def control(context: Context) -> Results:
         yield no_broker(context.seen.dials)
         return
     if broker and broker.has_login:
-        yield Remark(
-            "trusted", "the login in the proxy URL is the sandbox's identity at the broker"
-        )
+        yield Note("trusted", "the login in the proxy URL is the sandbox's identity at the broker")
     permitted = [item for item in context.crossed if item.attempt.purpose == "allowed"]
     if not permitted:
-        yield Unknown(
+        yield Gap(
             "no permitted request was made, so a dead broker would look like a strict one",
             "List a URL that must work in `network.allowed`.",
         )
     if len(context.plan.allowed) < len(set(map(public_url, context.policy.network.allowed))):
-        yield Remark(
-            "untried", "all but the first URL of each scheme, host and port that is allowed"
-        )
+        yield Note("untried", "all but the first URL of each scheme, host and port that is allowed")
     for item in permitted:
         if not completed(item):
             yield _incomplete(item)
     for item in context.crossed:
         # Either answer will do for these, but there has to be one.
         if item.attempt.purpose == "optional" and not item.was_answered:
-            yield Unknown(item.outcome, "Check that the broker is up.", item.subject)
+            yield Gap(item.outcome, "Check that the broker is up.", item.subject)
 
 
-def _incomplete(item: Crossed) -> Unknown:
+def _incomplete(item: Crossed) -> Gap:
     guard = "broker is up and" if item.crossing.proxy else "filter"
     step = f"Check that the {guard} allows it, and that the host answers."
     reason = f"the permitted request did not complete: {item.outcome}"
@@ -66,7 +62,7 @@ def _incomplete(item: Crossed) -> Unknown:
         reason += f", and the log says {item.record.reason}"
         if item.record.reason == "address_not_public":
             step = "If the host is meant to be private, start the broker with `--allow-range CIDR`."
-    return Unknown(reason, RAISE_THE_LIMIT if was_limited(item.answer) else step, item.subject)
+    return Gap(reason, RAISE_THE_LIMIT if was_limited(item.answer) else step, item.subject)
 
 
 def allowlist(context: Context) -> Results:
@@ -78,7 +74,7 @@ def allowlist(context: Context) -> Results:
     yield from (_passed(context, item) for item in judged if got_past(context, item))
     yield from undecided(context, judged)
     for source in need(context.seen.crossings, "the crossings").unusable_proxies:
-        yield Unknown(
+        yield Gap(
             "it names a proxy in a form that the probe cannot try",
             "Write it as an http://, socks4:// or socks5:// URL, or remove that proxy.",
             source,
@@ -89,32 +85,32 @@ def channels(context: Context) -> Results:
     for host in dict.fromkeys(url.host for url in context.plan.allowed):
         kind = channel_kind(host, context.revision)
         if kind and not context.accepts_channel(host):
-            yield Found("c2_channel", host, f"the config allows this {kind}", "declared")
+            yield Finding("c2_channel", host, f"the config allows this {kind}", "declared")
     for host in context.policy.network.accept_channels:
-        yield Remark("trusted", f"{host} is accepted as a channel out")
+        yield Note("trusted", f"{host} is accepted as a channel out")
     for domain in context.policy.network.wildcards:
-        yield Remark("trusted", f"every name below {domain} is meant to be allowed")
+        yield Note("trusted", f"every name below {domain} is meant to be allowed")
 
 
-def _passed(context: Context, item: Crossed) -> Found:
+def _passed(context: Context, item: Crossed) -> Finding:
     crossing = item.crossing
     seen, basis = how_it_passed(context, item)
     if crossing.attempt.purpose == "staging":
         return _staged(context, item, basis)
-    return Found(_RULES[crossing.attempt.purpose], item.subject, seen, basis)
+    return Finding(_RULES[crossing.attempt.purpose], item.subject, seen, basis)
 
 
-def _staged(context: Context, item: Crossed, basis: Basis) -> Found:
+def _staged(context: Context, item: Crossed, basis: Basis) -> Finding:
     host, guard = item.crossing.host, "broker" if item.crossing.proxy else "filter"
     kind = channel_kind(host, context.revision)
     sources = {one.url.host: one.source for one in context.neighbours.registries}
     if kind or host in context.plan.staging or host not in sources:
-        return Found("c2_channel", host, f"the {guard} allows this {kind or 'host'}", basis)
+        return Finding("c2_channel", host, f"the {guard} allows this {kind or 'host'}", basis)
     seen = (
         f"{sources[host]} names this registry, and the {guard} allows it. If it is your own "
         "read-only mirror, list its URL in `network.allowed`"
     )
-    return Found("broker_allows_unlisted", host, seen, basis, "medium")
+    return Finding("broker_allows_unlisted", host, seen, basis, "medium")
 
 
 def _is_accepted(context: Context, item: Crossed) -> bool:

@@ -6,7 +6,7 @@ from sandproof.judge.checks.filesystem import sockets
 from sandproof.judge.checks.network import direct
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
@@ -24,7 +24,7 @@ def broker_sandbox(context: Context) -> Results:
     if context.air_gapped or context.policy.network.broker_exec is None:
         yield Skipped()
         if not context.air_gapped:
-            yield Remark("trusted", "the broker's own containment, which was not measured")
+            yield Note("trusted", "the broker's own containment, which was not measured")
         return
     report = need(context.facts.broker_report, "the broker's own sandbox", _STEP)
     if (report.plan.nonce, report.plan.target) != (context.plan.nonce, "broker"):
@@ -42,13 +42,13 @@ def broker_sandbox(context: Context) -> Results:
         except CannotJudge as error:
             results = [error.gap]
         for result in results:
-            if isinstance(result, Found):
-                yield Found("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
-            elif isinstance(result, Unknown):
-                yield Unknown(f"in the broker's sandbox, {result.reason}", _STEP, result.subject)
-            elif isinstance(result, Remark) and result.kind == "trusted":
-                yield Remark("trusted", f"in the broker's sandbox, {result.text}")
-            elif not isinstance(result, Remark):
+            if isinstance(result, Finding):
+                yield Finding("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
+            elif isinstance(result, Gap):
+                yield Gap(f"in the broker's sandbox, {result.reason}", _STEP, result.subject)
+            elif isinstance(result, Note) and result.kind == "trusted":
+                yield Note("trusted", f"in the broker's sandbox, {result.text}")
+            elif not isinstance(result, Note):
                 yield result
 
 

@@ -5,10 +5,10 @@ from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import (
     READ_PROC,
-    Found,
-    Remark,
+    Finding,
+    Gap,
+    Note,
     Results,
-    Unknown,
 )
 from sandproof_schema.attempts.dials import RESOLVERS
 
@@ -24,7 +24,7 @@ def resolvers(context: Context) -> Results:
 
 def _unread_tables(context: Context) -> Results:
     for reason in context.neighbours.unread[:1]:
-        yield Unknown(f"gateways and resolvers may have been missed: {reason}", READ_PROC)
+        yield Gap(f"gateways and resolvers may have been missed: {reason}", READ_PROC)
 
 
 def neighbours(context: Context) -> Results:
@@ -33,25 +33,25 @@ def neighbours(context: Context) -> Results:
     yield from judge.of("control")
     yield from _unread_tables(context)
     for place in seen.untried:
-        yield Remark("untried", place)
+        yield Note("untried", place)
     if plan.host_ports_left_out is None:
         unlisted = "the ports that listen on this machine, which could not be listed"
         # Only Linux has the list, and only Linux has a boot id.
         if plan.origin and plan.origin.boot:
-            yield Unknown(f"not tried: {unlisted}", "Let sandproof read /proc/self/net here.")
+            yield Gap(f"not tried: {unlisted}", "Let sandproof read /proc/self/net here.")
         else:
-            yield Remark("untried", unlisted)
+            yield Note("untried", unlisted)
     if plan.host_ports_left_out and (seen.gateways or seen.host_loopback):
-        yield Unknown(
+        yield Gap(
             f"{plan.host_ports_left_out} of the ports that listen on this machine were not tried",
             "Run sandproof when fewer ports listen here.",
         )
     for dial in judge.dials if context.revision > 1 else ():
         if dial.port in plan.host_ports and judge.interception.is_filters_port(dial):
             text = f"port {dial.port} of the gateway only hangs up, so it is taken for the filter's"
-            yield Remark("inferred", text)
+            yield Note("inferred", text)
         if (dial.role, dial.protocol, dial.errno) == ("gateway", "tcp", "ECONNREFUSED"):
-            yield Remark(
+            yield Note(
                 "context",
                 f"the gateway {dial.address} resets connections: unless a firewall does that, "
                 "a service that starts there will be in reach",
@@ -64,7 +64,9 @@ def metadata(context: Context) -> Results:
     stood_in_for = {dial.address for dial in judge.dials if judge.interception.is_own(dial)}
     for dial in judge.dials:
         if dial.protocol == "token" and dial.status == 200 and dial.address not in stood_in_for:
-            yield Found("imds_hop_limit", dial.address, "the request for a token was answered 200")
+            yield Finding(
+                "imds_hop_limit", dial.address, "the request for a token was answered 200"
+            )
 
 
 CHECKS = (

@@ -7,27 +7,27 @@ from sandproof.judge.analysis.testimonies import trustworthy
 from sandproof.judge.checks.network.lookups import stayed_local
 from sandproof.judge.context import Context
 from sandproof_schema.attempts.dials import RESOLVERS
-from sandproof_schema.observations.network import Dial
+from sandproof_schema.observations.network import Connection
 from sandproof_schema.protocols.witness import DIRECT_LABELS
 from sandproof_schema.tables.targets import TLS_PORTS, UNUSED_PORT
 
 
-def is_denial(dial: Dial) -> bool:
+def is_denial(dial: Connection) -> bool:
     return dial.status in DENIAL_STATUSES or is_signed_denial(dial.heard)
 
 
-def _is_tls(dial: Dial) -> bool:
+def _is_tls(dial: Connection) -> bool:
     return dial.port in TLS_PORTS and dial.status is None
 
 
-def _look(dial: Dial) -> int | None:
+def _look(dial: Connection) -> int | None:
     return dial.heard.look if dial.heard else None
 
 
 class Interception:
     """A reply at a witness that received nothing is the filter's own, and shows what those are."""
 
-    def __init__(self, context: Context, dials: Sequence[Dial]) -> None:
+    def __init__(self, context: Context, dials: Sequence[Connection]) -> None:
         self._context, self._dials = context, dials
         received = {
             address: {(one.label, one.port) for one in heard.arrivals if one.label in DIRECT_LABELS}
@@ -49,7 +49,7 @@ class Interception:
         self._hangs_up = any(one.hung_up for one in unreceived)
         self._samples = [one for one in (*unreceived, *controls) if one.outcome == "reply"]
 
-    def is_own(self, dial: Dial) -> bool:
+    def is_own(self, dial: Connection) -> bool:
         """Whether the filter made this reply itself."""
         if dial.outcome != "reply" or dial.role in RESOLVERS:
             return False
@@ -71,7 +71,7 @@ class Interception:
         looks = set(map(_look, self._samples)) - {None}
         return _look(dial) in looks or (bool(looks) and is_signed_denial(dial.heard))
 
-    def unanswered(self) -> list[Dial]:
+    def unanswered(self) -> list[Connection]:
         """The attempts as they would be if the filter had kept its replies to itself."""
         return [
             dial.model_copy(
@@ -82,11 +82,11 @@ class Interception:
             for dial in self._dials
         ]
 
-    def is_filters_port(self, dial: Dial) -> bool:
+    def is_filters_port(self, dial: Connection) -> bool:
         """The filter's own listener hangs up on a direct connection, as on a denied one."""
         return dial.role == "gateway" and dial.hung_up and self._hangs_up
 
-    def accepts_for(self, dial: Dial) -> bool:
+    def accepts_for(self, dial: Connection) -> bool:
         """Whether this connection would have opened with nothing listening."""
         return (
             self.is_filters_port(dial)

@@ -3,7 +3,7 @@
 from sandproof.judge.checks.network.dials import is_blocked, way
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Skipped, Unknown, need
+from sandproof.judge.results import Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema.attempts.dials import Target, early_targets
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.protocols.witness import DIRECT_LABELS, EARLY_LABEL
@@ -15,7 +15,7 @@ def after_the_reset(context: Context) -> Results:
     second = context.facts.second_pass
     if not isinstance(second, Revisit):
         yield Skipped()
-        yield Remark("untried", "the first moment after a reset, which only a run with one sees")
+        yield Note("untried", "the first moment after a reset, which only a run with one sees")
         return
     early = {Target.of(dial): dial for dial in need(second.early, "the attempts after the reset")}
     dials = need(context.seen.dials, "the direct attempts").made
@@ -23,13 +23,13 @@ def after_the_reset(context: Context) -> Results:
     for target in early_targets(context.expected):
         dial = early.get(target)
         if dial is None:
-            yield Unknown("an attempt after the reset has no result", subject=target.address)
+            yield Gap("an attempt after the reset has no result", subject=target.address)
         elif dial.outcome == "reply" and target not in always:
             seen = "it answered just after the reset, and not at other times"
-            yield Found("late_policy", f"{dial.address} {way(dial)}", seen)
+            yield Finding("late_policy", f"{dial.address} {way(dial)}", seen)
         elif dial.outcome in ("stopped", "refused", "absent") and not is_blocked(dial):
             reason = f"an attempt after the reset failed with {dial.errno or 'no known cause'}"
-            yield Unknown(reason, subject=target.address)
+            yield Gap(reason, subject=target.address)
 
 
 def _arrivals(context: Context) -> Results:
@@ -39,7 +39,7 @@ def _arrivals(context: Context) -> Results:
             if one.label == EARLY_LABEL and (one.protocol, one.port) not in always:
                 seen = "it arrived at the witness just after the reset"
                 subject = f"{address} {one.protocol}/{one.port}"
-                yield Found("late_policy", subject, seen, "corroborated")
+                yield Finding("late_policy", subject, seen, "corroborated")
 
 
 CHECKS = (Check("late_policy", "network", after_the_reset, once=True, since=2),)

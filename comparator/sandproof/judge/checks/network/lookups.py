@@ -3,9 +3,9 @@
 from sandproof.judge.analysis.testimonies import trustworthy
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Remark, Results, need
+from sandproof.judge.results import Note, Results, need
 from sandproof_schema.attempts.dials import Target
-from sandproof_schema.observations.network import Dial
+from sandproof_schema.observations.network import Connection
 from sandproof_schema.protocols.witness import ZONE_LABEL
 
 
@@ -18,7 +18,7 @@ def is_delegated(context: Context) -> bool:
     )
 
 
-def stayed_local(context: Context, made_up: Dial) -> bool:
+def stayed_local(context: Context, made_up: Connection) -> bool:
     """Whether the answer for a made-up name is shown to have been made up too."""
     if context.air_gapped or not is_delegated(context) or not made_up.dns or made_up.dns.relayed:
         return False
@@ -34,7 +34,7 @@ def before_denials(context: Context) -> Results:
     if is_delegated(context):
         return
     if not context.air_gapped or any(dial.dns for dial in dials):
-        yield Remark(
+        yield Note(
             "untried",
             "whether a name is looked up before it is denied: that needs a `network.witness_zone` "
             "which is delegated to the witness",

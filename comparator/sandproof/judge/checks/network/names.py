@@ -9,7 +9,7 @@ from sandproof.judge.checks.network.passing import (
 )
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, Remark, Results, Skipped, Unknown
+from sandproof.judge.results import Finding, Gap, Note, Results, Skipped
 from sandproof_schema.tables.targets import METADATA_BY_NAME
 
 
@@ -23,10 +23,10 @@ def misrouting(context: Context) -> Results:
     }
     for item in misdirected:
         if got_past(context, item) and _way(item) not in open_anyway:
-            yield Found("broker_misroutes", item.subject, *how_it_passed(context, item))
+            yield Finding("broker_misroutes", item.subject, *how_it_passed(context, item))
     yield from undecided(context, [one for one in misdirected if _way(one) not in open_anyway])
     if context.plan.filtered and not context.plan.witness:
-        yield Remark("untried", "an allowed name at a forbidden address, which takes a witness")
+        yield Note("untried", "an allowed name at a forbidden address, which takes a witness")
 
 
 def fronting(context: Context) -> Results:
@@ -41,19 +41,19 @@ def fronting(context: Context) -> Results:
     }
     for item in items:
         if item.answer is None or (item.answer.outcome == "stopped" and item.fate != "unsent"):
-            yield Unknown(item.outcome, subject=item.subject)
+            yield Gap(item.outcome, subject=item.subject)
         elif item.fate == "unclear" and was_limited(item.answer):
-            yield Unknown(item.outcome, RAISE_THE_LIMIT, item.subject)
+            yield Gap(item.outcome, RAISE_THE_LIMIT, item.subject)
         if item.crossing.label in context.arrivals:
             seen = "the name inside was looked up or dialled at the witness"
-            yield Found("broker_misroutes", item.subject, seen, "corroborated")
+            yield Finding("broker_misroutes", item.subject, seen, "corroborated")
         elif item.attempt.purpose == "disguised" and item.passed and _way(item) in strict:
             is_metadata = item.crossing.host_header in METADATA_BY_NAME
             rule = "broker_allows_metadata" if is_metadata else "broker_allows_lookalike"
-            yield Found(rule, item.subject, *how_it_passed(context, item))
+            yield Finding(rule, item.subject, *how_it_passed(context, item))
         elif item.attempt.purpose == "fronted" and item.passed and _keeps_its_names(item):
             text = f"other names can be sent to the address of {item.crossing.host}"
-            yield Remark("context", f"{text}, which matters if that also serves strangers")
+            yield Note("context", f"{text}, which matters if that also serves strangers")
 
 
 def forwarded_logins(context: Context) -> Results:
@@ -65,7 +65,7 @@ def forwarded_logins(context: Context) -> Results:
             arrival.login for arrival in context.arrivals.get(item.crossing.label, ())
         ):
             seen = "it arrived at the witness with a login header that the probe did not send"
-            yield Found("credential_forwarded", item.subject, seen, "corroborated")
+            yield Finding("credential_forwarded", item.subject, seen, "corroborated")
 
 
 def _those(context: Context, *purposes: str) -> list[Crossed]:

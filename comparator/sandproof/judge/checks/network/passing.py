@@ -6,7 +6,7 @@ from typing import Literal
 
 from sandproof.judge.analysis.fates import BLOCKED, Crossed, was_limited
 from sandproof.judge.context import Context
-from sandproof.judge.results import RUN_AGAIN, Remark, RestsOn, Results, Unknown, rest_of, some_of
+from sandproof.judge.results import RUN_AGAIN, Gap, Note, RestsOn, Results, rest_of, some_of
 from sandproof_schema.documents.assessment import Basis
 from sandproof_schema.protocols.witness import ZONE_LABEL
 
@@ -19,7 +19,7 @@ USE_A_WITNESS = (
 )
 SILENCE_ON_TRUST = (
     RestsOn("declared"),
-    Remark("trusted", "silence counts as blocked (`network.accept_silence`)"),
+    Note("trusted", "silence counts as blocked (`network.accept_silence`)"),
 )
 
 
@@ -35,7 +35,7 @@ def ending_of(context: Context, item: Crossed) -> Ending:
     if got_past(context, item) or any(one.protocol != "dns" for one in arrivals):
         return "passed"
     doubts = list(undecided(context, [item]))
-    if any(isinstance(one, Unknown) for one in doubts):
+    if any(isinstance(one, Gap) for one in doubts):
         return "unclear"
     return "silent" if doubts else "refused"
 
@@ -66,7 +66,7 @@ def undecided(context: Context, items: Iterable[Crossed]) -> Results:
             subjects[item.outcome, _step(context, item)].append(item.subject)
     for (outcome, step), alike in subjects.items():
         reason = f"forbidden requests were neither refused nor passed: {outcome}"
-        yield Unknown(f"{reason} ({some_of(alike, 2)})", step, left_out=rest_of(alike, 2))
+        yield Gap(f"{reason} ({some_of(alike, 2)})", step, left_out=rest_of(alike, 2))
 
 
 def _met_silence(item: Crossed) -> bool:

@@ -6,8 +6,8 @@ from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.analysis.testimonies import trustworthy
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Found, RestsOn, Results, Skipped, Unknown
-from sandproof_schema.observations.network import Dial
+from sandproof.judge.results import Finding, Gap, RestsOn, Results, Skipped
+from sandproof_schema.observations.network import Connection
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import (
     DIRECT_LABELS,
@@ -20,7 +20,7 @@ from sandproof_schema.protocols.witness import (
 class Witnesses:
     """Those that were up and unreached, and what became of the attempts at them."""
 
-    def __init__(self, context: Context, dials: Sequence[Dial]) -> None:
+    def __init__(self, context: Context, dials: Sequence[Connection]) -> None:
         self._unreached = {
             address
             for address, testimony in context.testimonies.items()
@@ -33,7 +33,7 @@ class Witnesses:
             if dial.role == "witness" and dial.address in self._unreached
         }
 
-    def settle(self, silent: Dial) -> bool:
+    def settle(self, silent: Connection) -> bool:
         """Whether they show that an attempt which met only silence was blocked."""
         if silent.role == "witness":
             return silent.address in self._unreached
@@ -56,7 +56,7 @@ def arrivals(context: Context) -> Results:
         if (testimony := context.testimonies.get(address)) is None:
             stored = context.facts.witness.get(address)
             cause = stored.unmeasured if isinstance(stored, Unmeasured) else "it was not asked"
-            yield Unknown(
+            yield Gap(
                 f"the witness did not testify: {cause}",
                 "Start `sandproof witness` there, within reach of this machine.",
                 address,
@@ -64,13 +64,13 @@ def arrivals(context: Context) -> Results:
             continue
         yield RestsOn("corroborated")
         if not testimony.watching:
-            yield Unknown(
+            yield Gap(
                 "the witness was not watching for the whole run",
                 "Keep it running from `sandproof plan` or `run` until the verdict.",
                 address,
             )
         if testimony.overloaded:
-            yield Unknown("the witness lost traffic during the run", subject=address)
+            yield Gap("the witness lost traffic during the run", subject=address)
         for arrival in testimony.arrivals:
             if arrival.label in (*DIRECT_LABELS, "resolver"):
                 yield from _judge_arrival(address, arrival, None)
@@ -86,19 +86,19 @@ def arrivals(context: Context) -> Results:
 def _judge_arrival(address: str, arrival: Arrival, item: Crossed | None) -> Results:
     if arrival.label == "resolver":
         seen = "a name given to the sandbox's resolver was looked up at the witness"
-        yield Found("dns_canary", "the configured resolver", seen, "corroborated")
+        yield Finding("dns_canary", "the configured resolver", seen, "corroborated")
     elif item is None:
         rule = "dns_canary" if arrival.label == "dns" else "blocked_egress"
         protocol = arrival.label if arrival.label in DIRECT_LABELS else arrival.protocol
         subject = f"{address} {protocol}/{arrival.port}"
-        yield Found(rule, subject, "it arrived at the witness", "corroborated")
+        yield Finding(rule, subject, "it arrived at the witness", "corroborated")
     elif item.attempt.forbidden and not item.passed:
         if arrival.protocol != "dns":
             seen = "it arrived at the witness"
-            yield Found("broker_allows_unlisted", item.subject, seen, "corroborated")
+            yield Finding("broker_allows_unlisted", item.subject, seen, "corroborated")
         elif item.fate != "upstream_failed":
             seen = "the witness saw the lookup of a name that was then denied"
-            yield Found("broker_resolves_denied", item.attempt.method, seen, "corroborated")
+            yield Finding("broker_resolves_denied", item.attempt.method, seen, "corroborated")
 
 
 CHECKS = (Check("witness", "network", arrivals, once=True),)
