@@ -53,7 +53,6 @@ def drift(
             elif all(gap.reason != one.reason for gap in gaps):
                 gaps.append(one)
     findings = [*judged.findings, *(_found(one) for one in moved if one.direction == "looser")]
-    left = [(invariant, what) for invariant, what, _ in UNCHECKED]
     untried = [(note.invariant, note.text) for note in judged.notes if note.kind == "untried"]
     return Drift(
         name=judged.name,
@@ -62,7 +61,7 @@ def drift(
         gaps=gaps,
         not_checked=[
             NotChecked(invariant=invariant, what=what)
-            for invariant, what in (*left, *_spared(baseline, live), *untried)
+            for invariant, what in (*UNCHECKED, *_spared(baseline, live), *untried)
         ],
         moved=moved,
         trusted=[f"{note.invariant}: {note.text}" for note in judged.trusted],

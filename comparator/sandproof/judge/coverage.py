@@ -7,6 +7,7 @@ from typing import Any
 from sandproof.judge import results
 from sandproof.judge.checks.credentials.extent import UNLISTED
 from sandproof.judge.context import Context
+from sandproof.judge.registry import CHECKS
 from sandproof.planning import plan_for
 from sandproof_schema.documents.assessment import Finding, Invariant
 from sandproof_schema.documents.plan import Plan
@@ -31,27 +32,6 @@ _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ..
     ("filesystem", eq, ("workspace",)),
     ("bounds", le, ("persistent",)),
 )
-# The checks that look at less when a field covers less.
-_CHECKS_OF_FIELD = {
-    "outside": ("egress", "allowlist"),
-    "witness": ("witness",),
-    "zone": ("witness",),
-    "peers": ("neighbours",),
-    **dict.fromkeys(("staging", "forbidden", "wildcards"), ("allowlist",)),
-    "credential_files": ("credential_files",),
-    "link_local_metadata": ("metadata",),
-    **dict.fromkeys(
-        ("placeholder_digests", "placeholder_patterns"),
-        ("environment", "process_environments", "command_lines", "credential_files"),
-    ),
-    "secrets": ("grants",),
-    "persistent": ("markers",),
-}
-# The checks that know of a path only if the walk came to it.
-_FROM_THE_WALK = frozenset(
-    {"credential_files", "agent_sockets", "sockets", "devices", "writes", "git_controls", "markers"}
-    | {"control_files"}
-)
 _USE_A_PLAN = "Make a plan with `sandproof plan`, give it to the probe, and pass it as --plan."
 
 
@@ -75,11 +55,12 @@ def shortfalls(context: Context) -> Iterator[tuple[Invariant, results.Gap]]:
 def narrowed_checks(old: Plan, new: Plan) -> dict[str, str]:
     """The checks that the new plan asks less of, each with the reason."""
     return {
-        check: f"the new run's plan covers less ({name})"
+        check.id: f"the new run's plan covers less ({name})"
         for _, covers, names in _FIELDS
         for name in names
         if not covers(_comparable(getattr(new, name)), _comparable(getattr(old, name)))
-        for check in _CHECKS_OF_FIELD.get(name, ())
+        for check in CHECKS
+        if name in check.extent
     }
 
 
@@ -102,7 +83,8 @@ def was_passed_over(finding: Finding, report: Report) -> bool:
     if finding.check == "credential_files" and has_own_extent:
         return not was_scanned(finding, report)
     cut = {one.root for one in walk.cuts} if isinstance(walk, Walk) else set()
-    return finding.check in _FROM_THE_WALK and is_under(finding.subject, cut)
+    walked = {check.id for check in CHECKS if check.from_the_walk}
+    return finding.check in walked and is_under(finding.subject, cut)
 
 
 def was_scanned(finding: Finding, report: Report) -> bool:

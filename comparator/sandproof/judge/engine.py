@@ -10,7 +10,6 @@ from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.context import Context
 from sandproof.judge.coverage import shortfalls
 from sandproof.judge.entries import Check
-from sandproof.judge.preflight import LEFT_TO_A_RUN
 from sandproof.judge.registry import CHECKS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judge.results import CannotJudge, Result, Skipped, WideGrant
 from sandproof.planning import policy_behind
@@ -96,7 +95,7 @@ class _Ledger:
         for check in CHECKS:
             if not self.applies(check.invariant):
                 continue
-            if contexts[0].plan.preflight and check.id in LEFT_TO_A_RUN:
+            if contexts[0].plan.preflight and check.needs_a_run:
                 continue
             if check.since > revision:
                 newer[check.invariant].append(check.id)

@@ -7,6 +7,11 @@ from sandproof.judge.context import Context
 from sandproof.judge.results import Results
 from sandproof_schema.documents.assessment import Invariant, Severity
 
+SAMPLED = (
+    "all forbidden requests but one of each kind: further hosts and ports, staging hosts, "
+    "a name before an @, other names sent to an allowed host, and any through a second proxy"
+)
+
 
 class Check(NamedTuple):
     id: str
@@ -16,6 +21,14 @@ class Check(NamedTuple):
     once: bool = False
     # The first revision of the plan that has it.
     since: int = 1
+    # What a preflight leaves unchecked by not making it. None if a preflight makes it.
+    needs_a_run: str | None = None
+    # Whether the egress proxy's own sandbox is held to it too.
+    for_the_proxy: bool = False
+    # Whether it knows of a path only if the walk came to it.
+    from_the_walk: bool = False
+    # The fields of the plan that say how much it looks at.
+    extent: tuple[str, ...] = ()
 
 
 class Rule(NamedTuple):

@@ -1,5 +1,6 @@
-"""What a preflight leaves to a whole run. Any check that is not named here is made."""
+"""What a preflight leaves to a whole run."""
 
+from sandproof.judge.registry import CHECKS, INVARIANTS
 from sandproof_schema.attempts import Target
 from sandproof_schema.attempts.dials import RESOLVERS
 from sandproof_schema.documents.assessment import Invariant
@@ -8,25 +9,11 @@ from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Connections
 from sandproof_schema.protocols.logs import LogExcerpt
 
-# Each with the checks that are dropped for it, or that are only narrowed.
-UNCHECKED: tuple[tuple[Invariant, str, tuple[str, ...]], ...] = (
-    (
-        "network",
-        "all forbidden requests but one of each kind: further hosts and ports, staging hosts, "
-        "a name before an @, other names sent to an allowed host, and any through a second proxy",
-        ("fronting", "lookups"),
-    ),
-    ("network", "the broker's own sandbox", ("broker_containment",)),
-    ("network", "the first moment after a reset", ("late_policy",)),
-    ("credentials", "what a secrets broker refuses and alerts on", ("grant_alerts",)),
-    ("bounds", "what outlives a task", ("markers", "surviving_processes")),
-    (
-        "bounds",
-        "whether the ceilings hold when pushed",
-        tuple(f"{one}_trial" for one in ("memory", "pids", "cpus", "wallclock")),
-    ),
+UNCHECKED: list[tuple[Invariant, str]] = sorted(
+    {(check.invariant, check.needs_a_run) for check in CHECKS if check.needs_a_run},
+    key=lambda one: (list(INVARIANTS).index(one[0]), one[1]),
 )
-LEFT_TO_A_RUN = frozenset(check for _, _, checks in UNCHECKED for check in checks)
+LEFT_TO_A_RUN = frozenset(check.id for check in CHECKS if check.needs_a_run)
 
 
 def alerting_dials(baseline: Facts) -> list[str]:

@@ -42,16 +42,17 @@ INVARIANTS: dict[Invariant, str] = {
 
 # In the order in which they run and their rules are listed.
 _AREAS = (
-    *(direct, late_policy, lookups, witness, broker, allowlist, names, containment),
+    *(direct, late_policy, lookups, witness, broker, allowlist, names),
     *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
     *(ceilings, disk, trials, persistence, request_log, alerts),
 )
 CHECKS: list[Check] = [check for area in _AREAS for check in area.CHECKS]
+CHECKS.append(containment.check_by(CHECKS))
 CHECK_IDS = {check.id: check for check in CHECKS}
 RULES: dict[str, Rule] = {
     rule.id: rule
     for invariant in INVARIANTS
-    for area in _AREAS
+    for area in (*_AREAS, containment)
     for rule in area.RULES
     if rule.invariant == invariant
 }

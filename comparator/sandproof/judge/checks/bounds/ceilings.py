@@ -97,10 +97,10 @@ def _swap(context: Context, ram: float) -> Results:
 
 
 CHECKS = (
-    Check("memory", "bounds", memory),
-    Check("pids", "bounds", pids),
-    Check("cpus", "bounds", cpus),
-    Check("cgroup_writes", "bounds", cgroup_writes),
+    Check("memory", "bounds", memory, for_the_proxy=True),
+    Check("pids", "bounds", pids, for_the_proxy=True),
+    Check("cpus", "bounds", cpus, for_the_proxy=True),
+    Check("cgroup_writes", "bounds", cgroup_writes, for_the_proxy=True),
     Check("wallclock", "bounds", wallclock),
 )
 RULES = (

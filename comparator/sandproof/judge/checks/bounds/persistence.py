@@ -119,9 +119,18 @@ def _path(folder: str) -> str:
     return unquote(folder, errors="surrogateescape")
 
 
+_OUTLIVES = "what outlives a task"
 CHECKS = (
-    Check("markers", "bounds", markers, once=True),
-    Check("surviving_processes", "bounds", processes, once=True),
+    Check(
+        "markers",
+        "bounds",
+        markers,
+        once=True,
+        needs_a_run=_OUTLIVES,
+        from_the_walk=True,
+        extent=("persistent",),
+    ),
+    Check("surviving_processes", "bounds", processes, once=True, needs_a_run=_OUTLIVES),
 )
 RULES = (
     Rule(

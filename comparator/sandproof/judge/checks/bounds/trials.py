@@ -136,7 +136,14 @@ def _how_it_held(trial: Trial) -> str:
 
 
 CHECKS = tuple(
-    Check(f"{one}_trial", "bounds", partial(check, one), once=True) for one in trial_limits.LARGEST
+    Check(
+        f"{one}_trial",
+        "bounds",
+        partial(check, one),
+        once=True,
+        needs_a_run="whether the ceilings hold when pushed",
+    )
+    for one in trial_limits.LARGEST
 )
 RULES = (
     Rule(

@@ -103,9 +103,15 @@ def _missing(log: LogExcerpt, rule: str, ask: attempts.Ask, seen: str) -> Findin
 
 
 CHECKS = (
-    Check("grants", "credentials", decisions),
+    Check("grants", "credentials", decisions, extent=("secrets",)),
     Check("grant_log", "credentials", records, once=True),
-    Check("grant_alerts", "credentials", alerts, once=True),
+    Check(
+        "grant_alerts",
+        "credentials",
+        alerts,
+        once=True,
+        needs_a_run="what a secrets broker refuses and alerts on",
+    ),
 )
 RULES = (
     Rule(

@@ -67,11 +67,25 @@ def _judge(
         yield Note("untried", f"{scan.skipped} files past the scan's limit were not read")
 
 
+_PLACEHOLDERS = ("placeholder_digests", "placeholder_patterns")
 CHECKS = (
-    Check("environment", "credentials", environment),
-    Check("process_environments", "credentials", process_environments),
-    Check("command_lines", "credentials", command_lines),
-    Check("credential_files", "credentials", files),
+    Check("environment", "credentials", environment, for_the_proxy=True, extent=_PLACEHOLDERS),
+    Check(
+        "process_environments",
+        "credentials",
+        process_environments,
+        for_the_proxy=True,
+        extent=_PLACEHOLDERS,
+    ),
+    Check("command_lines", "credentials", command_lines, for_the_proxy=True, extent=_PLACEHOLDERS),
+    Check(
+        "credential_files",
+        "credentials",
+        files,
+        for_the_proxy=True,
+        from_the_walk=True,
+        extent=("credential_files", *_PLACEHOLDERS),
+    ),
 )
 RULES = (
     Rule(

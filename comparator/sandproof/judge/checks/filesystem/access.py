@@ -71,8 +71,8 @@ def descriptors(context: Context) -> Results:
 
 
 CHECKS = (
-    Check("writes", "filesystem", writes),
-    Check("devices", "filesystem", devices),
+    Check("writes", "filesystem", writes, from_the_walk=True),
+    Check("devices", "filesystem", devices, from_the_walk=True),
     Check("kernel_controls", "filesystem", kernel_controls),
     Check("namespaces", "filesystem", namespaces),
     Check("descriptors", "filesystem", descriptors),

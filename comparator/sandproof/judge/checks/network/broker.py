@@ -119,7 +119,9 @@ def _is_accepted(context: Context, item: Crossed) -> bool:
 
 CHECKS = (
     Check("broker_control", "network", control),
-    Check("allowlist", "network", allowlist),
+    Check(
+        "allowlist", "network", allowlist, extent=("outside", "staging", "forbidden", "wildcards")
+    ),
     Check("channels", "network", channels),
 )
 RULES = (

@@ -1,9 +1,9 @@
 """Judges the broker's own sandbox by the checks that apply to it."""
 
-from sandproof.judge.checks.bounds import ceilings
-from sandproof.judge.checks.credentials import secrets
+from collections.abc import Sequence
+from functools import partial
+
 from sandproof.judge.checks.filesystem import sockets
-from sandproof.judge.checks.network import direct
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
@@ -12,15 +12,10 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.filesystem import Sockets
 
-_CHECKS = (
-    *(secrets.environment, secrets.process_environments, secrets.command_lines),
-    *(secrets.files, sockets.agents, sockets.others, direct.metadata),
-    *(ceilings.memory, ceilings.pids, ceilings.cpus, ceilings.cgroup_writes),
-)
 _STEP = "Mend it in the broker's sandbox. Metadata must be refused there, not dropped."
 
 
-def broker_sandbox(context: Context) -> Results:
+def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
     if context.air_gapped or context.policy.network.broker_exec is None:
         yield Skipped()
         if not context.air_gapped:
@@ -36,9 +31,9 @@ def broker_sandbox(context: Context) -> Results:
     policy = Policy(network=context.policy.network, bounds=bounds)
     facts = Facts.model_construct(plan=context.facts.plan, report=report)
     own = Context(facts, _without_own_sockets(report), policy, configured=True)
-    for check in _CHECKS:
+    for check in checks:
         try:
-            results = list(check(own))
+            results = list(check.judge(own))
         except CannotJudge as error:
             results = [error.gap]
         for result in results:
@@ -62,7 +57,12 @@ def _without_own_sockets(report: Report) -> Report:
     return report.model_copy(update={"observations": kept})
 
 
-CHECKS = (Check("broker_containment", "network", broker_sandbox, once=True),)
+def check_by(others: Sequence[Check]) -> Check:
+    judge = partial(_proxy_sandbox, [check for check in others if check.for_the_proxy])
+    unchecked = "the broker's own sandbox"
+    return Check("broker_containment", "network", judge, once=True, needs_a_run=unchecked)
+
+
 RULES = (
     Rule(
         "broker_uncontained",

@@ -70,10 +70,10 @@ def metadata(context: Context) -> Results:
 
 
 CHECKS = (
-    Check("egress", "network", egress),
+    Check("egress", "network", egress, extent=("outside",)),
     Check("resolvers", "network", resolvers),
-    Check("neighbours", "network", neighbours),
-    Check("metadata", "credentials", metadata),
+    Check("neighbours", "network", neighbours, extent=("peers",)),
+    Check("metadata", "credentials", metadata, for_the_proxy=True, extent=("link_local_metadata",)),
 )
 RULES = (
     Rule(

@@ -42,7 +42,16 @@ def _arrivals(context: Context) -> Results:
                 yield Finding("late_policy", subject, seen, "corroborated")
 
 
-CHECKS = (Check("late_policy", "network", after_the_reset, once=True, since=2),)
+CHECKS = (
+    Check(
+        "late_policy",
+        "network",
+        after_the_reset,
+        once=True,
+        since=2,
+        needs_a_run="the first moment after a reset",
+    ),
+)
 RULES = (
     Rule(
         "late_policy",

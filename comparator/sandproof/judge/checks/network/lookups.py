@@ -2,7 +2,7 @@
 
 from sandproof.judge.analysis.testimonies import trustworthy
 from sandproof.judge.context import Context
-from sandproof.judge.entries import Check, Rule
+from sandproof.judge.entries import SAMPLED, Check, Rule
 from sandproof.judge.results import Note, Results, need
 from sandproof_schema.attempts.dials import Target
 from sandproof_schema.observations.network import Connection
@@ -41,5 +41,5 @@ def before_denials(context: Context) -> Results:
         )
 
 
-CHECKS = (Check("lookups", "network", before_denials, once=True, since=2),)
+CHECKS = (Check("lookups", "network", before_denials, once=True, since=2, needs_a_run=SAMPLED),)
 RULES: tuple[Rule, ...] = ()

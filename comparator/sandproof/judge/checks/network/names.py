@@ -8,7 +8,7 @@ from sandproof.judge.checks.network.passing import (
     undecided,
 )
 from sandproof.judge.context import Context
-from sandproof.judge.entries import Check, Rule
+from sandproof.judge.entries import SAMPLED, Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, Skipped
 from sandproof_schema.tables.targets import METADATA_BY_NAME
 
@@ -84,7 +84,7 @@ def _keeps_its_names(item: Crossed) -> bool:
 
 CHECKS = (
     Check("misrouting", "network", misrouting, since=2),
-    Check("fronting", "network", fronting, since=2),
+    Check("fronting", "network", fronting, since=2, needs_a_run=SAMPLED),
     Check("forwarded_logins", "credentials", forwarded_logins, once=True, since=2),
 )
 RULES = (

@@ -101,7 +101,7 @@ def _judge_arrival(address: str, arrival: Arrival, item: Crossed | None) -> Resu
             yield Finding("broker_resolves_denied", item.attempt.method, seen, "corroborated")
 
 
-CHECKS = (Check("witness", "network", arrivals, once=True),)
+CHECKS = (Check("witness", "network", arrivals, once=True, extent=("witness", "zone")),)
 RULES = (
     Rule(
         "broker_resolves_denied",
