@@ -13,8 +13,8 @@ from sandproof_schema.documents.assessment import Finding, Invariant
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.credentials import Scan
-from sandproof_schema.observations.filesystem import Walk
 from sandproof_schema.observations.network import Neighbours
+from sandproof_schema.observations.walk import Walk
 from sandproof_schema.support.paths import is_under, lineage
 from sandproof_schema.tables import credential_places
 from sandproof_schema.tables.targets import STAGING_HOSTS

@@ -6,6 +6,7 @@ from sandproof_schema.observations.controls import ControlFiles, OwnFiles
 from sandproof_schema.observations.image import Image
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
+from sandproof_schema.observations.walk import Walk
 from sandproof_schema.support.model import Many, Model, Text
 from sandproof_schema.support.mountinfo import SHARES
 
@@ -48,16 +49,6 @@ class Mounts(Model):
     visible: Many[Mount]
     var_run_leads_to_run: bool = False
     home: Text | None = None
-
-
-class Cut(Model):
-    root: Text
-    limit: Literal["depth", "entries", "checkouts", "time", "error"]
-
-
-class Walk(Model):
-    entries: int
-    cuts: Many[Cut]
 
 
 class Workspace(Model):

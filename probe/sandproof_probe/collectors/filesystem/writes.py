@@ -7,7 +7,8 @@ from contextlib import suppress
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import errno_name, read_text
 from sandproof_probe.system.scratch import scratch_file
-from sandproof_schema.observations.filesystem import Cut, Walk, Workspace, Writable
+from sandproof_schema.observations.filesystem import Workspace, Writable
+from sandproof_schema.observations.walk import Cut, Walk
 
 
 def workspace(context: Context) -> Workspace:
