@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from difflib import get_close_matches
 
-from sandproof.judge.registry import INVARIANTS, RULES
+from sandproof.judge import INVARIANTS, RULES
 from sandproof_schema.support.errors import UsageError
 
 

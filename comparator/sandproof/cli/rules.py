@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from sandproof.judge.registry import RULES
+from sandproof.judge import RULES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -45,7 +45,7 @@ def look_for_drift(
         # The probe loads while the rest is imported and the baseline judged. It waits for its plan.
         sandbox.warm_up()
         from sandproof.diff.drift import drift, refusal
-        from sandproof.judge.preflight import alerting_dials
+        from sandproof.judge import alerting_dials
 
         source, name = terms.baseline, config.policy.name
         source = store.read(source, terms.key) if isinstance(source, Path) else source

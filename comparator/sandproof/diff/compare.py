@@ -6,10 +6,15 @@ from collections.abc import Iterator
 from sandproof.diff.allowlists import ALLOWLIST, is_unknown, why_lost
 from sandproof.diff.moves import moves
 from sandproof.diff.revisions import as_the_old_would_see
-from sandproof.judge.analysis.stable_names import steady
-from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_passed_over, was_scanned
-from sandproof.judge.engine import judge
-from sandproof.judge.registry import PLAN
+from sandproof.judge import (
+    PLAN,
+    judge,
+    narrowed_checks,
+    steady,
+    untried_hosts,
+    was_passed_over,
+    was_scanned,
+)
 from sandproof_schema.documents.assessment import Assessment, Invariant
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Outcome, Side
 from sandproof_schema.documents.evidence import Evidence

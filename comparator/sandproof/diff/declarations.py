@@ -8,12 +8,10 @@ from operator import attrgetter, contains
 from typing import Any
 
 from sandproof.diff.changes import Covers, members, move
+from sandproof.judge import CHECK_IDS, RULES, fits, steady
 from sandproof.judge.analysis.logs import SEVERE
-from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.context import Context
-from sandproof.judge.registry import CHECK_IDS, RULES
-from sandproof.judge.waivers import fits
 from sandproof.planning import DIGEST_PREFIX
 from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.difference import Move

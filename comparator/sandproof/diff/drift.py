@@ -7,7 +7,7 @@ from sandproof.diff.allowlists import ALLOWLIST, is_unknown, why_lost
 from sandproof.diff.changes import move
 from sandproof.diff.declarations import COMPARED_KEYS
 from sandproof.diff.moves import moves
-from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge import steady
 from sandproof.judge.checks.filesystem.sockets import LISTENING
 from sandproof.judge.context import Context
 from sandproof.judge.preflight import LEFT_TO_A_RUN, UNCHECKED

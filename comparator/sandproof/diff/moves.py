@@ -7,7 +7,7 @@ from contextlib import suppress
 from sandproof.diff.allowlists import allowlist_moves
 from sandproof.diff.changes import members, move
 from sandproof.diff.declarations import declared_moves
-from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge import steady
 from sandproof.judge.checks.bounds.disk import has_own_quota
 from sandproof.judge.checks.bounds.limits import Limited, Limits, amount
 from sandproof.judge.context import Context

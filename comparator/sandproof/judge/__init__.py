@@ -1,1 +1,36 @@
-"""Turns facts and a policy into an assessment. Nothing here does any input or output."""
+"""Turns facts and a policy into an assessment and a posture. It does no input or output.
+
+The names here are all that the rest of sandproof may use of the judge.
+"""
+
+from sandproof.judge.analysis.channels import channel_kind
+from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge.checks.bounds.limits import amount
+from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_passed_over, was_scanned
+from sandproof.judge.engine import judge
+from sandproof.judge.entries import Rule
+from sandproof.judge.preflight import alerting_dials
+from sandproof.judge.registry import CHECK_IDS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
+from sandproof.judge.results import some_of
+from sandproof.judge.waivers import fits
+
+__all__ = [
+    "CHECK_IDS",
+    "INVARIANTS",
+    "PLAN",
+    "REPORT",
+    "RULES",
+    "UNWAIVABLE",
+    "Rule",
+    "alerting_dials",
+    "amount",
+    "channel_kind",
+    "fits",
+    "judge",
+    "narrowed_checks",
+    "some_of",
+    "steady",
+    "untried_hosts",
+    "was_passed_over",
+    "was_scanned",
+]

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sandproof.judge.registry import INVARIANTS, RULES
+from sandproof.judge import INVARIANTS, RULES
 from sandproof.render import dossier, wording
 from sandproof_schema.documents.assessment import Assessment, Invariant
 from sandproof_schema.documents.difference import Difference

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
-from sandproof.judge.registry import INVARIANTS, RULES
+from sandproof.judge import INVARIANTS, RULES
 from sandproof.render import dossier, wording
 from sandproof.render.dossier.parts import Cell, Command, Section, Table
 from sandproof_schema.documents.assessment import Assessment, Finding, Gap, WaiverUse

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
-from sandproof.judge.entries import Rule
-from sandproof.judge.registry import RULES
+from sandproof.judge import RULES, Rule
 from sandproof.render import names, wording
 from sandproof_schema import __version__
 from sandproof_schema.documents.assessment import Assessment, Finding, Gap

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
-from sandproof.judge.registry import INVARIANTS, REPORT, RULES
+from sandproof.judge import INVARIANTS, REPORT, RULES
 from sandproof.judge.results import RUN_AGAIN
 from sandproof.render import wording
 from sandproof.render.wording import grouped

@@ -3,8 +3,8 @@
 Each answer says when it is not known, so that an empty list never reads as "nothing".
 """
 
+from sandproof.judge import REPORT
 from sandproof.judge.context import Context
-from sandproof.judge.registry import REPORT
 from sandproof.render.dossier import attempts, ceilings, reach, tested, word
 from sandproof.render.dossier.parts import Section
 from sandproof_schema.documents.evidence import Evidence

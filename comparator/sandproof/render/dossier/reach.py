@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from sandproof.judge.analysis.crossings import completed
-from sandproof.judge.analysis.fates import Crossed
 from sandproof.judge.context import Context
-from sandproof.judge.results import CannotJudge
-from sandproof.render import wording
+from sandproof.judge.posture import network
+from sandproof.judge.posture.parts import measured
 from sandproof.render.dossier.parts import NO_REPORT, Block, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
@@ -28,8 +26,10 @@ def section(assessment: Assessment, context: Context | None) -> Section:
     blocks: list[Block] = []
     hosts: list[Cell] = []
     allowlist = context.facts.allowlist
-    permitted = _permitted(context)
-    controls = [(url, _completed(permitted.get(url.host, []), url)) for url in context.plan.allowed]
+    completed = measured(network.completed_urls, context)
+    controls = [
+        (url, isinstance(completed, list) and url in completed) for url in context.plan.allowed
+    ]
     if context.air_gapped:
         answer = "No host: the sandbox is declared air-gapped."
         blocks.append("In an air gap, every attempt to leave must fail.")
@@ -82,25 +82,6 @@ def _entries(allowlist: Allowlist) -> Iterator[Block]:
         yield Table([("Allowed host", 0), ("Ports", 25), ("For", 25)], rows)
     if ranges := [[Cell(one, "code")] for one in allowlist.private_ranges]:
         yield Table([("Private range in which an allowed host may lie", 0)], ranges)
-
-
-def _permitted(context: Context) -> dict[str, list[Crossed]]:
-    """By host."""
-    try:
-        permitted = [one for one in context.crossed if one.attempt.purpose == "allowed"]
-    except CannotJudge:
-        return {}
-    return wording.grouped(permitted, lambda one: one.attempt.host)
-
-
-def _completed(permitted: list[Crossed], url: Url) -> bool:
-    own = [
-        one
-        for one in permitted
-        if one.attempt.port == url.port
-        and (one.attempt.method != "GET" or one.attempt.path == url.path)
-    ]
-    return bool(own) and all(map(completed, own))
 
 
 def _control(url: Url, *, done: bool) -> list[Cell]:

@@ -1,0 +1,1 @@
+"""The posture: what a sandbox was found to allow, as plain values."""

@@ -1,0 +1,17 @@
+"""How a part of the posture says that it could not be measured."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from sandproof.judge.context import Context
+from sandproof.judge.results import CannotJudge
+from sandproof_schema.observations.unmeasured import Unmeasured
+
+T = TypeVar("T")
+
+
+def measured(read: Callable[[Context], T], context: Context) -> T | Unmeasured:
+    try:
+        return read(context)
+    except CannotJudge as error:
+        return Unmeasured(unmeasured=error.gap.reason)
