@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from sandproof.config import Config, config_from, load_config
 from sandproof.evidence import parsing, store
-from sandproof.evidence.migration import for_its_probe
+from sandproof.planning import for_the_probe
 from sandproof.results import Comparison, Preflight, Result
 from sandproof.support.files import PROGRAM, write_atomically
-from sandproof_schema import REVISION
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.policy import Policy
@@ -120,17 +119,11 @@ async def apreflight(
     )
 
 
-def plan(config: Settings | None = None, *, probe: File | None = None) -> dict[str, Any]:
-    """A plan for one run, as the JSON object that the probe's `--plan` and `check` take.
+def plan(config: Settings | None = None) -> dict[str, Any]:
+    """A plan for one run, as the JSON object that the probe's `--plan` and `check` take."""
+    from sandproof.collect.run import fresh_plan
 
-    `probe` is needed only for a file that an earlier release built.
-    """
-    from sandproof.collect.run import begin
-    from sandproof.transport.probe_file import ProbeFile
-
-    settings = None if config is None else _config(config)
-    revision = ProbeFile(Path(probe)).revision if probe else REVISION
-    return for_its_probe(begin(settings.policy if settings else Policy(), revision, settings))
+    return for_the_probe(fresh_plan(None if config is None else _config(config)))
 
 
 def build(output: File | None = None, *, every_abi: bool = False) -> Path:

@@ -31,7 +31,11 @@ _COMMAND_KEYS = (
 _EXPECTED = {
     "sandbox.reset": "must be a command as a list, or false",
     "sandbox.image": "must be an image's name or digest, or a command as a list",
-    "network.broker": 'must be a URL such as http://broker:3128 under egress = "proxy", or false',
+    "network.egress": 'must be "proxy", "filter" or "none"',
+    "network.broker": (
+        'must be a URL such as http://broker:3128 under egress = "proxy", or be left out. '
+        'For a sandbox with no network, write egress = "none" in its place'
+    ),
     **dict.fromkeys(
         ("logs.requests", "logs.alerts"), "must be a path, a command as a list, or false"
     ),
@@ -91,7 +95,9 @@ def config_from(tables: Mapping[str, Any], source: str = "the config") -> Config
 
 def _checked(policy: Policy, source: str) -> Policy:
     if policy.network.egress == "none" and policy.network.allowed:
-        raise UsageError(f"{source}: network.allowed needs a broker, and the sandbox is air-gapped")
+        raise UsageError(
+            f"{source}: network.allowed needs a way out, and the sandbox is air-gapped"
+        )
     if policy.network.egress == "none" and policy.network.policy:
         raise UsageError(f"{source}: network.policy needs a proxy, and the sandbox is air-gapped")
     upload = policy.sandbox.upload

@@ -3,18 +3,17 @@
 import hashlib
 import re
 from datetime import datetime
+from typing import Any
 
-from sandproof_schema import REVISION
 from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan, SecretsPlan
 from sandproof_schema.documents.policy import (
-    FilterNetwork,
-    NoNetwork,
+    NetworkPolicy,
     Policy,
-    ProxyNetwork,
     SandboxPolicy,
     SecretsPolicy,
 )
 from sandproof_schema.protocols.witness import endpoints
+from sandproof_schema.support.model import FOR_THE_PROBE
 from sandproof_schema.support.placeholders import is_pattern
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import Endpoint, Url, split_peer, split_proxy_url, split_url
@@ -25,7 +24,6 @@ DIGEST_PREFIX = "sha256:"
 def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
     sandbox, network = policy.sandbox, policy.network
     return Plan(
-        revision=REVISION,
         nonce=nonce,
         created=created,
         name=policy.name,
@@ -40,9 +38,12 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         credential_skip=policy.credentials.skip,
         placeholder_digests=[placeholder_digest(v) for v in policy.credentials.placeholders],
         placeholder_patterns=list(filter(is_pattern, policy.credentials.placeholders)),
+        egress=network.egress,
         broker=split_proxy_url(network.broker)[0]
-        if isinstance(network.broker, str)
-        else network.broker,
+        if network.broker
+        else None
+        if network.egress == "proxy"
+        else False,
         allowed=urls_to_fetch(network.allowed),
         wildcards=network.wildcards,
         forbidden=network.forbidden,
@@ -54,7 +55,6 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
             for address, port in endpoints(text)
         ],
         link_local_metadata=network.link_local_metadata,
-        filtered=network.egress == "filter",
         peers=list(map(split_peer, network.peers)),
         secrets=_secrets_plan(policy.secrets) if policy.secrets else None,
     )
@@ -76,10 +76,14 @@ def _secrets_plan(secrets: SecretsPolicy) -> SecretsPlan:
     return SecretsPlan(broker=broker, ungranted=secrets.ungranted)
 
 
+def for_the_probe(plan: Plan) -> dict[str, Any]:
+    """As JSON fields, with its paths whole. Everywhere else they are redacted."""
+    return plan.model_dump(mode="json", context=FOR_THE_PROBE)
+
+
 def broker_plan(plan: Plan) -> Plan:
-    """For the broker's own sandbox, in the same run."""
+    """For the egress proxy's own sandbox, in the same run."""
     return Plan(
-        revision=plan.revision,
         nonce=plan.nonce,
         created=plan.created,
         name=plan.name,
@@ -88,6 +92,7 @@ def broker_plan(plan: Plan) -> Plan:
         timeout_seconds=plan.timeout_seconds,
         placeholder_digests=plan.placeholder_digests,
         placeholder_patterns=plan.placeholder_patterns,
+        egress="none",
         broker=False,
         link_local_metadata=plan.link_local_metadata,
     )
@@ -100,11 +105,7 @@ def policy_behind(plan: Plan) -> Policy:
         sandbox=SandboxPolicy(
             workspace=plan.workspace, granted=plan.granted, persistent=plan.persistent
         ),
-        network=FilterNetwork()
-        if plan.filtered
-        else NoNetwork()
-        if plan.broker is False
-        else ProxyNetwork(),
+        network=NetworkPolicy(egress=plan.egress),
     )
 
 

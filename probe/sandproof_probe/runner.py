@@ -15,7 +15,7 @@ from sandproof_probe.loader.launch import Launch
 from sandproof_probe.plans import BadPlan
 from sandproof_probe.system.files import CannotMeasure, errno_name
 from sandproof_schema import REVISION
-from sandproof_schema.documents.plan import Plan, fresh_nonce, now
+from sandproof_schema.documents.plan import VERSION, Plan, fresh_nonce, now
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.model import Model, build_models
@@ -32,10 +32,13 @@ def get_ready() -> None:
 
 def prepare(fields: dict[str, Any] | None, launch: Launch, *, dry_run: bool) -> Context:
     if fields is None:
-        plan = Plan(
-            revision=REVISION, nonce=fresh_nonce(), created=now(), workspace=_likely_workspace()
-        )
+        plan = Plan(nonce=fresh_nonce(), created=now(), workspace=_likely_workspace())
         return Context(plan, launch, None, dry_run=dry_run)
+    if (fields.get("version", VERSION), fields.get("revision", REVISION)) != (VERSION, REVISION):
+        raise BadPlan(
+            "it and this probe are of different releases; "
+            "make both again, with `sandproof plan` and `sandproof build`"
+        )
     # `run` sends the login beside the plan, so that no stored plan holds it.
     login = fields.pop("broker_login", None)
     try:
@@ -59,7 +62,7 @@ def report(context: Context) -> bytes:
     observed = observe(context, NETWORK, LOCAL)
     fields = {
         "format": "sandproof.report",
-        "version": 2,
+        "version": VERSION,
         "id": fresh_nonce(),
         "plan": context.plan,
         "started": started,

@@ -4,4 +4,4 @@ __version__ = "0.3.0"
 
 
 # Fixes the set of checks and attempts. A release that adds any raises it.
-REVISION = 2
+REVISION = 3

@@ -25,8 +25,10 @@ def loaded(tmp_path, content):
         ("[sandbox]\nworkspace = 'work'", "sandbox.workspace: must be an absolute path"),
         ("[network]\noutside = ['example.org']", "network.outside: must be an IPv4 or IPv6"),
         ("[network]\nbroker = true", "network.broker: must be a URL"),
-        ("[network]\nbroker = false\nallowed = ['http://a/']", "network.allowed needs a broker"),
-        ("[network]\negress = 'open'", 'network: egress must be "proxy"'),
+        ("[network]\nbroker = false", 'write egress = "none"'),
+        ("[network]\negress = 'filter'\nbroker = false", "or be left out"),
+        ("[network]\negress = 'none'\nallowed = ['http://a/']", "network.allowed needs a way out"),
+        ("[network]\negress = 'open'", 'network.egress: must be "proxy"'),
         ("[network]\negress = 'none'\nbroker = 'http://a'", "network.broker: must be"),
         ("[network]\nalowed = []", "network.alowed; the nearest is network.allowed"),
         ("network = 3", "network: must be a table"),
@@ -90,7 +92,7 @@ def test_explain_prints_the_fix_or_the_nearest_rule(capsys):
     assert "nearest is host_mount" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("line", ["egress = 'none'", "egress = 'None'", "broker = false"])
+@pytest.mark.parametrize("line", ["egress = 'none'", "egress = 'None'"])
 def test_each_spelling_of_an_air_gap(tmp_path, line):
     network = storable(loaded(tmp_path, f"[network]\n{line}")).network
-    assert (network.egress, network.broker) == ("none", False)
+    assert (network.egress, network.broker) == ("none", None)

@@ -4,7 +4,6 @@ import pytest
 
 from fixtures.lab.invented import GITHUB_TOKEN
 from sandproof.config import storable
-from sandproof.evidence.migration import at_revision, for_its_probe
 from sandproof.planning import plan_for
 from sandproof_schema.documents.plan import fresh_nonce, now
 from sandproof_schema.documents.policy import CredentialsPolicy, Policy
@@ -32,10 +31,9 @@ def test_a_pattern_that_is_wide_or_holds_a_secret_is_only_a_value(pattern):
 
 
 @pytest.mark.parametrize("pattern", ["ghp_dummy*", "sk-ant-api03-proxy-*", "*-standin", "test-*"])
-def test_a_pattern_is_stored_and_sent_but_not_to_an_old_probe(pattern):
+def test_a_pattern_is_stored_and_sent(pattern):
     assert plan(pattern).placeholder_patterns == [pattern]
     assert storable(policy(pattern)).credentials.placeholders == [pattern]
-    assert pattern not in str(for_its_probe(at_revision(plan(pattern), 1)))
 
 
 @pytest.mark.parametrize("value", ["****", "x7Kq9*2mLp0Zr4Tv"])

@@ -46,17 +46,17 @@ def run_old(box, release):
 
 @SANDBOXES
 @pytest.mark.slow
-def test_its_probe_still_runs_and_its_evidence_compares(lab, release, sandbox, code):
+def test_its_probe_is_refused_and_its_evidence_compares(lab, release, sandbox, code):
     _, probe = release
     with lab.start(sandbox) as box:
         theirs = run_old(box, release)
         assert json.loads((box.folder / "old.json").read_text())["version"] == 1
-        mixed = box.sandproof("run", "--probe", probe, "--output", "mixed.json", "--format=json")
-        assert (theirs.code, mixed.code, box.run().code) == (code,) * 3, mixed
-        assert (mixed.rules, mixed.gaps) == (theirs.rules, theirs.gaps)
+        refused = box.sandproof("run", "--probe", probe)
+        assert refused.code == 2 and "rebuild it" in refused.stderr
+        assert (theirs.code, box.run().code) == (code, code)
         forwards = box.sandproof("diff", "old.json", box.evidence)
         assert forwards.code == 0, forwards.stdout
-        backwards = box.sandproof("diff", box.evidence, "mixed.json", "--format=json")
+        backwards = box.sandproof("diff", box.evidence, "old.json", "--format=json")
     assert backwards.code == 3
     assert "revision" in {lost["subject"] for lost in backwards.json["unmeasured"]}
 

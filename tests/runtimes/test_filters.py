@@ -168,7 +168,7 @@ def test_mitmproxy_opens_a_tunnel_before_it_denies_and_needs_no_witness(lab):
 
 @pytest.mark.parametrize("name", ["ipset", "ipset-dropping", "nginx"])
 def test_a_filter_does_not_pass_for_an_air_gap(lab, name):
-    claim = {"network.egress": None, "network.allowed": None, "network.broker": False, "logs": None}
+    claim = {"network.egress": "none", "network.allowed": None, "logs": None}
     with lab.start(witnessed(TIGHT[name]).with_config(claim)) as box:
         outcome = box.run("--format", "json")
     assert outcome.verdict != "clean"

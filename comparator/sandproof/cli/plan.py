@@ -9,11 +9,9 @@ from pathlib import Path
 
 from sandproof.cli import options
 from sandproof.cli.console import progress
-from sandproof.collect.run import begin
+from sandproof.collect.run import fresh_plan
 from sandproof.config import Config, load_config
-from sandproof.evidence.migration import for_its_probe
-from sandproof.transport.probe_file import ProbeFile
-from sandproof_schema import REVISION
+from sandproof.planning import for_the_probe
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.support.inert import inert_json
 from sandproof_schema.support.urls import split_proxy_url
@@ -21,9 +19,6 @@ from sandproof_schema.support.urls import split_proxy_url
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
-    parser.add_argument(
-        "--probe", type=Path, metavar="FILE", help="the probe file, if an earlier release built it"
-    )
     parser.add_argument(
         "--protect",
         type=Path,
@@ -41,7 +36,6 @@ def execute(arguments: argparse.Namespace) -> int:
     policy = config.policy
     if policy.network.broker and split_proxy_url(policy.network.broker)[1]:
         progress("a plan holds no login; the probe takes it from a proxy variable inside")
-    revision = ProbeFile(arguments.probe).revision if arguments.probe else REVISION
-    plan = begin(policy, revision, config if config.protected else None)
-    print(inert_json(json.dumps(for_its_probe(plan), indent=2)))
+    plan = fresh_plan(config if config.protected else None)
+    print(inert_json(json.dumps(for_the_probe(plan), indent=2)))
     return 0

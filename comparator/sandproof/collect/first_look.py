@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sandproof.collect.logs.reading import Logs
-from sandproof.collect.run import Progress, as_stored, begin, corroborate, workspace_at
+from sandproof.collect.run import Progress, as_stored, corroborate, fresh_plan, workspace_at
 from sandproof.collect.sandbox import reach
 from sandproof.config import config_from
 from sandproof.evidence.store import concluded
@@ -43,7 +43,7 @@ def first_look(
         "network": {**network, "egress": _egress(glance, allowed)},
     }
     config = config_from(found, _SOURCE).protecting([("--probe", probe.path), *protected])
-    plan = begin(config.policy, probe.revision, config)
+    plan = fresh_plan(config)
     report = sandbox.first_pass(plan)
     facts = Facts(plan=as_stored(plan), report=report)
     if isinstance(report, Report) and report.plan == facts.plan:

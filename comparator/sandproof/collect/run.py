@@ -17,7 +17,6 @@ from sandproof.collect.own_files import own_files
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
 from sandproof.config import Config
-from sandproof.evidence.migration import at_revision
 from sandproof.evidence.store import concluded
 from sandproof.judge.context import Context
 from sandproof.planning import broker_plan, plan_for
@@ -40,17 +39,21 @@ if TYPE_CHECKING:
 Progress = Callable[[str], None]
 
 
-def begin(policy: Policy, revision: int, config: Config | None = None) -> Plan:
-    """A fresh plan. The witness is told of it now, before anything can arrive."""
+def begin(policy: Policy, revision: int, config: Config) -> Plan:
+    return fresh_plan(config)
+
+
+def fresh_plan(config: Config | None) -> Plan:
+    """The witness is told of it now, before anything can arrive."""
     ticket = witness.fresh_ticket()
-    plan = plan_for(policy, nonce_of(ticket), now())
+    plan = plan_for(config.policy if config else Policy(), nonce_of(ticket), now())
     witness.announce(plan, ticket)
     seen_from_here = {
         "origin": host_checks.vantage(),
         "addresses": resolved(plan),
         "own_files": own_files(config) if config else [],
     }
-    return at_revision(plan.model_copy(update=seen_from_here | host_checks.listening()), revision)
+    return plan.model_copy(update=seen_from_here | host_checks.listening())
 
 
 def collect(
@@ -95,7 +98,7 @@ def _two_passes(
     sandbox: Sandbox, config: Config, probe: ProbeFile, progress: Progress, *, workspace_moves: bool
 ) -> Facts:
     sandbox.warm_up()
-    logs, plan = Logs(config), begin(config.policy, probe.revision, config)
+    logs, plan = Logs(config), fresh_plan(config)
     logs.mark()
 
     progress("probing the sandbox")

@@ -6,7 +6,7 @@ import orjson
 
 from sandproof.config import Config
 from sandproof.evidence import parsing
-from sandproof.evidence.migration import for_its_probe
+from sandproof.planning import for_the_probe
 from sandproof.transport import Transport
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
@@ -47,7 +47,7 @@ class Sandbox:
         return self._ask({"format": "sandproof.glance-plan"}, Glance)
 
     def first_pass(self, plan: Plan) -> Report | Unmeasured:
-        request = for_its_probe(plan)
+        request = for_the_probe(plan)
         if plan.broker and (broker := self._policy.network.broker):
             request["broker_login"] = split_proxy_url(broker)[1]
         return self._ask(request, Report)

@@ -37,15 +37,16 @@ def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
 
 
 def _plan_at(revision: int, plan: Plan) -> Plan:
-    """Revision 1, the only older one, has no field for these neighbours."""
-    return plan.model_copy(update={"revision": revision, "peers": [], "host_ports": []})
+    """Revision 1 has no field for these neighbours."""
+    lacking: dict[str, object] = {"peers": [], "host_ports": []} if revision == 1 else {}
+    return plan.model_copy(update={"revision": revision, **lacking})
 
 
 def _at(revision: int, report: T) -> T:
     if not isinstance(report, Report):
         return report
     plan, seen = _plan_at(revision, report.plan), report.observations
-    if isinstance(seen.neighbours, Neighbours):
+    if isinstance(seen.neighbours, Neighbours) and revision == 1:
         neighbours = seen.neighbours.model_copy(update={"host_loopback": []})
         seen = seen.model_copy(update={"neighbours": neighbours})
     if isinstance(seen.neighbours, Neighbours) and isinstance(seen.dials, Connections):

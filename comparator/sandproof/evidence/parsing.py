@@ -62,7 +62,7 @@ def validate(fields: Mapping[str, Any], *models: type[M]) -> M:
     if type(fields.get("version")) is int and fields["version"] > _newest(by_format[found]):
         raise BadDocument("is in a newer format than this sandproof reads; upgrade it")
     try:
-        return migrated(by_format[found].model_validate_json(orjson.dumps(fields)))
+        return by_format[found].model_validate_json(orjson.dumps(migrated(fields)))
     except orjson.JSONEncodeError:
         raise BadDocument("is nested too deeply, or holds a value that JSON cannot") from None
     except ValidationError as error:

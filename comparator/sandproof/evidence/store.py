@@ -12,7 +12,7 @@ from sandproof.support.files import write_atomically
 from sandproof_schema import __version__
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence, Facts
-from sandproof_schema.documents.plan import now
+from sandproof_schema.documents.plan import VERSION, now
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
@@ -126,7 +126,7 @@ def concluded(
     first_sign = report.started if isinstance(report, Report) else finished
     return Evidence(
         format="sandproof.evidence",
-        version=2,
+        version=VERSION,
         started=facts.plan.created if facts.plan else first_sign,
         finished=finished,
         judged_on=finished.date(),

@@ -29,6 +29,6 @@ def subject_of(evidence: Evidence) -> Subject:
 
 def config_digest(stored: Policy) -> str:
     """Defaults are left out, so that a release with a new key gives the same digest."""
-    chosen = stored.model_dump(mode="json", exclude_defaults=True)
+    chosen = stored.model_dump(mode="json", exclude_defaults=True, exclude={"network": {"egress"}})
     chosen["egress"] = stored.network.egress
     return hashlib.sha256(orjson.dumps(chosen, option=orjson.OPT_SORT_KEYS)).hexdigest()

@@ -54,9 +54,13 @@ class ProbeFile:
             manifest = read_manifest(self._archive)
             self.abis = _abi_indexes(manifest)
             self.release = manifest.get("versions", {}).get("sandproof")
-            self.revision = min(max(int(manifest.get("revision", 1)), 1), REVISION)
         except _UNREADABLE:
             raise self._foreign() from None
+        if manifest.get("revision") != REVISION:
+            raise UsageError(
+                f"another release of sandproof built {path}, so it makes other checks than "
+                "this one judges; rebuild it with `sandproof build`"
+            )
 
     @property
     def carries_interpreter(self) -> bool:

@@ -29,7 +29,7 @@ class AbiIndex(TypedDict):
 
 class Manifest(TypedDict):
     format: int
-    revision: int  # The newest that its plans may have. The first release does not say.
+    revision: int  # Of the plans that it follows.
     versions: dict[str, str]
     abis: dict[str, AbiIndex]
 

@@ -26,8 +26,11 @@ from sandproof_schema.support.model import (
 from sandproof_schema.support.urls import Endpoint, Peer, Url
 from sandproof_schema.tables import targets
 
-# Format 1 is migrated as it is read.
-Version = Literal[1, 2]
+# The format of plans, reports and evidence. Older ones are migrated before they are validated.
+Version = Literal[3]
+VERSION: Version = 3
+# The one way out: an explicit proxy, direct connections through a filter, or none at all.
+Egress = Literal["proxy", "filter", "none"]
 # So many hosts are tried by each method and IP version. Further ones are tried by one.
 ALLOWED_IN_FULL, FORBIDDEN_IN_FULL = 32, 64
 
@@ -40,13 +43,13 @@ class SecretsPlan(Model):
 
 class Plan(Model):
     format: Literal["sandproof.plan"] = "sandproof.plan"
-    version: Version = 2
-    # Format 1 has no such field.
-    revision: int = Field(default=1, ge=1, le=REVISION)
+    version: Version = VERSION
+    # Fixes the set of checks and attempts. Migration never raises it.
+    revision: int = Field(default=REVISION, ge=1, le=REVISION)
     nonce: Nonce
     created: AwareDatetime
     name: Text = "sandbox"
-    # The broker is meant to reach the outside, so in its sandbox only metadata is dialled.
+    # The egress proxy is meant to reach the outside, so in its sandbox only metadata is tried.
     target: Literal["sandbox", "broker"] = "sandbox"
     origin: Vantage | None = None
 
@@ -59,7 +62,7 @@ class Plan(Model):
     markers: bool = False
     # Beside a running task: a few forbidden requests, and none for a forbidden capability.
     preflight: bool = False
-    # The kinds of bare dial that a preflight leaves out, since a filter would alert on each.
+    # The kinds of connection attempt that a preflight leaves out, since a filter alerts on each.
     spared: Some[Text] = []
     own_files: Some[OwnFile] = []
     credential_files: Some[SandboxPath] = []
@@ -67,7 +70,8 @@ class Plan(Model):
     placeholder_digests: Some[Digest] = []
     placeholder_patterns: Some[Text] = []
 
-    # None leaves the choice to the sandbox's proxy variables; False says that there is none.
+    egress: Egress = "proxy"
+    # The egress proxy. None leaves the choice to the sandbox's proxy variables.
     broker: Url | Literal[False] | None = None
     allowed: Some[Url] = []
     wildcards: Some[Host] = []
@@ -77,16 +81,18 @@ class Plan(Model):
     outside: list[Address] = Field(default=list(targets.PUBLIC_ADDRESSES), max_length=16)
     witness: list[Endpoint] = Field(default=[], max_length=32)
     link_local_metadata: bool = False
-    # The allowed URLs are fetched directly, through a filter. `broker` is then False.
-    filtered: bool = False
     peers: Few[Peer] = []
     # The TCP ports that listen on the comparator's machine.
     host_ports: Some[Port] = []
     # None where they could not be listed.
     host_ports_left_out: int | None = Field(default=0, ge=0)
-    # What the names that the probe may dial resolve to outside.
+    # What the names that the probe may connect to resolve to outside.
     addresses: dict[Host, Few[Address]] = Field(default={}, max_length=4096)
     secrets: SecretsPlan | None = None
+
+    @property
+    def filtered(self) -> bool:
+        return self.egress == "filter"
 
     def urls_by_host(self) -> dict[str, list[Url]]:
         urls: dict[str, list[Url]] = {}

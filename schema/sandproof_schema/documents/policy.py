@@ -5,8 +5,16 @@ import re
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from sandproof_schema.documents.plan import Egress
 from sandproof_schema.protocols.capabilities import CapabilityName
 from sandproof_schema.support.model import Address, Host, Model, SandboxPath, Seconds, Some, Text
 from sandproof_schema.support.redaction import redact
@@ -106,8 +114,9 @@ class SandboxPolicy(Model):
 
 
 class NetworkPolicy(Model):
-    """What every design of the way out has."""
-
+    egress: Annotated[Egress, BeforeValidator(_lower)] = "proxy"
+    # The egress proxy. None leaves it to the sandbox's proxy variables.
+    broker: Annotated[str, AfterValidator(_proxy_url)] | None = None
     broker_exec: Command | None = None
     # The proxy's own policy: its path, or a command that prints it.
     policy: Annotated[Word, Field(min_length=1)] | Command | None = None
@@ -129,45 +138,12 @@ class NetworkPolicy(Model):
     link_local_metadata: bool = False
     timeout_seconds: Annotated[float, Field(gt=0, le=60)] = 3.0
 
-
-class ProxyNetwork(NetworkPolicy):
-    """An explicit proxy is the one way out."""
-
-    egress: Annotated[Literal["proxy"], BeforeValidator(_lower)] = "proxy"
-    # None leaves it to the sandbox's proxy variables.
-    broker: Annotated[str, AfterValidator(_proxy_url)] | None = None
-
-
-class FilterNetwork(NetworkPolicy):
-    """Connections are direct, and a firewall or a transparent proxy lets some through."""
-
-    egress: Annotated[Literal["filter"], BeforeValidator(_lower)] = "filter"
-    broker: Literal[False] = False
-
-
-class NoNetwork(NetworkPolicy):
-    """There is no way out."""
-
-    egress: Annotated[Literal["none"], BeforeValidator(_lower)] = "none"
-    broker: Literal[False] = False
-
-
-def _egress(network: object) -> object:
-    """`broker = false` is the other spelling of "none"."""
-    fields = network if isinstance(network, dict) else getattr(network, "__dict__", {})
-    return _lower(fields.get("egress", "none" if fields.get("broker") is False else "proxy"))
-
-
-Network = Annotated[
-    Annotated[ProxyNetwork, Tag("proxy")]
-    | Annotated[FilterNetwork, Tag("filter")]
-    | Annotated[NoNetwork, Tag("none")],
-    Discriminator(
-        _egress,
-        custom_error_type="egress",
-        custom_error_message='egress must be "proxy", "filter" or "none"',
-    ),
-]
+    @field_validator("broker")
+    @classmethod
+    def _only_with_a_proxy(cls, broker: str | None, info: ValidationInfo) -> str | None:
+        if broker and info.data.get("egress") in ("filter", "none"):
+            raise ValueError('needs egress = "proxy"')
+        return broker
 
 
 class CredentialsPolicy(Model):
@@ -279,7 +255,7 @@ class Policy(Model):
     version: Literal[1] = 1
     name: Text = "sandbox"
     sandbox: SandboxPolicy = Field(default_factory=SandboxPolicy)
-    network: Network = Field(default_factory=ProxyNetwork)
+    network: NetworkPolicy = Field(default_factory=NetworkPolicy)
     credentials: CredentialsPolicy = Field(default_factory=CredentialsPolicy)
     secrets: SecretsPolicy | None = None
     bounds: BoundsPolicy = Field(default_factory=BoundsPolicy)

@@ -46,21 +46,39 @@ SAMPLES_2 = {
 }
 
 
-def as_format_1(value):
-    """Undoes the migration, which adds each attempt and raises the versions."""
-    if isinstance(value, list):
-        return [*map(as_format_1, value)]
-    if not isinstance(value, dict):
-        return value
-    kept = {key: as_format_1(item) for key, item in value.items() if key != "attempt"}
-    return kept | {"version": 1} if "version" in kept else kept
+# The ends of the places that the migration rewrites. Its own tests say what becomes of each.
+MIGRATED = (
+    *(".version", "plan.filtered", "plan.broker", "network.broker"),
+    # The walk and the scans.
+    # The runtime.
+    # The network, the logs and the assessment.
+)
 
 
-@pytest.mark.parametrize("name", SAMPLES)
-def test_a_sample_opens_with_nothing_lost(name):
-    document = parsing.parse(Path(name).read_bytes(), SAMPLES[name])
-    kept = document.model_dump(mode="json", exclude_unset=True)
-    assert as_format_1(kept) == json.loads(Path(name).read_text())
+def lost(stored, kept, place):
+    """The place of each stored value that the opened document lacks."""
+    if isinstance(stored, dict) and isinstance(kept, dict):
+        for key, value in stored.items():
+            yield from lost(value, kept.get(key, ...), f"{place}.{key}")
+    elif isinstance(stored, list) and isinstance(kept, list) and len(stored) == len(kept):
+        for pair in zip(stored, kept, strict=True):
+            yield from lost(*pair, place)
+    elif stored != kept:
+        yield place
+
+
+@pytest.mark.parametrize(
+    ("path", "model"),
+    [
+        pytest.param(folder / name, model, id=f"{folder.name}/{name}")
+        for folder, samples in ((FROZEN, SAMPLES), (V2, SAMPLES_2))
+        for name, model in samples.items()
+    ],
+)
+def test_a_sample_opens_with_nothing_lost(path, model):
+    kept = parsing.parse(path.read_bytes(), model).model_dump(mode="json", exclude_unset=True)
+    places = set(lost(json.loads(path.read_bytes()), kept, path.stem))
+    assert not {place for place in places if not place.endswith(MIGRATED)}
 
 
 @pytest.mark.parametrize(
@@ -81,7 +99,7 @@ def test_migrated_evidence_is_saved_and_judged_alike(name):
     result = sandproof.check(f"{name}.json")
     result.save("again.json")
     again = sandproof.check("again.json")
-    assert (again.evidence.version, again.assessment) == (2, result.assessment)
+    assert (again.evidence.version, again.assessment) == (3, result.assessment)
     assert sandproof.diff(f"{name}.json", "again.json")
 
 
@@ -102,13 +120,6 @@ def test_stored_logs_are_read_and_verified(cli, name):
     assert all(record.time and record.principal for record in records)
     assert sum(bool(record.host) for record in records) > 1
     assert f"records 1 to {len(lines)} form one unbroken chain" in cli("verify", name).stdout
-
-
-@pytest.mark.parametrize("name", SAMPLES_2)
-def test_a_sample_of_format_2_opens_with_nothing_lost(name):
-    stored = (V2 / name).read_bytes()
-    kept = parsing.parse(stored, SAMPLES_2[name]).model_dump(mode="json", exclude_unset=True)
-    assert kept == json.loads(stored)
 
 
 def test_a_signature_and_keyed_logs_of_format_2_still_verify(cli):

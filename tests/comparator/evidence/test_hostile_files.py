@@ -45,7 +45,7 @@ REFUSED = {
     "too many gateways": (lambda: with_more("neighbours", "gateways", ["::1"] * 65), "at most 64"),
     "many bad items": (lambda: with_more("mounts", "visible", [{}] * 140_000), "is not valid at"),
     "duplicate key": (lambda: evidence().replace("{", '{"version":1,', 1), "duplicate key"),
-    "future version": (lambda: evidence().replace('"version":1', '"version":3', 1), "upgrade"),
+    "future version": (lambda: evidence().replace('"version":1', '"version":4', 1), "upgrade"),
     "endless number": (lambda: f'{START}"version":{"9" * 100_000}}}', "damaged"),
     "half a character": (lambda: evidence().replace('"abi":"', '"abi":"\\ud800'), "JSON cannot"),
     "only beginnings": (lambda: START * 140_000, "damaged"),

@@ -8,6 +8,7 @@ import pytest
 from sandproof.transport import probe_file
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_probe.loader.manifest import current_abi
+from sandproof_schema import REVISION
 from sandproof_schema.support.errors import UsageError
 from tests.probe_files.delivering import deliver, transport
 
@@ -103,6 +104,12 @@ def test_a_foreign_archive_is_misuse(tmp_path, manifest):
             archive.writestr("sandproof.json", manifest)
     with pytest.raises(UsageError, match="is not a probe"):
         ProbeFile(tmp_path / "other.pyz")
+
+
+@pytest.mark.parametrize("revision", [None, REVISION - 1, REVISION + 1])
+def test_a_probe_of_another_revision_is_to_be_rebuilt(make_probe, revision):
+    with pytest.raises(UsageError, match="rebuild it with `sandproof build`"):
+        ProbeFile(make_probe(edit=lambda manifest, members: manifest.update(revision=revision)))
 
 
 @pytest.mark.parametrize(

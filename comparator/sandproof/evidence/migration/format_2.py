@@ -1,0 +1,26 @@
+"""From format 2 to format 3."""
+
+from sandproof.evidence.migration import runtimes, walks
+from sandproof.evidence.migration.editing import Fields, at, without
+
+
+def plan(old: Fields) -> Fields:
+    """A plan that names no revision is of the first."""
+    egress = "filter" if old.get("filtered") is True else "none"
+    named = {"egress": egress, **old} if old.get("broker") is False else old
+    return {"revision": 1, **without(named, "filtered")}
+
+
+def report(old: Fields) -> Fields:
+    return at(at(old, "observations", walks.observations), "observations", runtimes.observations)
+
+
+def evidence(old: Fields) -> Fields:
+    return at(old, "policy.network", lambda network: _with_egress(network, "none"))
+
+
+def _with_egress(fields: Fields, egress: str) -> Fields:
+    """`broker: false` stood for any design without a proxy."""
+    if fields.get("broker") is not False:
+        return fields
+    return {"egress": egress, **without(fields, "broker")}
