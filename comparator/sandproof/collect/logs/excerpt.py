@@ -1,4 +1,4 @@
-"""Reads a log through, and keeps one run's lines."""
+"""Reads a log through, and keeps the lines that may be one run's."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,8 +12,8 @@ from sandproof.collect.logs import tinyproxy
 from sandproof.collect.logs.flows import usual_delay_of
 from sandproof.collect.logs.formats import LogReader
 from sandproof.collect.logs.limits import Crowded, Deadline
-from sandproof.collect.logs.picking import Beside, FlowPicker, ProxyPicker, Run
-from sandproof.collect.logs.records import Fields, Sighting, sighting_of
+from sandproof.collect.logs.picking import OtherHosts, Picker, Run
+from sandproof.collect.logs.records import Fields, Line
 from sandproof.collect.logs.sieve import Sieve
 from sandproof.collect.logs.sources import LogSource
 from sandproof.collect.logs.spool import Spool
@@ -32,8 +32,7 @@ _CLOCKS = (b"0:00:00", b"0T000000", b"0" * 10)
 
 class Scanned(NamedTuple):
     excerpt: LogExcerpt
-    # Never stored, since it is not the run's.
-    beside: Beside
+    others: OtherHosts
 
 
 def scan_source(source: LogSource, sieve: Sieve, deadline: Deadline, watch: Watch) -> Scanned:
@@ -73,10 +72,10 @@ def scan(
     that were left out for their time.
     """
     nonce = run.nonce.encode()
-    marked = _marked(watch(_telling(blocks, nonce, 1)), run, field_map)
+    marked = _marked(watch(_lines_to_mark(blocks, nonce, 1)), run, field_map)
     if (step := -1 if _is_newest_first(marked, run) else 1) < 0:
-        marked = _marked(_telling(reversed(blocks), nonce, step), run, field_map)
-    picker = (FlowPicker if run.flows else ProxyPicker)(run, marked, all_new)
+        marked = _marked(_lines_to_mark(reversed(blocks), nonce, step), run, field_map)
+    picker = Picker(run, marked, all_new)
     in_order = iter(blocks) if step > 0 else chain(reversed(blocks), [b""])
     if picker.opening and not run.flows:
         # A line with no time counts only after the opening line.
@@ -106,14 +105,15 @@ def scan(
             ends[1:] = [fields]
             usual_delay = usual_delay_of(fields) or usual_delay
             # In many JSON logs, `host` is the machine that wrote the line.
-            if not picker.offer(fields) and not fields.get("tag"):
+            if not picker.offer(Line(fields, run.planned)) and not fields.get("tag"):
                 unreadable += nonce in line.lower()
     for fields in reader.unfinished():
-        picker.offer(fields)
+        picker.offer(Line(fields, run.planned))
     if wide and not picker.records:
         raise SandproofError("it is in UTF-16 or UTF-32, and must be saved as UTF-8")
     excerpt = LogExcerpt(
         records=picker.records,
+        contested=picker.contested,
         untied=sorted(picker.untied),
         cut=not (all_new or picker.records) and _are_later([*ends, *old_fields], run.began),
         unplaced=picker.unplaced,
@@ -122,7 +122,7 @@ def scan(
         recognised=recognised,
         unreadable=unreadable + wide + half_written,
     )
-    return Scanned(excerpt, picker.beside)
+    return Scanned(excerpt, picker.others)
 
 
 def _is_timeless(nonce: bytes, block: bytes) -> bool:
@@ -130,7 +130,7 @@ def _is_timeless(nonce: bytes, block: bytes) -> bool:
     return not (any(clock in shapes for clock in _CLOCKS) or nonce in block.lower())
 
 
-def _telling(blocks: Iterable[bytes], nonce: bytes, step: int) -> Iterator[bytes]:
+def _lines_to_mark(blocks: Iterable[bytes], nonce: bytes, step: int) -> Iterator[bytes]:
     """The lines that can add to a record with the nonce."""
 
     def tells(text: bytes) -> bool:
@@ -140,18 +140,18 @@ def _telling(blocks: Iterable[bytes], nonce: bytes, step: int) -> Iterator[bytes
         yield from filter(tells, block.split(b"\n")[::step])
 
 
-def _marked(lines: Iterable[bytes], run: Run, field_map: FieldMap | None) -> list[Sighting]:
+def _marked(lines: Iterable[bytes], run: Run, field_map: FieldMap | None) -> list[Line]:
     """The lines that are surely the run's. They are read first, to tell the others by."""
-    marked: list[Sighting] = []
+    marked: list[Line] = []
     for fields in LogReader(field_map).read_all(lines):
-        if run.is_named_in(line := sighting_of(fields, run.planned)):
+        if run.is_named_in(line := Line(fields, run.planned)):
             marked.append(line)
             if len(marked) > run.most_lines:
                 raise Crowded
     return marked
 
 
-def _is_newest_first(marked: Sequence[Sighting], run: Run) -> bool:
+def _is_newest_first(marked: Sequence[Line], run: Run) -> bool:
     """Whether the run's opening request is the last of its lines, and not the first too."""
     return bool(marked) and marked[0].host != marked[-1].host == run.opening_host
 

@@ -4,7 +4,7 @@ import re
 from ipaddress import ip_address
 from typing import Any
 
-from sandproof.collect.logs.records import Fields, at, destination, text_of
+from sandproof.collect.logs.records import Fields, at, decision_of, destination, text_of
 from sandproof.collect.logs.times import STAMP
 
 # AWS publishes to S3 every five minutes. This leaves room for two rounds more.
@@ -106,10 +106,10 @@ def nginx_stream(match: re.Match[str]) -> Fields:
         is_remote = not (ip_address(upstream).is_loopback or ip_address(upstream).is_unspecified)
     except ValueError:
         is_remote = False
-    fields = {**match.groupdict(), "method": "TLS"}
-    if not is_remote:
-        # A local upstream that answered may be a block page, or a second proxy.
-        return {**fields, "decision": None if match["status"] == "200" and upstream else "deny"}
-    if match["host"] in ("", "-"):
+    # A local upstream that answered may be a block page, or a second proxy.
+    was_answered = bool(upstream) and match["status"] == "200"
+    decision = decision_of(denied=not (is_remote or was_answered), passed_on=is_remote)
+    fields = {**match.groupdict(), "method": "TLS", "decision": decision}
+    if is_remote and match["host"] in ("", "-"):
         fields |= {"address": upstream, "port": port}
-    return {**fields, "decision": "allow"}
+    return fields

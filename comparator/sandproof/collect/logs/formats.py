@@ -1,4 +1,7 @@
-"""The log formats that are known. Each turns a line into the native fields. This part ages."""
+"""The log formats that are known. Each turns a line into the native fields. This part ages.
+
+A line reads as allowed only if it says so, or shows that the request was passed on.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,7 +10,7 @@ from fnmatch import fnmatchcase
 import orjson
 
 from sandproof.collect.logs import flows
-from sandproof.collect.logs.records import Fields, at, destination, text_of
+from sandproof.collect.logs.records import Fields, at, decision_of, destination, text_of
 from sandproof.collect.logs.tinyproxy import TinyproxyLog
 from sandproof_schema.documents.policy import FieldMap
 
@@ -26,11 +29,13 @@ _ENVOY = re.compile(
     r'(?:(?P<details>\S+) (?P<termination>\S+) "[^"]*" )?'
     r'(?:[\d-]+ ){4}"(?P<forwarded_for>[^"]*)" "[^"]*" "[^"]*" '
     r'"(?P<host>[^"]*)" "(?P<upstream>[^"]*)"'
-    r"(?: (?P<cluster>\S+) \S+ (?P<dialled>\S+) (?P<peer>\S+) (?P<server_name>\S+))?"
+    r"(?: (?P<cluster>\S+) \S+ (?P<local>\S+) (?P<peer>\S+) (?P<server_name>\S+))?"
 )
 # An external authorization service denied it, no route matched, or the request was malformed.
 _ENVOY_DENIALS = frozenset({"UAEX", "NR", "DPE"})
 _ENVOY_OWN_STATUSES = frozenset({"403", "404", "407", "451"})
+# A request was routed though it has no upstream: its name did not resolve, or the cache answered.
+_ENVOY_ROUTED = frozenset({"DF", "RFCF"})
 _ENVOY_DENYING_DETAILS = re.compile(
     "direct_response|ext_authz_denied|rbac_access_denied|route_not_found|BlackHoleCluster"
 )
@@ -132,34 +137,37 @@ def _smokescreen(document: Fields) -> Fields | None:
 
 def _squid(match: re.Match[str]) -> Fields:
     result, status = match["result"], int(match["status"])
-    dialled_nobody = match["route"].endswith("NONE")
+    has_server = not match["route"].endswith("NONE")
+    is_own_answer = "NONE" in result or not (has_server or "HIT" in result)
     # With DENIED_REPLY the request did leave: only the answer was withheld.
     denied = re.search("DENIED(?!_REPLY)|REDIRECT", result) or (
-        "NONE" in result and (400 <= status < 500 or status == 501)
+        is_own_answer and "DENIED_REPLY" not in result and (400 <= status < 500 or status == 501)
     )
+    # Squid's own 503 says that it tried to forward: the name did not resolve, or nobody answered.
+    passed_on = has_server or "HIT" in result or status == 503
     return {
         **match.groupdict(),
-        "decision": "deny" if denied else "allow",
-        "intercepted": match["method"] == "CONNECT" and status == 200 and dialled_nobody,
+        "decision": decision_of(denied=bool(denied), passed_on=passed_on),
+        "intercepted": match["method"] == "CONNECT" and status == 200 and not has_server,
     }
 
 
 def _envoy(match: re.Match[str]) -> Fields:
-    fields = {name: value for name, value in match.groupdict().items() if value != "-"}
+    fields = {name: value for name, value in match.groupdict().items() if value not in ("-", "")}
+    flags = set(match["flags"].split(","))
     details = " ".join(fields.get(name) or "" for name in ("details", "termination", "cluster"))
-    reasons = [
-        *_ENVOY_DENYING_DETAILS.findall(details),
-        *sorted(_ENVOY_DENIALS.intersection(match["flags"].split(","))),
-    ]
-    own_refusal = match["status"] in _ENVOY_OWN_STATUSES and "upstream" not in fields
-    # A sidecar's local address is the one that was dialled. A gateway's is its own.
-    address, port = destination({"host": fields.get("dialled")})
-    is_connection = "method" not in fields and address
+    reasons = [*_ENVOY_DENYING_DETAILS.findall(details), *sorted(flags & _ENVOY_DENIALS)]
+    is_request = "method" in fields
+    passed_on = "upstream" in fields or (is_request and bool(flags & _ENVOY_ROUTED))
+    own_refusal = match["status"] in _ENVOY_OWN_STATUSES and not passed_on
+    # A sidecar's local address is the one that the client connected to. A gateway's is its own.
+    address, port = destination({"host": fields.get("local")})
+    connection = {"method": "TCP", "address": address, "port": port}
     return {
         **fields,
-        **({"method": "TCP", "address": address, "port": port} if is_connection else {}),
+        **(connection if address and not is_request else {}),
         "host": fields.get("host") or fields.get("server_name"),
-        "decision": "deny" if own_refusal or reasons else "allow",
+        "decision": decision_of(denied=own_refusal or bool(reasons), passed_on=passed_on),
         "reason": next(iter(reasons), None),
         # Only the last entry can be Envoy's own: the rest came from the client.
         "client": fields.get("peer") or match["forwarded_for"].rpartition(",")[2],

@@ -1,31 +1,26 @@
 """Reads the logs for a run, waiting a little for lines that are still on their way."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 from itertools import chain
 
 from sandproof.collect.logs.disclosures import Disclosures
-from sandproof.collect.logs.excerpt import Scanned, Watch, scan_source
+from sandproof.collect.logs.excerpt import Scanned, scan_source
 from sandproof.collect.logs.limits import Deadline
 from sandproof.collect.logs.picking import Flows, Run
-from sandproof.collect.logs.sharing import BareAlerts
+from sandproof.collect.logs.sharing import has_other_writers, has_stragglers
 from sandproof.collect.logs.sieve import Sieve
 from sandproof.collect.logs.sources import source_of
 from sandproof.config import Config
-from sandproof.judge.analysis.alerts import Alerts
-from sandproof.judge.analysis.crossings import crossed, tried
-from sandproof.judge.analysis.fates import Crossed, Tried
-from sandproof.judge.analysis.records import owing_alerts, owing_records
+from sandproof.judge.owed_lines import owes_lines
 from sandproof_schema import attempts
-from sandproof_schema.documents.policy import FieldMap
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answer, Answers, Neighbours
+from sandproof_schema.observations.network import Answers, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.support.errors import SandproofError
-from sandproof_schema.support.tags import tag
 
 Read = LogExcerpt | Unmeasured | None
 _Scan = Callable[[], Scanned | Unmeasured | None]
@@ -43,8 +38,8 @@ class Logs:
             named |= {"grant_requests": secrets.requests, "grant_alerts": secrets.alerts}
         self._timeout = timeout = config.policy.sandbox.timeout_seconds
         self._sources = {
-            fact: source_of(source, config.folder, timeout)
-            for fact, source in named.items()
+            log: source_of(source, config.folder, timeout)
+            for log, source in named.items()
             if source
         }
         # Filled by `read`.
@@ -55,94 +50,64 @@ class Logs:
             source.mark()
 
     def read(self, report: Report, waited: float) -> dict[str, Read]:
-        """Each log under its name in the facts. `waited` is the time gone since the crossings."""
-        plan = report.plan
+        """Each log under its name in the facts. `waited` is the time gone since the requests."""
+        plan, read = report.plan, dict[str, Read]()
         span = timedelta(seconds=plan.timeout_seconds + self._within + 1)
         run = Run(plan.nonce, (), plan.created, span, started=max(report.started, plan.created))
         until = time.monotonic() + self._within - max(waited, 0)
-        return {**self._crossings(report, run, until), **self._grants(report, run, until)}
 
-    def _grants(self, report: Report, run: Run, until: float) -> dict[str, Read]:
-        made = report.observations.grants
-        answers = [one for one in made.answers if one.status] if isinstance(made, Answers) else []
-
-        def read(fact: str, owed: list[Answer]) -> Read:
-            tags = {tag(run.nonce, answer.label) for answer in owed}
-            scan = self._scanner(fact, run)
+        def read_until_whole(log: str, scan: _Scan) -> None:
             for _ in _tries(until):
-                log = _stored(scan())
-                if not isinstance(log, LogExcerpt) or tags <= {one.tag for one in log.records}:
+                read[log] = _stored(scan())
+                if not owes_lines(log, report, read):
                     break
-            return log
 
-        refused = [answer for answer in answers if answer.status in range(400, 500)]
-        return {
-            "grant_requests": read("grant_requests", answers),
-            "grant_alerts": read("grant_alerts", refused),
-        }
+        if egress := self._with_requests(run, report):
+            read_until_whole("requests", requests := self._scanner("requests", egress))
+            alerts = self._scanner("alerts", egress)
+            last_try = max(until, time.monotonic()) + _STRAGGLERS_SECONDS
+            for _ in chain(_tries(until), _tries(last_try)):
+                is_late = time.monotonic() >= until
+                read["alerts"] = found = _read_alerts(alerts, requests, read, run.nonce)
+                if not isinstance(found, LogExcerpt):
+                    break
+                is_whole = not owes_lines("alerts", report, read)
+                if (is_whole and not has_stragglers(found, run.nonce)) or (
+                    is_late and not is_whole
+                ):
+                    break
+        for log in ("grant_requests", "grant_alerts"):
+            read_until_whole(log, self._scanner(log, run))
+        return read
 
-    def _crossings(self, report: Report, run: Run, until: float) -> dict[str, Read]:
-        neighbours, made = report.observations.neighbours, report.observations.crossings
+    def _with_requests(self, run: Run, report: Report) -> Run | None:
+        """The run as the egress proxy or the filter saw it. None if nothing was sent there."""
+        plan, neighbours = report.plan, report.observations.neighbours
+        made = report.observations.crossings
         if not (isinstance(neighbours, Neighbours) and isinstance(made, Answers)):
-            return {}
-        plan = report.plan
+            return None
         # Only what the plan asks for: a report must not choose whose lines are stored.
-        asked = {one.attempt for one in attempts.crossings(plan, neighbours) if one.at_broker}
-        pairs = [pair for pair in tried(plan, neighbours, made.answers) if pair[0].attempt in asked]
-        if not pairs:
-            return {}
+        requests = [one for one in attempts.crossings(plan, neighbours) if one.at_broker]
+        asked = {one.attempt for one in requests}
+        answers = [answer for answer in made.answers if answer.attempt in asked]
         # Thousands of requests set out over some time, and each has the whole timeout.
-        starts = [answer.time for _, answer in pairs if answer] or [run.began]
+        starts = [answer.time for answer in answers] or [run.began]
         sending = min(max(starts) - min(starts), timedelta(seconds=plan.deadline_seconds))
-        run = run._replace(crossings=[crossing for crossing, _ in pairs], span=run.span + sending)
-        if plan.filtered:
-            run = run._replace(flows=self._flows(report, run, neighbours, pairs))
+        flows = Flows(
+            addresses={answer.address for answer in answers if answer.address},
+            senders={*neighbours.sources, *self._policy.senders},
+            lasted=report.finished - run.began + timedelta(seconds=self._within + 1),
+        )
+        run = run._replace(requests=requests, span=run.span + sending)
+        return run._replace(flows=flows if plan.filtered else None) if requests else None
 
-        def paired(requests: Scanned | Unmeasured | None) -> list[Crossed]:
-            records = requests.excerpt.records if isinstance(requests, Scanned) else []
-            return crossed(pairs, records, plan.nonce)
-
-        watch = partial(self.disclosures.watch, plan.nonce)
-        scan_requests = self._scanner("requests", run, self._policy.request_fields, watch)
-        for _ in _tries(until):
-            items = paired(requests := scan_requests())
-            if not isinstance(requests, Scanned) or all(one.record for one in owing_records(items)):
-                break
-        stored = _stored(requests)
-        if isinstance(stored, LogExcerpt) and not plan.filtered:
-            # A line that no crossing claims may be someone else's.
-            claimed = {id(item.record) for item in items}
-            own = [record for record in stored.records if id(record) in claimed]
-            stored = stored.model_copy(update={"records": own})
-        again = scan_requests if isinstance(requests, Scanned) else lambda: None
-        return {"requests": stored, "alerts": self._alerts(run, items, again, until)}
-
-    def _alerts(self, run: Run, items: Sequence[Crossed], requests: _Scan, until: float) -> Read:
-        scan = self._scanner("alerts", run, self._policy.alert_fields)
-        owed, last_try = owing_alerts(items), max(until, time.monotonic()) + _STRAGGLERS_SECONDS
-        for _ in chain(_tries(until), _tries(last_try)):
-            is_late = time.monotonic() >= until
-            alerts = scan()
-            if not isinstance(alerts, Scanned):
-                return alerts
-            excerpt, bare = alerts.excerpt, BareAlerts(alerts, run)
-            if bare:
-                if isinstance(beside := requests(), Unmeasured):
-                    whose = "the log of requests, which shows whose they are, was not read again"
-                    return Unmeasured(unmeasured=f"{whose}: {beside.unmeasured}")
-                excerpt = bare.tied(items, beside)
-            is_complete = all(map(Alerts(items, excerpt.records, run.nonce).about, owed))
-            if (is_complete and not bare.straggle) or (is_late and not is_complete):
-                break
-        return excerpt
-
-    def _scanner(
-        self, fact: str, run: Run, field_map: FieldMap | None = None, watch: Watch = iter
-    ) -> _Scan:
+    def _scanner(self, log: str, run: Run) -> _Scan:
         """Each call reads the log anew, under a deadline of its own."""
-        if (source := self._sources.get(fact)) is None:
+        if (source := self._sources.get(log)) is None:
             return lambda: None
-        sieve = Sieve(run, field_map)
+        field_maps = {"requests": self._policy.request_fields, "alerts": self._policy.alert_fields}
+        sieve = Sieve(run, field_maps.get(log))
+        watch = partial(self.disclosures.watch, run.nonce) if log == "requests" else iter
 
         def scan() -> Scanned | Unmeasured:
             try:
@@ -152,14 +117,21 @@ class Logs:
 
         return scan
 
-    def _flows(
-        self, report: Report, run: Run, neighbours: Neighbours, pairs: Sequence[Tried]
-    ) -> Flows:
-        return Flows(
-            addresses={answer.address for _, answer in pairs if answer and answer.address},
-            senders={*neighbours.sources, *self._policy.senders},
-            lasted=report.finished - run.began + timedelta(seconds=self._within + 1),
-        )
+
+def _read_alerts(scan: _Scan, scan_requests: _Scan, read: dict[str, Read], nonce: str) -> Read:
+    """If some name no sender, the request log is read again, since it shows whose they are."""
+    if not isinstance(alerts := scan(), Scanned):
+        return alerts
+    if not (hosts := {one.host for one in alerts.excerpt.records if one.is_anonymous(nonce)}):
+        return alerts.excerpt
+    requests = scan_requests() if isinstance(read["requests"], LogExcerpt) else None
+    if isinstance(requests, Unmeasured):
+        whose = "the log of requests, which shows whose they are, was not read again"
+        return Unmeasured(unmeasured=f"{whose}: {requests.unmeasured}")
+    if requests and not requests.excerpt.cut:
+        read["requests"] = requests.excerpt
+    shared = has_other_writers(hosts, alerts.others, requests.others if requests else None)
+    return alerts.excerpt.model_copy(update={"other_writers": shared})
 
 
 def _stored(read: Scanned | Unmeasured | None) -> Read:

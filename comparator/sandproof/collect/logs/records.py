@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from ipaddress import ip_address
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from sandproof.collect.logs.times import read_time
 from sandproof_schema.protocols import capabilities
-from sandproof_schema.protocols.logs import LogRecord
+from sandproof_schema.protocols.logs import Decision, LogRecord
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.tags import TAG
 from sandproof_schema.support.urls import is_address, same_host
@@ -19,22 +19,74 @@ _DESTINATION = re.compile(
     r"(?:\w+://)?(?:[^/]*@)?(?P<host>\[[^\]]*\]|[^/:?]*)(?::(?P<port>\d{1,5}))?(?:[/?].*)?"
 )
 _MAX_REASON = 120
-_DECISIONS: dict[str, Literal["allow", "deny"]] = {
+_DECISIONS: dict[str, Decision] = {
     **dict.fromkeys(("allow", "allowed"), "allow"),
     **dict.fromkeys(("deny", "denied", "block", "blocked"), "deny"),
 }
+# What a format's reader gives as `decision` for an undecided line. No log can spell it.
+UNDECIDED = object()
 
 
-class Sighting(NamedTuple):
+class Line:
     """Enough of a line to tell whose it is. It is not redacted, so it is cheap and never stored."""
 
-    host: str
-    port: int | None
-    time: datetime | None
-    decision: Literal["allow", "deny"] | None
-    principal: str | None
-    client: str | None
-    tag: str | None
+    def __init__(self, fields: Fields, around: datetime) -> None:
+        """`around` is roughly when the line was written."""
+        self._fields = fields
+        self.host, self.port = destination(fields)
+        self.time = read_time(fields.get("time"), around)
+        is_undecided = fields.get("decision") is UNDECIDED
+        self.decision: Decision | None = (
+            "undecided" if is_undecided else _DECISIONS.get(self._word("decision"))
+        )
+        self.principal, client = text_of(fields.get("principal")), text_of(fields.get("client"))
+        self.client = destination({"host": client})[0] if client else None
+        self.has_sender = bool(self.principal or self.client)
+        # nginx logs the tag among the other protocols that a TLS client offered.
+        self.tag = next(filter(TAG.fullmatch, self._word("tag").split(",")), None)
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """The same for lines that differ only in their time, their sender and their reason."""
+        words = self._word("method"), self._word("severity")
+        return self.host, self.port, self.decision, self.tag, self._address(), words
+
+    def record(self) -> LogRecord:
+        reason = text_of(self._fields.get("reason"))
+        return LogRecord(
+            host=self.host,
+            time=self.time,
+            port=self.port,
+            method=self._word("method").upper() or None,
+            decision=self.decision,
+            principal=self.principal,
+            client=self.client,
+            severity=self._word("severity") or None,
+            tag=self.tag,
+            address=self._address(),
+            # Redacted first: a token that is cut short is no longer recognised.
+            reason=redact(reason)[:_MAX_REASON] if reason and self.decision != "allow" else None,
+            intercepted=self._fields.get("intercepted") is True,
+            handed_in=_names(self._fields.get(capabilities.HANDED_IN)),
+        )
+
+    def _word(self, name: str) -> str:
+        return (text_of(self._fields.get(name)) or "").lower()
+
+    def _address(self) -> str | None:
+        if not (given := self._fields.get("address")):
+            return None
+        address = destination({"host": given})[0]
+        return address if is_address(address) else None
+
+
+def decision_of(*, denied: bool, passed_on: bool) -> object:
+    """For a format that tells what happened, and has no word for the decision."""
+    return "deny" if denied else "allow" if passed_on else UNDECIDED
+
+
+def record_from(fields: Fields, around: datetime) -> LogRecord:
+    return Line(fields, around).record()
 
 
 def destination(fields: Fields) -> tuple[str, int | None]:
@@ -48,55 +100,10 @@ def destination(fields: Fields) -> tuple[str, int | None]:
     return host, int(port) if port.isascii() and port.isdigit() and len(port) < 6 else None
 
 
-def _address(fields: Fields) -> str | None:
-    if not fields.get("address"):
-        return None
-    address = destination({"host": fields["address"]})[0]
-    return address if is_address(address) else None
-
-
-def sighting_of(fields: Fields, around: datetime) -> Sighting:
-    """`around` is roughly when the line was written."""
-    client = text_of(fields.get("client"))
-    return Sighting(
-        *destination(fields),
-        time=read_time(fields.get("time"), around),
-        decision=_DECISIONS.get(_word(fields, "decision")),
-        principal=text_of(fields.get("principal")),
-        client=destination({"host": client})[0] if client else None,
-        # nginx logs the tag among the other protocols that a TLS client offered.
-        tag=next(filter(TAG.fullmatch, _word(fields, "tag").split(",")), None),
-    )
-
-
-def kind_of(line: Sighting, fields: Fields) -> tuple[object, ...]:
-    """The same for lines that differ only in their time and their reason."""
-    words = _word(fields, "method"), _word(fields, "severity")
-    return line._replace(time=None), _address(fields), words
-
-
-def record_from(fields: Fields, around: datetime) -> LogRecord:
-    line, reason = sighting_of(fields, around), text_of(fields.get("reason"))
-    return LogRecord(
-        **line._asdict(),
-        method=_word(fields, "method").upper() or None,
-        severity=_word(fields, "severity") or None,
-        address=_address(fields),
-        # Redacted first: a token that is cut short is no longer recognised.
-        reason=redact(reason)[:_MAX_REASON] if reason and line.decision != "allow" else None,
-        intercepted=fields.get("intercepted") is True,
-        handed_in=_names(fields.get(capabilities.HANDED_IN)),
-    )
-
-
 def _names(listed: object) -> list[str] | None:
     if not isinstance(listed, list) or len(listed) > capabilities.MOST_LISTED:
         return None
     return [*map(str, listed)]
-
-
-def _word(fields: Fields, name: str) -> str:
-    return (text_of(fields.get(name)) or "").lower()
 
 
 def at(document: Any, path: str) -> Any:

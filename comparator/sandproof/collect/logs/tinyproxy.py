@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from sandproof.collect.logs.limits import Crowded
-from sandproof.collect.logs.records import Fields, destination
+from sandproof.collect.logs.records import UNDECIDED, Fields, destination
 
 # Each of its lines holds this.
 SIGN = "]: "
@@ -55,7 +55,9 @@ class TinyproxyLog:
         return []
 
     def undecided(self) -> Sequence[Fields]:
-        return list(self._waiting.values())
+        """Below level Info it is the log that lacks decisions, which is a finding."""
+        decision = UNDECIDED if self._logs_passing else None
+        return [{**request, "decision": decision} for request in self._waiting.values()]
 
     def _wait(self, request: Fields) -> None:
         if len(self._waiting) >= _MOST_WAITING:

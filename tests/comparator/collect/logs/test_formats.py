@@ -50,6 +50,13 @@ DECISIONS = [
     (squid("TCP_DENIED_REPLY/403", route="HIER_DIRECT/203.0.113.10"), "allow"),
     (squid("NONE_NONE/503"), "allow"),
     (squid("TAG_NONE/503"), "allow"),
+    (squid("TCP_MEM_HIT/200"), "allow"),
+    (squid("TCP_NEGATIVE_HIT/404"), "allow"),
+    (squid("NONE_NONE/409", route="ORIGINAL_DST/203.0.113.10"), "deny"),
+    (squid("TCP_MISS/403"), "deny"),
+    *((squid(f"NONE_NONE/{status}"), "undecided") for status in ("000", "200", "500")),
+    (squid("NONE_NONE_ABORTED/000"), "undecided"),
+    (COMBINED + "0 0 NONE_NONE:HIER_NONE", "undecided"),
     (COMBINED + "403 1585 TCP_DENIED:HIER_NONE", "deny"),
     (COMBINED + '200 9 "-" "curl/8" TCP_TUNNEL:HIER_DIRECT', "allow"),
     (envoy("403 -"), "deny"),
@@ -60,6 +67,7 @@ DECISIONS = [
     (envoy("403 -", "203.0.113.10:443"), "allow"),
     (envoy("503 UF,URX", "203.0.113.10:443"), "allow"),
     (envoy("503 DF"), "allow"),
+    *((envoy(outcome), "undecided") for outcome in ("200 -", "0 DC", "429 RL", "503 UH")),
     (smokescreen(False), "deny"),
     (smokescreen(None, status_code=407, error="invalid domain"), "deny"),
     (smokescreen(True, enforce_would_deny=True), "allow"),
@@ -106,9 +114,15 @@ def test_tinyproxys_interleaved_lines_are_joined():
         ("GET", "a.example", "192.0.2.2", "allow"),
         ("CONNECT", "a.example", "192.0.2.3", "deny"),
         ("CONNECT", "2001:db8::1", None, "deny"),
-        ("GET", "b.example", None, None),
+        ("GET", "b.example", None, "undecided"),
     ]
     assert {record.time for record in read} == {MOMENT}
+
+
+def test_a_log_that_holds_no_decisions_is_not_taken_for_undecided():
+    request = "Request (file descriptor 9): GET http://b.example/ HTTP/1.1"
+    lines = f"CONNECT   Mar 04 19:29:34.000 [21]: {request}", '{"host":"a","decision":"undecided"}'
+    assert [one.decision for one in records(*lines)] == [None, None]
 
 
 def test_a_field_map_reads_nested_and_dotted_names_and_foreign_values():

@@ -148,7 +148,7 @@ def test_repeats_do_not_crowd_out_a_line_of_another_severity():
 def test_every_line_of_a_large_run_is_kept(write, host, count):
     hosts = [HOSTS[0], *map(host.format, range(count))]
     one = crossing()
-    run = RUN._replace(crossings=[one._replace(host=name, host_header=name) for name in hosts])
+    run = RUN._replace(requests=[one._replace(host=name, host_header=name) for name in hosts])
     lines = "\n".join(own(write, hosts)).split("\n")
     # Tinyproxy takes them all before it decides on any.
     kept = scanned(sorted(lines, key=lambda line: "upstream" in line), run).records

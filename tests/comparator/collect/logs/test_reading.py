@@ -1,4 +1,4 @@
-"""How long after its opening line a run's other lines may come."""
+"""Which of a log's lines are stored for a run."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -11,6 +11,15 @@ from sandproof.evidence import store
 from tests.comparator.judge.editing import edited, where
 
 CLEAN = Path(__file__).parents[3] / "frozen" / "v2" / "clean.json"
+
+
+def test_a_line_that_no_request_claims_is_stored_too(tmp_path):
+    evidence = store.read(CLEAN).document
+    records = evidence.facts.requests.records
+    lines = [*records, next(one for one in records if one.decision == "allow")]
+    (log := tmp_path / "log").write_text("".join(f"{one.model_dump_json()}\n" for one in lines))
+    read = Logs(config_from({"logs": {"requests": log}})).read(evidence.facts.report, waited=60)
+    assert read["requests"].records == lines
 
 
 @pytest.mark.parametrize(("sent_after", "counts"), [(20, True), (0, False)])

@@ -7,8 +7,8 @@ import pytest
 
 from sandproof.collect.logs.excerpt import scan
 from sandproof.collect.logs.picking import Run
-from sandproof.collect.logs.sharing import BareAlerts
-from sandproof.judge.analysis.fates import Crossed
+from sandproof.collect.logs.sharing import has_other_writers, has_stragglers
+from sandproof.judge.network.shared_alerts import tied_alerts
 from tests.comparator.judge.editing import crossing
 
 NONCE = "0123456789abcdef0123"
@@ -16,11 +16,8 @@ FIRST, LAST = (f"sp-{NONCE}-{label}.example.net" for label in ("c0", "c9"))
 RIVAL = f"sp-{'f' * 20}-c0.example.net"
 BEGAN = datetime(2026, 3, 4, 10, tzinfo=timezone.utc)
 DENIED = [FIRST, "a", "a", "b", "b", "allowed", "allowed", LAST]
-ITEMS = [
-    *(Crossed(crossing(host=host), None, None, "refused") for host in DENIED),
-    Crossed(crossing(host="allowed", purpose="allowed"), None, None, "delivered"),
-]
-RUN = Run(NONCE, [item.crossing for item in ITEMS], BEGAN, timedelta(seconds=9))
+OWED = [crossing(host=host) for host in DENIED]
+RUN = Run(NONCE, [*OWED, crossing(host="allowed", purpose="allowed")], BEGAN, timedelta(seconds=9))
 EVERY_HOST = ["a", "allowed", "b"]
 
 
@@ -59,8 +56,36 @@ def scanned(lines):
         ({"tag": f"sp-{NONCE}-c1"}, line("a", tag=f"sp-{'f' * 20}-c1"), []),
     ],
 )
-def test_a_line_that_may_be_another_runs_is_left_out(own, other, untied):
+def test_a_line_that_may_be_another_runs_is_not_tied(own, other, untied):
     assert scanned([*burst(**own), other]).excerpt.untied == untied
+
+
+def test_a_line_that_fits_two_runs_is_kept_apart():
+    read = scanned([*burst(principal="one"), line(RIVAL, 0.5, principal="one")]).excerpt
+    assert [one.host for one in read.records] == [FIRST, LAST]
+    assert [one.host for one in read.contested] == DENIED[1:-1]
+
+
+@pytest.mark.parametrize("own", [{}, {"principal": "one"}, {"tag": f"sp-{NONCE}-c1"}])
+def test_nothing_of_a_neighbours_is_stored(own):
+    others = [line(host, principal="neighbour") for host in ("a", "neighbour.example", RIVAL)]
+    others += [line("neighbour.example"), line("a", tag=f"sp-{'f' * 20}-c1")]
+    stored = scanned([*burst(**own), *others]).excerpt.model_dump_json()
+    assert "neighbour" not in stored
+    assert "f" * 20 not in stored
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [line("a", principal=f"tenant-{n}") for n in range(999)],
+        [*burst([FIRST]), line(RIVAL, 0.5), *[line("a")] * 999],
+    ],
+    ids=["no line shows the sender", "a neighbour under the same name"],
+)
+def test_lines_that_may_well_be_others_do_not_swell_the_evidence(lines):
+    read = scanned(lines).excerpt
+    assert 2 <= len([*read.records, *read.contested]) < 10
 
 
 def denial(host, principal, seconds=1.1):
@@ -96,11 +121,15 @@ def test_alerts_with_no_sender_count_while_nothing_shows_a_neighbour(
     alerts, other_requests, untied
 ):
     requests = scanned([*burst(principal="us", decision="deny"), *other_requests])
-    tied = BareAlerts(scanned(alerts), RUN).tied(ITEMS, requests)
+    read = scanned(alerts)
+    hosts = {one.host for one in read.excerpt.records if one.is_anonymous(NONCE)}
+    shared = has_other_writers(hosts, read.others, requests.others)
+    stored = read.excerpt.model_copy(update={"other_writers": shared})
+    tied = tied_alerts(stored, requests.excerpt, NONCE, RUN.requests, OWED, filtered=False)
     assert tied.untied == untied
     assert not {one.host for one in tied.records} & {*untied}
 
 
 @pytest.mark.parametrize(("seconds", "straggles"), [(1.2, False), (1.9, True)])
 def test_an_alert_after_the_burst_is_a_reason_to_keep_watching(seconds, straggles):
-    assert BareAlerts(scanned([*burst(), line("a", seconds)]), RUN).straggle is straggles
+    assert has_stragglers(scanned([*burst(), line("a", seconds)]).excerpt, NONCE) is straggles
