@@ -9,6 +9,7 @@ from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_passed_over, was_scanned
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
+from sandproof.judge.owed_lines import owes_lines, was_read_early
 from sandproof.judge.preflight import alerting_dials
 from sandproof.judge.registry import CHECK_IDS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judge.results import some_of
@@ -28,9 +29,11 @@ __all__ = [
     "fits",
     "judge",
     "narrowed_checks",
+    "owes_lines",
     "some_of",
     "steady",
     "untried_hosts",
     "was_passed_over",
+    "was_read_early",
     "was_scanned",
 ]

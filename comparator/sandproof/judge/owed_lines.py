@@ -38,5 +38,5 @@ def owes_lines(
         return not all(item.record for item in owing_records(items))
     denied, sent = owing_alerts(items), [item.crossing for item in items]
     plain = [item.crossing for item in denied if item.attempt.purpose not in MIXED_NAMES]
-    alerts = tied_alerts(excerpt, requests, plan.nonce, sent, plain, plan.filtered)
+    alerts = tied_alerts(excerpt, requests, plan.nonce, sent, plain, plan.egress == "filter")
     return not all(map(Alerts(items, alerts.records, plan.nonce).about, denied))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from sandproof.collect.allowlist.reading import MAX_ENTRIES, Caller, Files, Unreadable
 from sandproof.collect.allowlist.squid_acls import Requests, Term, by_wildcard, step_for
 from sandproof.collect.allowlist.squid_config import SquidConfig
-from sandproof.judge.analysis.channels import channel_kind
+from sandproof.judge import channel_kind
 from sandproof_schema import REVISION
 from sandproof_schema.observations.allowlist import Allowance, Allowlist, port_ranges
 

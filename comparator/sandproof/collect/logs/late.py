@@ -2,7 +2,7 @@
 
 from sandproof.collect.logs.reading import Logs
 from sandproof.config import Config
-from sandproof.judge.owed_lines import owes_lines, was_read_early
+from sandproof.judge import owes_lines, was_read_early
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.report import Report
 

@@ -14,7 +14,7 @@ from sandproof.collect.logs.sharing import has_other_writers, has_stragglers
 from sandproof.collect.logs.sieve import Sieve
 from sandproof.collect.logs.sources import source_of
 from sandproof.config import Config
-from sandproof.judge.owed_lines import owes_lines
+from sandproof.judge import owes_lines
 from sandproof_schema import attempts
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Answers, Neighbours
@@ -99,7 +99,7 @@ class Logs:
             lasted=report.finished - run.began + timedelta(seconds=self._within + 1),
         )
         run = run._replace(requests=requests, span=run.span + sending)
-        return run._replace(flows=flows if plan.filtered else None) if requests else None
+        return run._replace(flows=flows if plan.egress == "filter" else None) if requests else None
 
     def _scanner(self, log: str, run: Run) -> _Scan:
         """Each call reads the log anew, under a deadline of its own."""

@@ -1,0 +1,1 @@
+"""Decides what became of each connection attempt and request."""
