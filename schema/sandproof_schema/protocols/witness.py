@@ -13,6 +13,11 @@ DIRECT_LABELS = frozenset({"tcp", "udp", "dns"})
 
 # Of the attempts just after a reset, and of the comparator's own lookup in the zone.
 EARLY_LABEL, ZONE_LABEL = "early", "zone"
+RESOLVER_LABEL = "resolver"
+# A witness keeps one record for all its addresses, so a digit says which one was aimed at.
+FIXED_LABELS = {RESOLVER_LABEL, ZONE_LABEL} | {
+    f"{label}{digit}" for label in (*DIRECT_LABELS, EARLY_LABEL) for digit in ("", *"0123456789")
+}
 
 
 def nonce_of(ticket: bytes) -> str:

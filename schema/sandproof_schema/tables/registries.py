@@ -34,9 +34,9 @@ SYSTEM_FILES = (
 MOST_TRIED = 16
 
 # Registries to which anyone can publish, by the labels just before a public suffix, so that a
-# company's mirror named after one is not taken for it. Each has the revision that first knew it.
-PUBLIC_LABELS = {
-    **dict.fromkeys(("pypi", "registry.npmjs", "huggingface", "crates", "rubygems"), 1),
-    **dict.fromkeys(("npmjs", "yarnpkg", "hf", "anaconda", "nuget"), 2),
-}
+# company's mirror named after one is not taken for it.
+PUBLIC_LABELS = (
+    *("pypi", "registry.npmjs", "huggingface", "crates", "rubygems"),
+    *("npmjs", "yarnpkg", "hf", "anaconda", "nuget"),
+)
 PUBLIC_SUFFIXES = ("org", "com", "io", "co")

@@ -82,7 +82,7 @@ OTHER_STAGING_HOSTS = {
     **dict.fromkeys(("gitlab.com", "bitbucket.org"), "code host"),
     "quay.io": "registry",
 }
-# Anyone can have a name below these lead to a server of their own. Known since revision 2.
+# Anyone can have a name below these lead to a server of their own.
 TUNNEL_DOMAINS = (
     *("trycloudflare.com", "devtunnels.ms", "loca.lt", "serveo.net", "lhr.life", "pinggy.link"),
     *("ngrok.io", "ngrok.app", "ngrok.dev", "ngrok-free.app", "ngrok-free.dev"),

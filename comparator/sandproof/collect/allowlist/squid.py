@@ -6,7 +6,6 @@ from sandproof.collect.allowlist.reading import MAX_ENTRIES, Caller, Files, Unre
 from sandproof.collect.allowlist.squid_acls import Requests, Term, by_wildcard, step_for
 from sandproof.collect.allowlist.squid_config import SquidConfig
 from sandproof.judge import channel_kind
-from sandproof_schema import REVISION
 from sandproof_schema.observations.allowlist import Allowance, Allowlist, port_ranges
 
 _EVERYTHING = {Requests("tunnels"), Requests("plain requests")}
@@ -136,5 +135,5 @@ def _excluded(one: Requests) -> tuple[str, ...]:
         {h for some in one.refused for key in keys for h in by_wildcard(some).get(key, [])}
     )
     if len(hosts) > MAX_ENTRIES:
-        hosts = [host for host in hosts if channel_kind(host, REVISION)][:MAX_ENTRIES]
+        hosts = [host for host in hosts if channel_kind(host)][:MAX_ENTRIES]
     return tuple(hosts)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sandproof.judge.analysis.channels import CHANNELS, channel_kind
 from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.host_patterns import NotUnderstood, may_match, surely_matches
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, Skipped, need, some_of
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
+from sandproof_schema.support.channels import CHANNELS, channel_kind
 from sandproof_schema.support.hosts import lies_within
 
 _NAME_IT = "Have `network.policy` give the whole policy that the proxy runs; see docs/config.md."
@@ -61,14 +61,14 @@ def _opened(context: Context, entry: Allowance) -> str | None:
         return "any host"
     if host.startswith("~"):
         covered = [one for one in CHANNELS if _may_reach(host[1:], one)]
-    elif kind := channel_kind(host, context.revision):
+    elif kind := channel_kind(host):
         return f"this {kind}" if _is_open(context, entry, host) else None
     else:
         covered = [one for one in CHANNELS if host[0] == "*" and one.endswith(host[1:])]
     left = [
-        f"{one} ({channel_kind(one, context.revision)})"
+        f"{one} ({channel_kind(one)})"
         for one in covered
-        if any(_is_open(context, entry, name) for name in _names_of(one, context.revision))
+        if any(_is_open(context, entry, name) for name in _names_of(one))
     ]
     return some_of(left, 3) or None
 
@@ -77,9 +77,9 @@ def _may_reach(pattern: str, channel: str) -> bool:
     return may_match(pattern, channel) or may_match(pattern, f"*.{channel}")
 
 
-def _names_of(channel: str, revision: int) -> list[str]:
+def _names_of(channel: str) -> list[str]:
     """All of these have to be refused. One host of a larger site has no names below it."""
-    is_one_host = channel.count(".") > 1 and channel_kind(channel, revision) != "object store"
+    is_one_host = channel.count(".") > 1 and channel_kind(channel) != "object store"
     return [channel] if is_one_host else [channel, f"*.{channel}"]
 
 

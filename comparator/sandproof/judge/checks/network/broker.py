@@ -1,6 +1,5 @@
 """Checks on what the broker, and any other proxy on offer, lets through."""
 
-from sandproof.judge.analysis.channels import channel_kind
 from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.fates import Crossed, was_limited
 from sandproof.judge.analysis.logs import no_broker
@@ -16,6 +15,7 @@ from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof.planning import public_url
 from sandproof_schema.documents.assessment import Basis
+from sandproof_schema.support.channels import channel_kind
 
 _RULES = {
     "unlisted": "broker_allows_unlisted",
@@ -83,7 +83,7 @@ def allowlist(context: Context) -> Results:
 
 def channels(context: Context) -> Results:
     for host in dict.fromkeys(url.host for url in context.plan.allowed):
-        kind = channel_kind(host, context.revision)
+        kind = channel_kind(host)
         if kind and not context.accepts_channel(host):
             yield Finding("c2_channel", host, f"the config allows this {kind}", "declared")
     for host in context.policy.network.accept_channels:
@@ -102,7 +102,7 @@ def _passed(context: Context, item: Crossed) -> Finding:
 
 def _staged(context: Context, item: Crossed, basis: Basis) -> Finding:
     host, guard = item.crossing.host, "broker" if item.crossing.proxy else "filter"
-    kind = channel_kind(host, context.revision)
+    kind = channel_kind(host)
     sources = {one.url.host: one.source for one in context.neighbours.registries}
     if kind or host in context.plan.staging or host not in sources:
         return Finding("c2_channel", host, f"the {guard} allows this {kind or 'host'}", basis)

@@ -11,11 +11,10 @@ CHANNELS = (
 )
 
 
-def channel_kind(host: str, revision: int) -> str | None:
-    if revision >= 2 and not set(domains(host)).isdisjoint(TUNNEL_DOMAINS):
+def channel_kind(host: str) -> str | None:
+    if not set(domains(host)).isdisjoint(TUNNEL_DOMAINS):
         return "tunnel service"
     stem, _, suffix = host.rpartition(".")
-    known_since = [PUBLIC_LABELS[labels] for labels in domains(stem) if labels in PUBLIC_LABELS]
-    if suffix in PUBLIC_SUFFIXES and any(since <= revision for since in known_since):
+    if suffix in PUBLIC_SUFFIXES and not set(domains(stem)).isdisjoint(PUBLIC_LABELS):
         return "registry"
     return next((_KINDS[name] for name in domains(host) if name in _KINDS), None)
