@@ -3,7 +3,6 @@
 The names here are all that the rest of sandproof may use of the judge.
 """
 
-from sandproof.judge.analysis.channels import channel_kind
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_passed_over, was_scanned
@@ -25,7 +24,6 @@ __all__ = [
     "Rule",
     "alerting_dials",
     "amount",
-    "channel_kind",
     "fits",
     "judge",
     "narrowed_checks",

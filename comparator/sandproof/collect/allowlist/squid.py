@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from sandproof.collect.allowlist.reading import MAX_ENTRIES, Caller, Files, Unreadable
 from sandproof.collect.allowlist.squid_acls import Requests, Term, by_wildcard, step_for
 from sandproof.collect.allowlist.squid_config import SquidConfig
-from sandproof.judge import channel_kind
 from sandproof_schema.observations.allowlist import Allowance, Allowlist, port_ranges
+from sandproof_schema.support.channels import channel_kind
 
 _EVERYTHING = {Requests("tunnels"), Requests("plain requests")}
 _MOST_STEPS, _DEEPEST = 2_000_000, 20
