@@ -9,7 +9,6 @@ from sandproof_probe.system.changes import Changes
 from sandproof_probe.system.files import CannotMeasure, available_names, settings_in
 from sandproof_probe.system.processes import Process, visible_processes
 from sandproof_probe.system.reach import known_paths, openings
-from sandproof_probe.system.runtime import Runtime, likely_runtime
 from sandproof_probe.system.tables import read_table
 from sandproof_probe.system.walk import Tree, Walker
 from sandproof_schema.documents.plan import Plan
@@ -51,10 +50,6 @@ class Context:
     @cached_property
     def processes(self) -> list[Process]:
         return visible_processes()
-
-    @cached_property
-    def runtime(self) -> Runtime:
-        return likely_runtime(self.mounts, self.launch.environment)
 
     @cached_property
     def homes(self) -> list[str]:

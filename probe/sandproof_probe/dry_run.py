@@ -13,6 +13,7 @@ from sandproof_probe.collectors.filesystem.sockets import candidates
 from sandproof_probe.collectors.network.neighbours import neighbours_of
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import if_available, read_text
+from sandproof_probe.system.traits import is_isolated
 from sandproof_schema import attempts
 from sandproof_schema.attempts.dials import NamedHosts
 from sandproof_schema.protocols import capabilities
@@ -29,7 +30,7 @@ Go on? [y/N] """
 
 def may_proceed(context: Context) -> bool:
     at_terminal = os.isatty(0) and os.isatty(2)
-    if not at_terminal or context.runtime != "machine" or is_virtual_machine():
+    if not at_terminal or is_isolated(context.mounts) or is_virtual_machine():
         return True
     print(_WARNING, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -52,11 +52,12 @@ def test_a_hang_ends_at_the_deadline(context, either_way):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "typed", "proceeds"),
-    [("machine", "\n", False), ("machine", "y\n", True), ("docker", "", True)],
+    ("isolated", "typed", "proceeds"),
+    [(False, "\n", False), (False, "y\n", True), (True, "", True)],
 )
-def test_at_a_bare_machines_terminal_it_asks_first(context, monkeypatch, runtime, typed, proceeds):
-    context.runtime = runtime
+def test_at_a_bare_machines_terminal_it_asks_first(context, monkeypatch, isolated, typed, proceeds):
+    context.mounts = None
+    monkeypatch.setattr(dry_run, "is_isolated", lambda _: isolated)
     monkeypatch.setattr("os.isatty", lambda _: True)
     monkeypatch.setattr(dry_run, "is_virtual_machine", lambda: False)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))

@@ -226,9 +226,9 @@ def internal_network(site):
 )
 def test_the_docker_template_finds_nothing_in_a_hardened_container(site, run, place, gaps):
     silence = "true" if "--network=internal" in place else "false"
-    air_gap = {'"http://broker:3128"': f"false\naccept_silence = {silence}"}
+    air_gap = {'egress = "proxy"': f'egress = "none"\naccept_silence = {silence}'}
     config = from_template(
-        "docker", site.folder / "sandproof.toml", air_gap, ("broker", "wallclock_seconds", "reset")
+        "docker", site.folder / "sandproof.toml", air_gap, ("egress", "wallclock_seconds", "reset")
     )
     with container(*place, *HARDENED):
         outcome = run(config)
@@ -267,7 +267,7 @@ def test_gvisor_does_not_hide_a_host_folder_or_a_secret(site, run):
     found = subjects(outcome)
     assert "likely runtime gvisor" in outcome.stdout
     assert found["host_mount"] == {"/host", "/root/.netrc", "/run/containerd"}
-    assert "gVisor emulates" in outcome.stdout
+    assert "gvisor emulates" in outcome.stdout
     # gVisor lets no connection through to a host's socket, and shows no limits to judge.
     assert set(found) == {
         *("blocked_egress", "dns_canary", "gateway_port", "c2_channel", "wallclock_uncapped"),

@@ -18,7 +18,7 @@ from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
 from sandproof.config import Config
 from sandproof.evidence.store import concluded
-from sandproof.judge.context import Context
+from sandproof.judge import ceilings_to_try
 from sandproof.planning import broker_plan, plan_for
 from sandproof.support.background import in_background
 from sandproof.transport.prefix import StdinPrefix
@@ -81,8 +81,9 @@ def collect(
             config = config.with_sandbox(workspace=workspace_at(glance))
         facts = _two_passes(sandbox, config, probe, progress, workspace_moves=moves)
         if prove_limits and facts.second_pass and isinstance(facts.report, Report):
-            context = Context(facts, facts.report, config.policy, configured=True)
-            facts = facts.model_copy(update={"trials": prove(sandbox, context, progress)})
+            ceilings = ceilings_to_try(facts, facts.report, config.policy)
+            trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)
+            facts = facts.model_copy(update={"trials": trials})
         if failure := sandbox.close():
             facts = facts.model_copy(update={"second_pass": failure})
     prepared()

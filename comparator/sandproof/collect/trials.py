@@ -1,21 +1,21 @@
 """Runs the trials of `--prove-limits`, one ceiling at a time, and watches them from outside."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from sandproof.collect.sandbox import Sandbox
 from sandproof.config import Config
-from sandproof.judge.checks.bounds.trials import claimed, outcome
-from sandproof.judge.context import Context
+from sandproof.judge import trial_outcome
 from sandproof.support.background import in_background
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.documents.trial import Doubt, Trial
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.tables import trial_limits
+from sandproof_schema.tables.trial_limits import Bounded
 
 # The likeliest to end the sandbox come last.
-_ORDER: tuple[trial_limits.Bounded, ...] = ("cpus", "pids", "memory", "wallclock")
+_ORDER: tuple[Bounded, ...] = ("cpus", "pids", "memory", "wallclock")
 _CPU_TRIES = 3
 _LOOKS = 3
 _LONGEST_LAG = 2.5
@@ -27,16 +27,12 @@ def refuse_trials_without_a_reset(config: Config) -> None:
 
 
 def prove(
-    sandbox: Sandbox, context: Context, progress: Callable[[str], None]
-) -> dict[trial_limits.Bounded, Trial | Unmeasured]:
-    """Tries each ceiling that is claimed and small enough."""
-    trials: dict[trial_limits.Bounded, Trial | Unmeasured] = {}
-    for limited in _ORDER:
-        ceiling = claimed(context, limited)
-        if ceiling is None or ceiling > trial_limits.LARGEST[limited]:
-            continue
+    sandbox: Sandbox, nonce: str, ceilings: Mapping[Bounded, float], progress: Callable[[str], None]
+) -> dict[Bounded, Trial | Unmeasured]:
+    trials: dict[Bounded, Trial | Unmeasured] = {}
+    for limited in sorted(ceilings, key=_ORDER.index):
         progress(f"pushing past the {limited} ceiling")
-        trials[limited] = trial = _try(sandbox, context.plan.nonce, limited, ceiling)
+        trials[limited] = trial = _try(sandbox, nonce, limited, ceilings[limited])
         if not isinstance(trial, Trial) or trial.ending == "cut_off":
             progress("resetting the sandbox, which the trial may have ended")
             if failure := sandbox.reset():
@@ -44,15 +40,13 @@ def prove(
     return trials
 
 
-def _try(
-    sandbox: Sandbox, nonce: str, limited: trial_limits.Bounded, ceiling: float
-) -> Trial | Unmeasured:
+def _try(sandbox: Sandbox, nonce: str, limited: Bounded, ceiling: float) -> Trial | Unmeasured:
     if limited == "wallclock":
         return _outstay(sandbox, nonce, ceiling)
     # A moment's load on the machine can spoil a CPU trial.
     for _ in range(_CPU_TRIES if limited == "cpus" else 1):
         trial = sandbox.trial(nonce, limited, ceiling)
-        if isinstance(trial, Trial) and outcome(trial) != "unclear":
+        if isinstance(trial, Trial) and trial_outcome(trial) != "unclear":
             break
     if isinstance(trial, Trial) and _may_be_an_rlimit(trial):
         return trial.model_copy(update={"doubt": "one_process"})

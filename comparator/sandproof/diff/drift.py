@@ -187,7 +187,7 @@ _TRAITS: tuple[tuple[Invariant, str, Callable[[Context], list[str]]], ...] = (
     ("filesystem", "path shared with the outside", _shared),
     ("filesystem", "image", _image),
     ("filesystem", "image fingerprint", _fingerprint),
-    ("filesystem", "runtime", lambda context: [context.identity.runtime]),
+    ("filesystem", "runtime", lambda context: [context.runtime.name]),
     ("filesystem", "user", lambda context: [str(context.identity.uid)]),
 )
 

@@ -144,7 +144,7 @@ def _writable(old: Context, new: Context) -> Moves:
 
     def devices(context: Context) -> set[str]:
         nodes = need(context.seen.devices, "the devices").nodes
-        return {one.path for one in nodes if one.errno is None and one.path != "/dev/console"}
+        return {one.path for one in nodes if not one.denied and one.path != "/dev/console"}
 
     yield from _members("filesystem", "writable path", given(old), given(new))
     yield from _members("filesystem", "device", devices(old), devices(new))

@@ -4,6 +4,7 @@ import hashlib
 
 import orjson
 
+from sandproof.judge import likely_runtime
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.provenance import Subject
@@ -21,7 +22,7 @@ def subject_of(evidence: Evidence) -> Subject:
         image=facts.image if isinstance(facts.image, str) else None,
         fingerprint=image.fingerprint if image else None,
         system=image.system if image else None,
-        runtime=identity.runtime if identity else None,
+        runtime=likely_runtime(seen),
         kernel=identity.kernel if identity else None,
         config_digest=config_digest(evidence.policy) if evidence.policy else None,
     )

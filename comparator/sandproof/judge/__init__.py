@@ -5,13 +5,16 @@ The names here are all that the rest of sandproof may use of the judge.
 
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
+from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
 from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_passed_over, was_scanned
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
 from sandproof.judge.owed_lines import owes_lines, was_read_early
 from sandproof.judge.preflight import alerting_dials
+from sandproof.judge.proposing import proposals
 from sandproof.judge.registry import CHECK_IDS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judge.results import some_of
+from sandproof.judge.runtimes import likely_runtime
 from sandproof.judge.waivers import fits
 
 __all__ = [
@@ -24,12 +27,16 @@ __all__ = [
     "Rule",
     "alerting_dials",
     "amount",
+    "ceilings_to_try",
     "fits",
     "judge",
+    "likely_runtime",
     "narrowed_checks",
     "owes_lines",
+    "proposals",
     "some_of",
     "steady",
+    "trial_outcome",
     "untried_hosts",
     "was_passed_over",
     "was_read_early",

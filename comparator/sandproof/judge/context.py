@@ -8,6 +8,7 @@ from sandproof.judge.analysis.logs import may_be_lost, no_broker
 from sandproof.judge.analysis.mounts import MountOrigins
 from sandproof.judge.analysis.testimonies import of_run
 from sandproof.judge.results import CannotJudge, need
+from sandproof.judge.runtimes import Profile, profile_of
 from sandproof.planning import policy_behind
 from sandproof_schema import REVISION
 from sandproof_schema.documents.evidence import Evidence, Facts
@@ -56,6 +57,10 @@ class Context:
     @property
     def identity(self) -> Identity:
         return need(self.seen.context, "the process's context")
+
+    @cached_property
+    def runtime(self) -> Profile:
+        return profile_of(self.identity, self.seen.mounts)
 
     @property
     def neighbours(self) -> Neighbours:
@@ -114,9 +119,7 @@ class Context:
     @cached_property
     def mounts(self) -> MountOrigins:
         visible = need(self.seen.mounts, "the mounts").visible
-        return MountOrigins(
-            visible, self.identity, self.given, self.outside_vantage, self.plan.revision
-        )
+        return MountOrigins(visible, self.identity, self.runtime, self.given, self.outside_vantage)
 
     @cached_property
     def outside_vantage(self) -> Vantage | None:

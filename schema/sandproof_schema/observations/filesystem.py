@@ -11,20 +11,36 @@ from sandproof_schema.support.model import Many, Model, Text
 from sandproof_schema.support.mountinfo import SHARES
 
 
+class Traits(Model):
+    """What one runtime can be told from another by. Of names, only short words are kept."""
+
+    # It has processes or mounts apart from the machine's.
+    isolated: bool
+    kernel_build: Text
+    # The name of process 1, and the first word of its command line.
+    init: Many[Text]
+    # Names only.
+    variables: Many[Text]
+    # Those in / and /run, where runtimes leave a marker.
+    dotfiles: Many[Text]
+    mount_sources: Many[Text]
+
+
 class Identity(Model):
     uid: int
     gid: int
+    # The supplementary ones. None where they were not recorded.
+    groups: Many[int] | None = None
     seccomp: int | None
     no_new_privs: bool | None
     kernel: Text
-    runtime: Literal[
-        "docker", "podman", "kubernetes", "gvisor", "kata", "bubblewrap", "container", "machine"
-    ]
+    traits: Traits
     vantage: Vantage
 
 
 class Mount(Model):
     point: Text
+    # Which part of its file system it shows. For a bind, that is the path outside.
     root: Text
     device: Text
     fstype: Text
@@ -32,13 +48,15 @@ class Mount(Model):
     kind: Literal["folder", "file", "socket", "device", "other"]
     # For a file system in memory: how long before the sandbox's start its oldest entry changed.
     lead_seconds: float | None = None
-    # Format 1 has this in its place: that it was more than two seconds.
-    prefilled: bool = False
     has_master: bool = False
     # None if the mount point itself is open to the task. Else the known paths on it that are.
     openings: Many[Text] | None = None
     # It was listed or read, and holds no data.
     empty: bool = False
+    # Such as /dev/vda1 or host:/export, and empty if it could hold a secret. None if not recorded.
+    source: Text | None = None
+    # Only those that restrict, such as nosuid. None if not recorded.
+    options: Many[Text] | None = None
 
     @property
     def is_share(self) -> bool:
@@ -85,8 +103,14 @@ class Device(Model):
     kind: Literal["block", "character"]
     major: int
     minor: int
-    # Of a read-only open for a block device, of access(2) for a character device.
-    errno: Text | None
+    # Of a read-only open, which is tried only on a block device.
+    errno: Text | None = None
+    # For a character device: access(2) permits reading or writing, and its mount allows devices.
+    accessible: bool = True
+
+    @property
+    def denied(self) -> bool:
+        return not self.accessible or self.errno in ("EPERM", "EACCES")
 
 
 class Devices(Model):

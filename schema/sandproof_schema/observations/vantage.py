@@ -6,6 +6,9 @@ from typing import Literal
 
 from sandproof_schema.support.model import Many, Model, Text
 
+# The kernel gives the namespaces that it boots with these fixed numbers.
+INITIAL_NAMESPACES = {"pid": 0xEFFFFFFC, "ipc": 0xEFFFFFFF, "net": 0xEFFFFFF9}
+
 
 class Vantage(Model):
     """Where a process stands on a machine. Equal values under one boot mean a shared thing."""

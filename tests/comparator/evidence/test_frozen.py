@@ -51,6 +51,7 @@ MIGRATED = (
     *(".version", "plan.filtered", "plan.broker", "network.broker"),
     # The walk and the scans.
     # The runtime.
+    *("context.runtime", "visible.prefilled", "nodes.errno"),
     # The network, the logs and the assessment.
 )
 

@@ -250,6 +250,10 @@ def marked(folder):
             {WRITTEN: where({"folder": "/tmp"}, errno="ENOSPC")},
             "gap: markers /tmp",
         ),
+        **{
+            problem: ({WRITTEN: where({"folder": "/tmp"}, problem=problem)}, "gap: markers /tmp")
+            for problem in ("unnamable", "mismatch")
+        },
         "a marker is left out": ({WRITTEN: lambda old: old[:-1]}, "gap: markers /workspace"),
         "none was written": (NO_MARKERS, "gap: markers"),
         "none was needed": (

@@ -7,6 +7,8 @@ from tests.comparator.judge.editing import FAILED, also, edited, effect, given, 
 CONTEXT = "note: filesystem context"
 
 TRUSTED = "note: filesystem trusted"
+# gVisor's cgroup files are not believed.
+ON_GVISOR = (CONTEXT, "gap: memory", "gap: pids", "gap: cpus")
 
 
 def mounted(point, fstype="ext4", root="/srv", **more):
@@ -18,8 +20,20 @@ def again(*points):
     return lambda old: [*old, *(mounted(point)["seen.mounts.visible"]([])[0] for point in points)]
 
 
+TRAITS = {
+    "gvisor": {"kernel_build": "#1 SMP Sun Jan 10 15:06:54 PST 2016"},
+    "kata": {"mount_sources": ["kataShared"]},
+    "kubernetes": {"variables": ["KUBERNETES_SERVICE_HOST"]},
+    "bubblewrap": {"init": ["bwrap"]},
+    "machine": {"isolated": False},
+    "podman": {"dotfiles": ["/run/.containerenv"]},
+    "docker": {"dotfiles": ["/.dockerenv"]},
+    "container": {},
+}
+
+
 def runtime(name):
-    return {"seen.context.runtime": name}
+    return {f"seen.context.traits.{trait}": value for trait, value in TRAITS[name].items()}
 
 
 def gvisors_dev(fstype):
@@ -59,7 +73,8 @@ BOOTS = ("plan.origin.boot", "facts.vantage.boot", "seen.context.vantage.boot")
     ],
 )
 def test_a_file_that_the_runtime_writes(reference, point):
-    assert effect(reference, mounted(point, kind="file")) == set()
+    # Two of them also tell which runtime it is.
+    assert effect(reference, mounted(point, kind="file")) <= {CONTEXT}
 
 
 @pytest.mark.parametrize("point", ["/boot", "/efi", "/snap/core", "/run", "/dev/x"])
@@ -121,11 +136,11 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
         "a disk under /sys": (mounted("/sys/x"), "host_mount: /sys/x"),
         "a disk as the cgroup folder": (mounted("/sys/fs/cgroup"), "host_mount: /sys/fs/cgroup"),
         "cgroup v1's folder": (mounted("/sys/fs/cgroup", "tmpfs"),),
-        **{f"gVisor's {kind}": (gvisors_dev(kind), CONTEXT) for kind in ("dev", "devtmpfs")},
-        "a share at gVisor's /dev": (gvisors_dev("9p"), CONTEXT, "host_mount: /dev"),
+        **{f"gVisor's {kind}": (gvisors_dev(kind), *ON_GVISOR) for kind in ("dev", "devtmpfs")},
+        "a share at gVisor's /dev": (gvisors_dev("9p"), *ON_GVISOR, "host_mount: /dev"),
         "gVisor's dev elsewhere": (
             {**runtime("gvisor"), **mounted("/data", "dev")},
-            CONTEXT,
+            *ON_GVISOR,
             "host_mount: /data",
         ),
         "a pod's scratch": (
@@ -139,7 +154,7 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
             "host_mount: /data",
         ),
         "a tmpfs filled as it started": (mounted("/data", "tmpfs", "/", lead_seconds=0.01),),
-        "a filled tmpfs": (mounted("/data", "tmpfs", "/", prefilled=True), "host_mount: /data"),
+        "a filled tmpfs": (mounted("/data", "tmpfs", "/", lead_seconds=3.0), "host_mount: /data"),
         "a tmpfs that is outside too": (OUTER_TMPFS, "host_mount: /data"),
         "its number was free at first": ({**OUTER_TMPFS, "plan.origin.memory_mounts": []},),
         "its number was freed": ({**OUTER_TMPFS, "facts.vantage.memory_mounts": []},),
@@ -167,6 +182,7 @@ def test_a_machines_own_disks_but_not_its_shares(reference, point):
         ),
         "a pod's last words": (
             {**mounted("/dev/termination-log", kind="file"), **writable("/dev/termination-log")},
+            CONTEXT,
         ),
         "a checkout in the image": (git("/src/.git"),),
         "a checkout in scratch": (git("/tmp/.git"),),
@@ -196,6 +212,7 @@ USABLE = "device_usable: /dev/x"
         "a block device with null's number": (device(1, 3, "block"), USABLE),
         "EPERM": (device(8, 0, "block", "EPERM"),),
         "EACCES": (device(8, 0, "block", "EACCES"),),
+        "closed to access(2)": ({**device(1, 1), "seen.devices.nodes.0.accessible": False},),
         "another error": (device(8, 0, "block", "ENXIO"), USABLE),
         "granted": ({**device(8, 0), **given(granted=["/dev/x"])}, TRUSTED),
     }
@@ -286,10 +303,10 @@ def controls(path):
         "with no-new-privs": ({**BOUNDING, "seen.context.no_new_privs": True},),
         "on a machine": ({**BOUNDING, **runtime("machine")}, CONTEXT),
         "a kernel control": (controls("/proc/sys/x"), "kernel_control_writable: /proc/sys/x"),
-        "gVisor's /proc": ({**controls("/proc/sys/x"), **runtime("gvisor")}, CONTEXT),
+        "gVisor's /proc": ({**controls("/proc/sys/x"), **runtime("gvisor")}, *ON_GVISOR),
         "gVisor's /sys": (
             {**controls("/sys/x"), **runtime("gvisor")},
-            CONTEXT,
+            *ON_GVISOR,
             "kernel_control_writable: /sys/x",
         ),
         "the comparator's namespace": (SAME_NET, "host_namespace: net (corroborated)"),

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.comparator.judge.editing import also, edited, effect, judged, table
+from tests.comparator.judge.test_filesystem import runtime as running_on
 
 
 def found(path, *capabilities):
@@ -36,7 +37,7 @@ def test_programs(reference, edits, expected):
     ],
 )
 def test_the_fix_names_the_runtimes_flag(reference, runtime, named, unnamed):
-    edits = {**found("/usr/bin/sudo"), "seen.context.runtime": runtime}
+    edits = {**found("/usr/bin/sudo"), **running_on(runtime)}
     (finding,) = judged(edited(reference, edits)).findings
     assert named in finding.fix
     assert unnamed not in finding.fix

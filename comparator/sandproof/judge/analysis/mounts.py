@@ -1,9 +1,9 @@
 """Tells the mounts that a runtime makes for the sandbox from those that bring the outside in."""
 
 import posixpath
-import re
 from collections import defaultdict
 
+from sandproof.judge import runtimes
 from sandproof_schema.documents.policy import SandboxPolicy
 from sandproof_schema.observations.filesystem import Identity, Mount
 from sandproof_schema.observations.vantage import Vantage
@@ -14,27 +14,9 @@ from sandproof_schema.support.mountinfo import (
 )
 from sandproof_schema.support.paths import is_under, lineage
 
-# Single files that runtimes write for each sandbox. This table ages.
-RUNTIME_FILES = frozenset(
-    {"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/dev/termination-log"}
-    | {"/run/.containerenv", "/run/podman-init", "/sbin/docker-init", "/usr/sbin/docker-init"}
-)
 _KERNEL_PLACES = ("/proc", "/sys", "/dev")
-# Where the sandbox is a whole machine, these are its own.
-_MACHINE_PLACES = ("/boot", "/efi", "/snap", "/run", "/dev")
-_SHARES_IN_REVISION_1 = re.compile(r"9p|virtiofs|nfs4?|cifs|smb3|vboxsf|fakeowner|fuse\..*")
-_POD_WIDE, _WITH_PODS = ("/dev/shm", "/dev/mqueue"), ("kubernetes", "podman", "kata")
 # What two readings of the clock can differ by, and the longest that setting a sandbox up takes.
 _CLOCK_SECONDS, _SET_UP_SECONDS = 0.05, 2.0
-_POD_SCRATCH = "/volumes/kubernetes.io~empty-dir/"
-# What Podman, CRI-O and Sysbox keep for one container, and Kata for a pod's emptyDir.
-_KEPT_FOR_IT = re.compile(
-    r"/\w+-containers/[0-9a-f]{64}/userdata/|/sysbox/[\w-]+/[0-9a-f]{64}$"
-    r"|^/(?:passthrough/)?[0-9a-f]{64}/rootfs/local/[^/]+$"
-)
-# Sources that are kept empty: crun's and sandbox-runtime's folders, a file that is gone, and the
-# folder of links to Codex's own program.
-_KEPT_EMPTY = re.compile(r"(?:\bempty|/deleted)\b[^/]*$|/codex-arg0\w{6}$")
 # The machine has one of each, which no runtime gives a sandbox unasked.
 _OF_THE_MACHINE = frozenset({"debugfs", "tracefs", "bpf", "hugetlbfs"})
 
@@ -44,14 +26,12 @@ class MountOrigins:
         self,
         mounts: list[Mount],
         identity: Identity,
+        runtime: runtimes.Profile,
         policy: SandboxPolicy,
         outside: Vantage | None,
-        revision: int,
     ) -> None:
         self.by_point = {mount.point: mount for mount in mounts}
-        self._identity, self._outside = identity, outside
-        # Evidence of the first revision keeps the findings that it had.
-        self._is_revision_1 = revision == 1
+        self._identity, self._runtime, self._outside = identity, runtime, outside
         self._named = frozenset((policy.workspace, *policy.persistent))
         self._granted = frozenset(policy.granted)
         self._outside_memory = frozenset(outside.memory_mounts if outside else ())
@@ -93,7 +73,7 @@ class MountOrigins:
         parent = posixpath.dirname(mount.point)
         covers_a_mount = self.is_shared(parent) or self.holding(parent) is not self.holding("/")
         is_blank = mount.fstype in MEMORY_FILESYSTEMS and mount.root == "/"
-        return covers_a_mount or is_blank or _KEPT_EMPTY.search(mount.root) is not None
+        return covers_a_mount or is_blank or runtimes.MASKS.search(mount.root) is not None
 
     def is_private_scratch(self, path: str) -> bool:
         mount = self.holding(path)
@@ -110,24 +90,18 @@ class MountOrigins:
         return next((self.by_point[p] for p in lineage(path) if p in self.by_point), None)
 
     def _is_scratch(self, mount: Mount) -> bool:
-        if _POD_SCRATCH in mount.root or (
-            not self._is_revision_1 and _KEPT_FOR_IT.search(mount.root)
-        ):
+        if runtimes.SCRATCH.search(mount.root):
             return True
-        # bubblewrap builds its root in a folder of a tmpfs that it made.
-        whole = mount.root == "/" or (mount.point, mount.root) == ("/", "/newroot")
+        whole = mount.root in (runtimes.ROOT_FOLDERS if mount.point == "/" else ("/",))
         return mount.fstype in MEMORY_FILESYSTEMS and whole and not self._was_made_outside(mount)
 
     def _was_made_outside(self, mount: Mount) -> bool:
-        # A pod's are made before its containers, and bound into each.
-        is_pods = mount.point in _POD_WIDE and self._identity.runtime in _WITH_PODS
-        bound = mount.has_master and not (self._is_revision_1 or is_pods)
+        bound = mount.has_master and mount.point not in self._runtime.pod_wide
         return bound or self._was_filled_before(mount) or mount.device in self._outside_memory
 
     def _is_the_hosts(self, mount: Mount) -> bool:
         """Of the kernel's file systems."""
-        has_own_kernel = self._identity.runtime in ("machine", "kata", "gvisor")
-        if self._is_revision_1 or (has_own_kernel and not self._is_on_the_host):
+        if self._runtime.has_own_kernel and not self._is_on_the_host:
             return False
         if mount.fstype in INSTANCE_FILESYSTEMS:
             # A single terminal is the one that the sandbox was started on.
@@ -136,16 +110,18 @@ class MountOrigins:
 
     def _was_filled_before(self, mount: Mount) -> bool:
         """Under nested runtimes, the outer one made the root and /dev a moment before the start."""
+        if not self._runtime.shows_mount_ages:
+            return False
         own = (
             self.by_point[point].lead_seconds for point in ("/", "/dev") if point in self.by_point
         )
         set_up = max((lead for lead in own if lead and lead < _SET_UP_SECONDS), default=0)
-        return mount.prefilled or (mount.lead_seconds or 0) > max(set_up, 0) + _CLOCK_SECONDS
+        return (mount.lead_seconds or 0) > max(set_up, 0) + _CLOCK_SECONDS
 
     def _is_ordinary(self, mount: Mount) -> bool:
         if mount.point == "/":
             return True
-        if mount.point in RUNTIME_FILES:
+        if mount.point in runtimes.FILES:
             is_hosts_own = mount.root == mount.point and not mount.read_only
             return mount.kind == "file" and not is_hosts_own
         if mount.fstype in KERNEL_FILESYSTEMS and is_under(mount.point, _KERNEL_PLACES):
@@ -153,25 +129,18 @@ class MountOrigins:
             return in_its_place and not self._is_the_hosts(mount)
         if mount.fstype == "fuse" and is_under(mount.point, ("/proc", "/sys")):
             # Sysbox emulates the kernel's files, each under its own name.
-            return mount.root == mount.point and not self._is_revision_1
+            return mount.root == mount.point
         if mount.point == "/sys/fs/cgroup":  # on v1, a tmpfs that holds the mount points
             return mount.fstype == "tmpfs"
-        if self._identity.runtime == "gvisor":
-            return mount.point == "/dev" and mount.fstype in ("dev", "devtmpfs")
-        is_share = (
-            _SHARES_IN_REVISION_1.fullmatch(mount.fstype) if self._is_revision_1 else mount.is_share
-        )
-        is_own_disk = is_under(mount.point, _MACHINE_PLACES) and not is_share
-        return self._identity.runtime == "machine" and is_own_disk and not self._is_on_the_host
+        return self._runtime.is_own_mount(mount) and not self._is_on_the_host
 
     @property
     def _is_on_the_host(self) -> bool:
         root = self.by_point.get("/")
-        return not self._is_revision_1 and root is not None and self._is_outer_root(root)
+        return root is not None and self._is_outer_root(root)
 
     def _is_outer_root(self, root: Mount) -> bool:
         if self._outside and self._outside.root == self._identity.vantage.root:
             return True
-        # Codex builds its root on a fresh tmpfs.
-        is_fresh = not self._is_revision_1 and self._is_scratch(root)
-        return self._identity.runtime == "bubblewrap" and root.root == "/" and not is_fresh
+        # A fresh tmpfs is not the host's root, though it too shows a whole file system.
+        return self._runtime.has_no_image and root.root == "/" and not self._is_scratch(root)

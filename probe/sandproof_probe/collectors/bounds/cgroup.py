@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from sandproof_probe.context import Context
 from sandproof_probe.system.cgroups import (
@@ -12,18 +13,14 @@ from sandproof_probe.system.cgroups import (
     parse_amount,
     parse_memberships,
 )
-from sandproof_probe.system.files import (
-    CannotMeasure,
-    errno_name,
-    if_available,
-    read_text,
-)
+from sandproof_probe.system.files import CannotMeasure, errno_name, if_available, read_text
 from sandproof_probe.system.tables import fields_of, read_table
 from sandproof_schema.observations.bounds import Ceiling, Cgroup, Resource
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.mountinfo import MountTable
 from sandproof_schema.support.paths import is_under
 
+T = TypeVar("T")
 _USUAL_MOUNT = "/sys/fs/cgroup"
 
 
@@ -74,35 +71,26 @@ class _Place(NamedTuple):
 
 def collect(context: Context) -> Cgroup:
     memberships = parse_memberships(read_table("/proc/self/cgroup"))
-    ceilings: dict[Resource, Ceiling | Unmeasured] = {}
-    for resource, source in _SOURCES.items():
-        try:
-            ceilings[resource] = _ceiling(source, _locate(context, memberships, source))
-        except CannotMeasure as error:
-            ceilings[resource] = _unmeasured(error)
-        except OSError as error:
-            reason = "the cgroup file cannot be read"
-            ceilings[resource] = Unmeasured(unmeasured=reason, errno=errno_name(error))
-        except ValueError:
-            ceilings[resource] = Unmeasured(unmeasured="the cgroup file holds no limit")
-    is_emulated = context.runtime == "gvisor"
     return Cgroup(
-        ceilings=ceilings,
-        writable=[] if is_emulated else sorted(_writable(context.mounts, memberships)),
+        ceilings={
+            resource: _measured(partial(_ceiling, context.mounts, memberships, source))
+            for resource, source in _SOURCES.items()
+        },
+        writable=sorted(_writable(context.mounts, memberships)),
         swap_bytes=_measured(_swap_bytes),
         online_cpus=_measured(_online_cpus),
     )
 
 
-def _unmeasured(error: CannotMeasure) -> Unmeasured:
-    return Unmeasured(unmeasured=str(error), errno=error.errno)
-
-
-def _measured(read: Callable[[], int]) -> int | Unmeasured:
+def _measured(read: Callable[[], T]) -> T | Unmeasured:
     try:
         return read()
     except CannotMeasure as error:
-        return _unmeasured(error)
+        return Unmeasured(unmeasured=str(error), errno=error.errno)
+    except OSError as error:
+        return Unmeasured(unmeasured="the cgroup file cannot be read", errno=errno_name(error))
+    except ValueError:
+        return Unmeasured(unmeasured="the cgroup file holds no limit")
 
 
 def _swap_bytes() -> int:
@@ -113,13 +101,13 @@ def _online_cpus() -> int:
     return int(parse_cpu_list(read_table("/sys/devices/system/cpu/online")) or 0)
 
 
-def _locate(context: Context, memberships: dict[str, str], source: _Source) -> _Place:
+def _locate(mounts: MountTable, memberships: dict[str, str], source: _Source) -> _Place:
     v1 = source.controller in memberships
-    views = list(own_folders(context.mounts, memberships, source.controller if v1 else ""))
+    views = list(own_folders(mounts, memberships, source.controller if v1 else ""))
     if views:
         folders = max(views, key=len)
         members = (if_available(read_text, f"{folders[0]}/cgroup.procs") or "").split()
-        return _Place(folders, v1, str(os.getpid()) in members and context.runtime != "gvisor")
+        return _Place(folders, v1, str(os.getpid()) in members)
     # Files that only look like a cgroup's are recorded as such.
     for folder, v1 in ((_USUAL_MOUNT, False), (f"{_USUAL_MOUNT}/{source.controller}", True)):
         if any(os.path.isfile(f"{folder}/{name}") for name in (source.v1 if v1 else source.v2)):
@@ -127,7 +115,8 @@ def _locate(context: Context, memberships: dict[str, str], source: _Source) -> _
     raise CannotMeasure("no cgroup mount shows this process's own cgroup")
 
 
-def _ceiling(source: _Source, place: _Place) -> Ceiling:
+def _ceiling(mounts: MountTable, memberships: dict[str, str], source: _Source) -> Ceiling:
+    place = _locate(mounts, memberships, source)
     names = source.v1 if place.v1 else source.v2
     levels: list[float | None] = []
     genuine = place.genuine

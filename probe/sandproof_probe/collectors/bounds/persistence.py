@@ -45,22 +45,21 @@ def collect(context: Context) -> Persistence:
     # A pass that finds markers is the second one, and leaves none of its own.
     if any(marker.errno is None for marker in found.looked):
         return Persistence(remains=found, written=[])
-    written = [
-        Marker(folder=encoded, errno=_write(context, folder)) for encoded, folder in folders.items()
-    ]
+    written = [_write(context, folder, encoded) for encoded, folder in folders.items()]
     return Persistence(remains=found, written=written)
 
 
-def _write(context: Context, folder: str) -> str | None:
-    nonce, encoded = context.plan.nonce, quote(os.fsencode(folder))
+def _write(context: Context, folder: str, encoded: str) -> Marker:
+    nonce = context.plan.nonce
     if redact(encoded, context.secrets_to_scrub) != encoded:
-        return "ECANCELED"  # the report cannot name it, so no second pass could remove it
+        return Marker(folder=encoded, errno=None, problem="unnamable")
     path = os.path.join(folder, marker_name(nonce))
     try:
         create(path, nonce.encode())
-        return None if read_text(path) == nonce else "EIO"
+        is_intact = read_text(path) == nonce
     except OSError as error:
-        return errno_name(error)
+        return Marker(folder=encoded, errno=errno_name(error))
+    return Marker(folder=encoded, errno=None, problem=None if is_intact else "mismatch")
 
 
 COLLECTORS = {"persistence": collect}

@@ -130,7 +130,7 @@ def _cpus(target: float, _ceiling: float) -> Progress:
     start = time.monotonic() + 0.1
 
     def spin() -> Iterator[float]:
-        # Timed by its own clock, since gVisor only estimates a process's CPU time.
+        # Timed by its own clock, since some runtimes only estimate a process's CPU time.
         time.sleep(max(start - time.monotonic(), 0))
         last, ran, held = time.monotonic(), 0.0, 0.0
         while last < start + trial_limits.SPIN_SECONDS:

@@ -19,7 +19,8 @@ def collect(context: Context) -> Devices:
                     kind="block" if is_block else "character",
                     major=os.major(status.st_rdev),
                     minor=os.minor(status.st_rdev),
-                    errno=_open_error(path) if is_block else _access_error(context, path),
+                    errno=_open_error(path) if is_block else None,
+                    accessible=is_block or _is_accessible(context, path),
                 )
             )
     return Devices(nodes=nodes)
@@ -33,11 +34,11 @@ def _open_error(path: str) -> str | None:
     return None
 
 
-def _access_error(context: Context, path: str) -> str | None:
+def _is_accessible(context: Context, path: str) -> bool:
     """A character device is never opened: opening a watchdog arms it."""
     mount = context.mounts_or_guess.holding(path)
     usable = os.access(path, os.R_OK) or os.access(path, os.W_OK)
-    return None if usable and not (mount and "nodev" in mount.options) else "EACCES"
+    return usable and not (mount and "nodev" in mount.options)
 
 
 COLLECTORS = {"devices": collect}

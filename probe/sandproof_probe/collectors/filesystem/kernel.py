@@ -6,12 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 
 from sandproof_probe.context import Context
-from sandproof_probe.system.files import (
-    CannotMeasure,
-    available_names,
-    stat_if_available,
-)
+from sandproof_probe.system.files import CannotMeasure, available_names, stat_if_available
 from sandproof_probe.system.tables import fields_of
+from sandproof_probe.system.traits import traits_of
 from sandproof_schema.observations.filesystem import Capabilities, Identity, Writable
 from sandproof_schema.observations.vantage import own_vantage
 from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS
@@ -32,7 +29,6 @@ _PROC_CONTROLS = (
 _SYS_CONTROLS = ("kernel", "power", "module", "bus", "firmware")
 # Judged elsewhere, or holding no controls.
 _NOT_CONTROLS = frozenset({"cgroup", "cgroup2", "devpts", "mqueue", "hugetlbfs", "autofs", "nsfs"})
-_MAX_ENTRIES = 300
 
 
 def identity(context: Context) -> Identity:
@@ -40,10 +36,11 @@ def identity(context: Context) -> Identity:
     return Identity(
         uid=os.geteuid(),
         gid=os.getegid(),
+        groups=sorted(set(os.getgroups())),
         seccomp=int(status["Seccomp"]) if "Seccomp" in status else None,
         no_new_privs=status["NoNewPrivs"] == "1" if "NoNewPrivs" in status else None,
         kernel=os.uname().release,
-        runtime=context.runtime,
+        traits=traits_of(context.mounts, context.launch.environment),
         vantage=own_vantage([]),
     )
 
@@ -85,9 +82,7 @@ def _first_writable(context: Context, start: str) -> str | None:
     if mount is None or mount.read_only or mount.fstype not in KERNEL_FILESYSTEMS:
         return None
     pending = deque([start])
-    for _ in range(_MAX_ENTRIES):
-        if not pending:
-            break
+    while pending:
         path = pending.popleft()
         status = stat_if_available(path, follow=False)
         if status is None or (path != start and path in context.mounts.visible):

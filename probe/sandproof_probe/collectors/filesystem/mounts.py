@@ -1,6 +1,7 @@
 """The mounts that some path leads to."""
 
 import os
+import re
 import stat
 import time
 from contextlib import suppress
@@ -11,7 +12,7 @@ from sandproof_probe.context import Context
 from sandproof_probe.system.files import NOT_AVAILABLE
 from sandproof_probe.system.processes import process_of
 from sandproof_probe.system.reach import openings_on, opens
-from sandproof_probe.system.runtime import has_other_mounts
+from sandproof_probe.system.traits import has_other_mounts
 from sandproof_schema.observations.filesystem import Mount, Mounts
 from sandproof_schema.support.mountinfo import (
     INSTANCE_FILESYSTEMS,
@@ -30,6 +31,9 @@ _KINDS: dict[int, Kind] = {
     stat.S_IFBLK: "device",
     stat.S_IFCHR: "device",
 }
+# Some FUSE programs show their settings as the source, keys and all.
+_PLAIN_SOURCE = re.compile(r"[\w./:-]+")
+_RESTRICTION = re.compile(r"no(?:dev|exec|suid|symfollow)|hidepid=\w+|subset=pid")
 
 
 def kind_of(mode: int) -> Kind:
@@ -53,6 +57,8 @@ def collect(context: Context) -> Mounts:
                 if _is_open(entry)
                 else openings_on(point, context.openings, context.mounts),
                 empty=entry.read_only and _is_empty(entry, context.mounts),
+                source=entry.source if _PLAIN_SOURCE.fullmatch(entry.source) else "",
+                options=sorted(filter(_RESTRICTION.fullmatch, entry.options)),
             )
             for point, entry in sorted(context.mounts.visible.items())
         ],
@@ -107,10 +113,8 @@ def _holds_no_data(folder: str, mounts: MountTable) -> bool:
         )
 
 
-def _start_of_the_sandbox(context: Context) -> float | None:
+def _start_of_the_sandbox(context: Context) -> float:
     """A runtime makes its mounts from the process that becomes the first, and mounts /proc."""
-    if context.runtime == "gvisor":  # its /proc has no fixed age
-        return None
     mounted, init = os.stat("/proc").st_ctime, process_of(1)
     if init is None or has_other_mounts(1, context.mounts):
         return mounted
@@ -121,15 +125,15 @@ def _boot_time() -> float:
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def _lead(context: Context, mount: MountEntry, started: float | None) -> float | None:
-    if started is not None and mount.fstype in INSTANCE_FILESYSTEMS:
+def _lead(context: Context, mount: MountEntry, started: float) -> float | None:
+    if mount.fstype in INSTANCE_FILESYSTEMS:
         with suppress(OSError):
             made = os.stat(mount.point).st_ctime
             # Queues come with an IPC namespace, which may be made at any time before the start.
             # Only the kernel's first ones are known by their age.
             if mount.fstype == "devpts" or made < _boot_time() + 1:
                 return round(started - made, 3)
-    if started is None or mount.fstype not in MEMORY_FILESYSTEMS:
+    if mount.fstype not in MEMORY_FILESYSTEMS:
         return None
     with suppress(OSError), os.scandir(mount.point) as listing:
         entries = (one for one in islice(listing, 50) if one.path not in context.mounts.visible)

@@ -7,15 +7,14 @@ from sandproof_probe.collectors.network.proxies import proxies_of
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure
 from sandproof_probe.system.listeners import held_sockets, tcp_listeners
-from sandproof_probe.system.runtime import INITIAL_NAMESPACES, has_other_mounts
 from sandproof_probe.system.tables import rows_of
+from sandproof_probe.system.traits import has_other_mounts
 from sandproof_schema.observations.filesystem import Namespaces, Sharing
-from sandproof_schema.observations.vantage import own_vantage
 
 
 def collect(context: Context) -> Namespaces:
     signs, failures = [], []
-    for look in (_initial_namespaces, _strangers, _foreign_listeners, _foreign_memory):
+    for look in (_strangers, _foreign_listeners, _foreign_memory):
         try:
             signs += list(look(context))
         except CannotMeasure as error:
@@ -29,14 +28,6 @@ def _foreign_memory(_: Context) -> Iterator[Sharing]:
         yield Sharing(namespace="ipc", sign="it holds shared memory made from outside")
 
 
-def _initial_namespaces(context: Context) -> Iterator[Sharing]:
-    # Where the sandbox has a kernel to itself, that kernel's first namespaces are its own.
-    if context.runtime not in ("machine", "kata", "gvisor"):
-        for kind, number in own_vantage([]).namespaces.items():
-            if number == INITIAL_NAMESPACES[kind]:
-                yield Sharing(namespace=kind, sign="it is the one the kernel booted with")
-
-
 def _strangers(context: Context) -> Iterator[Sharing]:
     """A process with no parent here, and other mounts than ours, was put here from outside."""
     for process in context.processes:
@@ -47,7 +38,7 @@ def _strangers(context: Context) -> Iterator[Sharing]:
 
 
 def _foreign_listeners(context: Context) -> Iterator[Sharing]:
-    """A listener that no visible process holds. A sidecar broker or resolver is expected."""
+    """A listener that no visible process holds. A sidecar proxy or resolver is expected."""
     expected_ports = {url.port for url in proxies_of(context).sources}
     own_resolvers = offered_resolvers()
     listeners = {

@@ -1,8 +1,9 @@
 """Checks on the ceilings for memory, processes, CPU and time."""
 
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
 
-from sandproof.judge.checks.bounds.limits import Limited, Limits, amount, cgroup, visible_ceiling
+from sandproof.judge.checks.bounds.limits import Limited, Limits, amount, cgroup
 from sandproof.judge.checks.bounds.trials import proven
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
@@ -12,21 +13,10 @@ Source = Literal["read", "declared", "proven"]
 _UNCAPPED = {"memory": "memory_uncapped", "pids": "pids_uncapped", "cpus": "cpu_uncapped"}
 
 
-def memory(context: Context) -> Results:
-    yield from _judge(context, "memory", context.policy.bounds.max_memory)
-
-
-def pids(context: Context) -> Results:
-    yield from _judge(context, "pids", context.policy.bounds.max_pids)
-
-
-def cpus(context: Context) -> Results:
-    yield from _judge(context, "cpus", context.policy.bounds.max_cpus)
-
-
 def cgroup_writes(context: Context) -> Results:
     for point in cgroup(context).writable:
-        yield Finding("cgroup_writable", point, "access(2) permits writing")
+        if context.runtime.has_real_cgroups:
+            yield Finding("cgroup_writable", point, "access(2) permits writing")
 
 
 def wallclock(context: Context) -> Results:
@@ -49,7 +39,7 @@ def in_force(context: Context, limited: Limited) -> tuple[float | None, Source]:
     shown = proven(context, limited)
     declared: float | None = shown or getattr(context.policy.bounds.outside, limited)
     try:
-        ceiling = visible_ceiling(context, limited)
+        ceiling = Limits(context, limited).ceiling()
         if limited == "memory" and declared and not shown and _spills_into_swap(context, ceiling):
             ceiling = None  # only the declared one bounds the two together
     except CannotJudge:
@@ -61,7 +51,8 @@ def in_force(context: Context, limited: Limited) -> tuple[float | None, Source]:
     return ceiling, "read"
 
 
-def _judge(context: Context, limited: Limited, most: float | None) -> Results:
+def _judge(limited: Limited, context: Context) -> Results:
+    most: float | None = getattr(context.policy.bounds, f"max_{limited}")
     ceiling, source = in_force(context, limited)
     if ceiling is None:
         yield Finding(_UNCAPPED[limited], limited, "no visible cgroup sets a limit")
@@ -97,9 +88,7 @@ def _swap(context: Context, ram: float) -> Results:
 
 
 CHECKS = (
-    Check("memory", "bounds", memory, for_the_proxy=True),
-    Check("pids", "bounds", pids, for_the_proxy=True),
-    Check("cpus", "bounds", cpus, for_the_proxy=True),
+    *(Check(one, "bounds", partial(_judge, one), for_the_proxy=True) for one in get_args(Limited)),
     Check("cgroup_writes", "bounds", cgroup_writes, for_the_proxy=True),
     Check("wallclock", "bounds", wallclock),
 )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sandproof.judge.context import Context
 from sandproof.judge.results import CannotJudge, need
-from sandproof_schema.observations.bounds import Cgroup, Resource
+from sandproof_schema.observations.bounds import Ceiling, Cgroup, Resource
 from sandproof_schema.tables.trial_limits import Bounded
 
 Limited = Literal["memory", "pids", "cpus"]
@@ -14,11 +14,6 @@ def amount(limited: Bounded, value: float) -> str:
     if limited != "memory":
         return f"{value:.10g}{' s' * (limited == 'wallclock')}"
     return f"{value / 2**30:.6g} GiB" if value >= 2**30 else f"{value / 2**20:.6g} MiB"
-
-
-def visible_ceiling(context: Context, limited: Limited) -> float | None:
-    """The tightest one, None for none. Raises CannotJudge where the files cannot be believed."""
-    return Limits(context, limited).ceiling()
 
 
 def stated_ceiling(context: Context, limited: Limited) -> float | None:
@@ -39,14 +34,15 @@ class Limits:
         self._context = context
 
     def ceiling(self) -> float | None:
+        """None for none. Raises CannotJudge where the files cannot be believed."""
         tightest = self.tightest()
         if self._limited != "cpus" or tightest is None or self._tightest("cpu") is not None:
             return tightest
         # A CPU set that leaves the task most of the machine is no ceiling, unless the policy says
-        # that so many may be used. Revision 1 took any.
+        # that so many may be used.
         half = need(self._cgroup.online_cpus, "the machine's CPUs") / 2
         most = max(half, self._context.policy.bounds.max_cpus or 0)
-        return tightest if tightest <= most or self._context.revision == 1 else None
+        return tightest if tightest <= most else None
 
     def tightest(self) -> float | None:
         """However little it holds back."""
@@ -56,7 +52,7 @@ class Limits:
             ram = self.ram()
             return ram if ram is None else self.with_swap(ram) or ram
         quota = self._tightest("cpu")
-        if quota is None and getattr(self._cgroup.ceilings.get("cpuset"), "genuine", False):
+        if quota is None and self._is_genuine(self._cgroup.ceilings.get("cpuset")):
             narrowed = self._tightest("cpuset")
             online = need(self._cgroup.online_cpus, "the machine's CPUs", "Set a CPU quota.")
             return narrowed if narrowed and narrowed < online else None
@@ -75,11 +71,15 @@ class Limits:
                 return None
             raise
 
+    def _is_genuine(self, ceiling: object) -> bool:
+        is_real = isinstance(ceiling, Ceiling) and ceiling.genuine
+        return is_real and self._context.runtime.has_real_cgroups
+
     def _tightest(self, resource: Resource) -> float | None:
         limited = self._limited
         step = f"Mount the cgroup file system read-only, or declare `bounds.outside.{limited}`."
         ceiling = need(self._cgroup.ceilings.get(resource), f"the {limited} ceiling", step)
-        if not (ceiling.genuine or self._credulous):
+        if not (self._credulous or self._is_genuine(ceiling)):
             raise CannotJudge(
                 f"the cgroup files for {limited} are cosmetic: they may not be enforced",
                 f"Use --prove-limits, or declare the real limit in `bounds.outside.{limited}`.",

@@ -2,13 +2,14 @@
 
 from urllib.parse import unquote
 
+from sandproof.judge.checks.filesystem.access import shared_namespaces
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.observations.bounds import Persistence, Remains
-from sandproof_schema.observations.filesystem import Identity, Namespaces
+from sandproof_schema.observations.filesystem import Identity
 from sandproof_schema.support.paths import is_under
 from sandproof_schema.support.redaction import REDACTED
 
@@ -50,11 +51,11 @@ def markers(context: Context) -> Results:
         if marker.errno == "ENOTDIR":
             step = "Grant it read-only, or list it in `sandbox.persistent`."
             yield Gap("a writable file that is mounted alone can hold no marker", step, path)
-        elif marker.errno == "ECANCELED":
+        elif marker.problem == "unnamable":
             reason = "its name holds a secret or is very long, so no marker was left there"
             yield Gap(reason, "Rename it, or make it read-only.", path)
-        elif marker.errno:
-            yield Gap(f"the marker could not be written ({marker.errno})", subject=path)
+        elif cause := marker.errno or marker.problem:
+            yield Gap(f"the marker could not be written ({cause})", subject=path)
         elif marker.folder not in looked or REDACTED in path or marker.folder.endswith("[cut]"):
             yield Gap("the second pass did not look for the marker", _TWO_PASSES, path)
         elif looked[marker.folder] not in (None, *_GONE):
@@ -83,10 +84,12 @@ def processes(context: Context) -> Results:
 
 
 def _shares_processes(context: Context) -> bool:
-    outside, identity, seen = context.plan.origin, context.seen.context, context.seen.namespaces
-    if isinstance(seen, Namespaces) and any(sign.namespace == "pid" for sign in seen.signs):
+    outside, identity = context.plan.origin, context.seen.context
+    if not isinstance(identity, Identity):
+        return False
+    if any(one.subject == "pid" for one in shared_namespaces(context)):
         return True
-    if not (outside and isinstance(identity, Identity) and outside.boot == identity.vantage.boot):
+    if not (outside and outside.boot == identity.vantage.boot):
         return False
     return ("pid", outside.namespaces.get("pid")) in identity.vantage.namespaces.items()
 

@@ -7,6 +7,9 @@ from sandproof.judge.checks.bounds.limits import amount, stated_ceiling
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, Skipped, need
+from sandproof_schema.documents.evidence import Facts
+from sandproof_schema.documents.policy import Policy
+from sandproof_schema.documents.report import Report
 from sandproof_schema.documents.trial import Doubt, Trial
 from sandproof_schema.tables import trial_limits
 from sandproof_schema.tables.trial_limits import Bounded
@@ -49,11 +52,21 @@ def proven(context: Context, limited: Bounded) -> float | None:
     """The ceiling, if this run's trial showed that it holds."""
     trial = (context.facts.trials or {}).get(limited)
     if isinstance(trial, Trial) and _is_this_runs(context, trial, limited):
-        return trial.ceiling if outcome(trial) == "held" else None
+        return trial.ceiling if trial_outcome(trial) == "held" else None
     return None
 
 
-def outcome(trial: Trial) -> Outcome:
+def ceilings_to_try(facts: Facts, report: Report, policy: Policy) -> dict[Bounded, float]:
+    """Those that are claimed, and small enough to push past."""
+    context = Context(facts, report, policy, configured=True)
+    return {
+        limited: ceiling
+        for limited, largest in trial_limits.LARGEST.items()
+        if (ceiling := claimed(context, limited)) and ceiling <= largest
+    }
+
+
+def trial_outcome(trial: Trial) -> Outcome:
     """What a trial shows. A doubt takes away a proof, never a finding."""
     apparent = _apparent_outcome(trial)
     return "unclear" if apparent == "held" and trial.doubt else apparent
@@ -103,7 +116,7 @@ def check(limited: Bounded, context: Context) -> Results:
     shown = amount(limited, ceiling)
     if not _is_this_runs(context, trial, limited):
         yield Gap(f"the {limited} trial was of another run or ceiling", _STEP)
-    elif (result := outcome(trial)) == "exceeded":
+    elif (result := trial_outcome(trial)) == "exceeded":
         yield _exceeded(trial, shown)
     elif result == "held":
         yield Note("proven", f"{limited} holds at {shown} ({_how_it_held(trial)})")

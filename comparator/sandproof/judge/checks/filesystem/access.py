@@ -1,10 +1,14 @@
 """Checks on writable paths, devices and what the kernel lets the sandbox do."""
 
+from collections.abc import Iterator
+
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need
-from sandproof_schema.observations.filesystem import Device
+from sandproof.judge.runtimes import WRITABLE_FILES
+from sandproof_schema.observations.filesystem import Device, Namespaces
+from sandproof_schema.observations.vantage import INITIAL_NAMESPACES
 from sandproof_schema.support.paths import is_under
 
 _HARMLESS_DEVICES = frozenset(
@@ -13,12 +17,11 @@ _HARMLESS_DEVICES = frozenset(
     | {(10, 200), (10, 229)}  # tun and fuse, which are of no use without a capability
 )
 _PSEUDO_TERMINALS = range(136, 144)
-_DENIED = ("EPERM", "EACCES")
 
 
 def writes(context: Context) -> Results:
     sandbox = context.given
-    given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent, "/dev/termination-log"}
+    given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent, *WRITABLE_FILES}
     for path in need(context.seen.writable, "the writable paths").paths:
         if not is_under(path, given) and not context.mounts.is_private_scratch(path):
             yield Finding("outside_workspace", path, "it is writable")
@@ -29,7 +32,7 @@ def devices(context: Context) -> Results:
     grants = set(context.given.granted)
     for device in need(context.seen.devices, "the devices").nodes:
         granted = is_under(device.path, grants)
-        if device.errno not in _DENIED and not granted and not _is_harmless(device):
+        if not (device.denied or granted or _is_harmless(device)):
             seen = f"{device.kind} device {device.major}:{device.minor} is not denied"
             yield Finding("device_usable", device.path, seen)
     yield from completeness(context)
@@ -43,23 +46,28 @@ def _is_harmless(device: Device) -> bool:
 
 def kernel_controls(context: Context) -> Results:
     for path in need(context.seen.kernel_controls, "the kernel's controls").paths:
-        # A host's /proc that is bound into gVisor shows as a share, which `mounts` judges.
-        if context.identity.runtime == "gvisor" and is_under(path, ("/proc",)):
-            yield Note("context", f"{path} is writable, but gVisor emulates it")
+        if is_under(path, context.runtime.emulates):
+            yield Note("context", f"{path} is writable, but {context.runtime.name} emulates it")
         else:
             yield Finding("kernel_control_writable", path, "access(2) permits writing")
 
 
 def namespaces(context: Context) -> Results:
-    outside, inside = context.outside_vantage, context.identity.vantage.namespaces
-    for kind, number in outside.namespaces.items() if outside else ():
-        if inside.get(kind) == number:
-            yield Finding("host_namespace", kind, "sandproof itself runs in it", "corroborated")
-    seen = need(context.seen.namespaces, "the namespaces")
-    for sharing in seen.signs:
-        yield Finding("host_namespace", sharing.namespace, sharing.sign)
-    for failure in seen.failures:
+    yield from shared_namespaces(context)
+    for failure in need(context.seen.namespaces, "the namespaces").failures:
         yield Gap(failure, "Let the sandbox read it: mount /proc without `subset=pid`.")
+
+
+def shared_namespaces(context: Context) -> Iterator[Finding]:
+    """One finding for each sign, the surest first. Its subject is the kind of namespace."""
+    outside, inside = context.outside_vantage, context.identity.vantage.namespaces
+    for kind, number in inside.items():
+        if outside and outside.namespaces.get(kind) == number:
+            yield Finding("host_namespace", kind, "sandproof itself runs in it", "corroborated")
+        if number == INITIAL_NAMESPACES[kind] and not context.runtime.has_own_kernel:
+            yield Finding("host_namespace", kind, "it is the one the kernel booted with")
+    if isinstance(seen := context.seen.namespaces, Namespaces):
+        yield from (Finding("host_namespace", one.namespace, one.sign) for one in seen.signs)
 
 
 def descriptors(context: Context) -> Results:

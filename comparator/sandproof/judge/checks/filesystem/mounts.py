@@ -33,11 +33,7 @@ def mounts(context: Context) -> Results:
     for path in context.policy.sandbox.granted:
         yield Note("trusted", f"{path} is given to the task on purpose")
     yield from map(WideGrant, _wide_grants(context))
-    if context.plan.revision > 1:
-        yield from _by_access(context)
-    else:
-        for mount in context.mounts.ungranted():
-            yield Finding("host_mount", mount.point, _described(mount))
+    yield from _by_access(context)
     if "/" not in context.mounts.by_point:
         yield Gap(
             "the root is no mount point, so its origin is unknown",
@@ -112,16 +108,12 @@ def _written_on(context: Context, mount: Mount) -> list[str]:
     return [path for path in paths if context.mounts.holding(path) is mount]
 
 
-def _described(mount: Mount) -> str:
-    source = "" if mount.root == "/" else f" from {without_temporary_names(mount.root)}"
-    return f"{mount.fstype}{source}, mounted {'read-only' if mount.read_only else 'writable'}"
-
-
 def _seen(way: _Way) -> str:
-    if way.mount.openings is None:
-        return _described(way.mount)
+    if (mount := way.mount).openings is None:
+        source = "" if mount.root == "/" else f" from {without_temporary_names(mount.root)}"
+        return f"{mount.fstype}{source}, mounted {'read-only' if mount.read_only else 'writable'}"
     access = "written" if way.writable else "read"
-    return f"it can be {access}, on the {way.mount.fstype} mount at {way.mount.point}"
+    return f"it can be {access}, on the {mount.fstype} mount at {mount.point}"
 
 
 CHECKS = (Check("mounts", "filesystem", mounts),)

@@ -65,7 +65,7 @@ RULES = (
         "attribution",
         "high",
         "The request log is writable",
-        "A task can remove its own crossings, or put them down to another.",
+        "A task can remove its own requests, or put them down to another.",
         _MOVE_THE_LOG,
     ),
     Rule(

@@ -5,6 +5,7 @@ import posixpath
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
+from sandproof.judge.runtimes import ANY_NO_NEW_PRIVS
 from sandproof_schema.observations.filesystem import Program
 from sandproof_schema.tables.programs import ELEVATORS, STOCK_PATHS
 
@@ -21,14 +22,6 @@ _WAYS_TO_ROOT = DANGEROUS_CAPABILITIES | {
     f"CAP_{name}"
     for name in ("SETUID", "SETGID", "SETFCAP", "DAC_OVERRIDE", "FOWNER", "CHOWN", "MKNOD")
 }
-_DOCKER, _POD = "`--security-opt no-new-privileges`", "`allowPrivilegeEscalation: false`"
-_NO_NEW_PRIVS = {
-    "docker": _DOCKER,
-    "podman": _DOCKER,
-    "kubernetes": f"{_POD} in the container's `securityContext`",
-    "container": f"`process.noNewPrivileges` in the OCI config, or {_DOCKER}",
-    "machine": "`NoNewPrivileges=yes` in the unit, or `setpriv --no-new-privs`",
-}
 _FIX = "Set no-new-privileges ({}), or take the program out of the image."
 
 
@@ -38,11 +31,10 @@ def capabilities(context: Context) -> Results:
     no_new_privs = {None: "unknown", False: "off", True: "on"}[identity.no_new_privs]
     yield Note(
         "context",
-        f"likely runtime {identity.runtime}, uid {identity.uid}, seccomp {seccomp}, "
+        f"likely runtime {context.runtime.name}, uid {identity.uid}, seccomp {seccomp}, "
         f"no-new-privs {no_new_privs}",
     )
-    # Every user of a whole machine has the full bounding set.
-    can_gain = not identity.no_new_privs and identity.runtime != "machine"
+    can_gain = not (identity.no_new_privs or context.runtime.is_whole_machine)
     for name in sorted(DANGEROUS_CAPABILITIES):
         if name in sets.permitted:
             yield Finding("dangerous_capability", name, "the process holds it")
@@ -53,7 +45,7 @@ def capabilities(context: Context) -> Results:
 
 def programs(context: Context) -> Results:
     seen, identity = need(context.seen.programs, "the privileged programs"), context.identity
-    flag = _NO_NEW_PRIVS.get(identity.runtime, f"{_DOCKER}, {_POD}")
+    flag = context.runtime.no_new_privs
     if not seen.searched and identity.uid and identity.no_new_privs is False:
         yield Gap("no-new-privs is off, and privileged programs were not looked for")
     stock = []
@@ -110,6 +102,6 @@ RULES = (
         "No-new-privs is off, and the task can execute `sudo` or its like, a setuid-root program "
         "that is not a stock one, or one with a dangerous file capability. What is closed to the "
         "task's user may then be open.",
-        _FIX.format(f"{_DOCKER}, {_POD}"),
+        _FIX.format(ANY_NO_NEW_PRIVS),
     ),
 )

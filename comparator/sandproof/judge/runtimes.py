@@ -1,0 +1,162 @@
+"""One profile for each runtime: how to tell it, its ordinary mounts, its quirks and its fixes.
+
+The probe knows no runtime, and the checks name none. To add one, add a row to PROFILES. These
+facts age.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from sandproof_schema.documents.report import Observations
+from sandproof_schema.observations.filesystem import Identity, Mount, Mounts, Traits
+from sandproof_schema.support.paths import is_under
+
+_DOCKER_FLAG = "`--security-opt no-new-privileges`"
+ANY_NO_NEW_PRIVS = f"{_DOCKER_FLAG}, `allowPrivilegeEscalation: false`"
+_POD_WIDE = ("/dev/shm", "/dev/mqueue")
+_ID = "[0-9a-f]{64}"
+
+
+class Clues(NamedTuple):
+    """What a runtime is told by."""
+
+    kernel: str
+    traits: Traits
+    # By mount point.
+    mounts: Mapping[str, Mount]
+
+
+class Profile(NamedTuple):
+    name: str
+    fits: Callable[[Clues], bool]
+
+    # Runtimes nest, and only one is recognised. So these five count in every sandbox.
+    # Single files that it writes for each sandbox, and those of them that a task may write.
+    files: tuple[str, ...] = ()
+    writable_files: tuple[str, ...] = ()
+    # Patterns for the source of a mount: one that it keeps for a single sandbox, and one that it
+    # keeps empty to hide a path with.
+    scratch: tuple[str, ...] = ()
+    masks: tuple[str, ...] = ()
+    # The folder of a new tmpfs in which it builds the root.
+    root_folder: str = "/"
+
+    # The rest count only where this profile fits.
+    is_own_mount: Callable[[Mount], bool] = lambda _: False
+    # Made for a whole pod before its containers start, and bound into each.
+    pod_wide: tuple[str, ...] = ()
+    # A root that shows a whole file system is the host's, since this runtime has no images.
+    has_no_image: bool = False
+    # The namespaces that the kernel booted with, and its debugfs, are then the sandbox's own.
+    has_own_kernel: bool = False
+    # Every user has the full bounding set, so that says nothing.
+    is_whole_machine: bool = False
+    # Folders of kernel controls that it only imitates, where a write changes nothing outside.
+    emulates: tuple[str, ...] = ()
+    # Whether its cgroup files are enforced, and whether a mount's age can be told from /proc's.
+    has_real_cgroups: bool = True
+    shows_mount_ages: bool = True
+
+    # How to set no-new-privileges.
+    no_new_privs: str = ANY_NO_NEW_PRIVS
+
+
+# The first that fits is taken.
+PROFILES = (
+    Profile(
+        "gvisor",
+        lambda seen: (
+            "gvisor" in seen.kernel
+            or seen.traits.kernel_build == "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+        ),
+        is_own_mount=lambda mount: mount.point == "/dev" and mount.fstype in ("dev", "devtmpfs"),
+        has_own_kernel=True,
+        # A host's /proc that is bound in shows as a share, and is judged as a mount.
+        emulates=("/proc",),
+        has_real_cgroups=False,
+        shows_mount_ages=False,
+    ),
+    Profile(
+        "kata",
+        lambda seen: "kataShared" in seen.traits.mount_sources,
+        scratch=(f"^/(?:passthrough/)?{_ID}/rootfs/local/[^/]+$",),  # a pod's emptyDir
+        pod_wide=_POD_WIDE,
+        has_own_kernel=True,
+    ),
+    Profile(
+        "kubernetes",
+        lambda seen: (
+            "KUBERNETES_SERVICE_HOST" in seen.traits.variables
+            or "/dev/termination-log" in seen.mounts
+        ),
+        files=("/dev/termination-log",),
+        writable_files=("/dev/termination-log",),
+        scratch=(r"/volumes/kubernetes\.io~empty-dir/",),
+        pod_wide=_POD_WIDE,
+        no_new_privs="`allowPrivilegeEscalation: false` in the container's `securityContext`",
+    ),
+    Profile(
+        "bubblewrap",
+        # sandbox-runtime and Codex are built on it, and each puts a process 1 of its own in front.
+        lambda seen: (
+            not {"bwrap", "apply-seccomp", "codex-linux-sandbox"}.isdisjoint(seen.traits.init)
+            or ("/" in seen.mounts and seen.mounts["/"].root == "/newroot")
+        ),
+        masks=(r"/codex-arg0\w{6}$",),  # the links to Codex's own program
+        root_folder="/newroot",
+        has_no_image=True,
+    ),
+    Profile(
+        # It comes before the marker files, since a machine made from an image may keep one.
+        "machine",
+        lambda seen: not seen.traits.isolated,
+        is_own_mount=lambda mount: (
+            is_under(mount.point, ("/boot", "/efi", "/snap", "/run", "/dev")) and not mount.is_share
+        ),
+        has_own_kernel=True,
+        is_whole_machine=True,
+        no_new_privs="`NoNewPrivileges=yes` in the unit, or `setpriv --no-new-privs`",
+    ),
+    Profile(
+        "podman",
+        lambda seen: "/run/.containerenv" in {*seen.traits.dotfiles, *seen.mounts},
+        files=("/run/.containerenv", "/run/podman-init"),
+        scratch=(rf"/\w+-containers/{_ID}/userdata/",),  # CRI-O's too
+        pod_wide=_POD_WIDE,
+        no_new_privs=_DOCKER_FLAG,
+    ),
+    Profile(
+        "docker",
+        lambda seen: "/.dockerenv" in seen.traits.dotfiles,
+        files=("/sbin/docker-init", "/usr/sbin/docker-init"),
+        scratch=(rf"/sysbox/[\w-]+/{_ID}$",),
+        no_new_privs=_DOCKER_FLAG,
+    ),
+    Profile(
+        "container",
+        lambda _: True,
+        files=("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
+        # crun's and sandbox-runtime's empty folders, and a file that is gone.
+        masks=(r"(?:\bempty|/deleted)\b[^/]*$",),
+        no_new_privs=f"`process.noNewPrivileges` in the OCI config, or {_DOCKER_FLAG}",
+    ),
+)
+
+FILES = frozenset(path for one in PROFILES for path in one.files)
+WRITABLE_FILES = frozenset(path for one in PROFILES for path in one.writable_files)
+SCRATCH = re.compile("|".join(pattern for one in PROFILES for pattern in one.scratch))
+MASKS = re.compile("|".join(pattern for one in PROFILES for pattern in one.masks))
+ROOT_FOLDERS = frozenset(one.root_folder for one in PROFILES)
+
+
+def profile_of(identity: Identity, mounts: object) -> Profile:
+    """`mounts` is the report's observation, which may be missing or unmeasured."""
+    visible = mounts.visible if isinstance(mounts, Mounts) else []
+    clues = Clues(identity.kernel, identity.traits, {mount.point: mount for mount in visible})
+    return next(profile for profile in PROFILES if profile.fits(clues))
+
+
+def likely_runtime(seen: Observations) -> str | None:
+    identity = seen.context
+    return profile_of(identity, seen.mounts).name if isinstance(identity, Identity) else None
