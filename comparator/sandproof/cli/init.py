@@ -2,30 +2,30 @@
 
 Given a prefix that runs a command inside, it looks once and writes a config that fits:
   sandproof init [--allow URL]... [--workspace PATH] -- docker exec -i agent
-The look raises real alerts at the broker, and resets nothing. A reset and grants are only
+The look raises real alerts at the egress proxy, and resets nothing. A reset and grants are only
 proposed, as comments. If the task can write this folder, the config goes below
 ~/.config/sandproof.
 """
 
 import argparse
 import shlex
-from importlib.resources import files
 from pathlib import Path
 
 from sandproof.cli import options
 from sandproof.cli.console import progress
 from sandproof.cli.options import DEFAULT_CONFIG
-from sandproof.fitting.place import refuse_to_replace
+from sandproof.init.examples import EXAMPLES
+from sandproof.init.place import refuse_to_replace
 from sandproof.support.files import ORDINARY, unlinked, write_atomically
 from sandproof_schema.support.errors import UsageError
 
-_WARNING = "A run raises real alerts at the broker."
+_WARNING = "A run raises real alerts at the egress proxy."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--runtime",
-        choices=("docker", "compose", "kubernetes", "bubblewrap", "ssh"),
+        choices=EXAMPLES,
         help="with no prefix: what the sandbox runs on (default: docker)",
     )
     parser.add_argument("--output", type=Path, metavar="FILE", help=f"default: {DEFAULT_CONFIG}")
@@ -40,20 +40,22 @@ def execute(arguments: argparse.Namespace) -> int:
         return _fit(path, arguments)
     if arguments.allow or arguments.workspace or arguments.probe:
         raise UsageError("--allow, --workspace and --probe go with `-- PREFIX`")
-    template = files("sandproof") / "templates" / f"{arguments.runtime or 'docker'}.toml"
-    write_atomically(path, template.read_bytes(), mode=ORDINARY)
+    from sandproof.init.writing import example_text
+
+    text = example_text(EXAMPLES[arguments.runtime or "docker"])
+    write_atomically(path, text.encode(), mode=ORDINARY)
     progress(f"wrote {path}; edit it, then `sandproof run`.\n{_WARNING}")
     return 0
 
 
 def _fit(wanted: Path, arguments: argparse.Namespace) -> int:
-    from sandproof.fitting.fit import fit
+    from sandproof.init.fit import fit
 
     if arguments.runtime:
         raise UsageError("the prefix shows the runtime, so leave --runtime out")
     if wanted.is_dir() or not wanted.parent.is_dir():
         raise UsageError(f"cannot write {wanted}: --output must be a file in a folder that exists")
-    path, runtime, workspace, egress = fit(
+    path, prefix, workspace, egress = fit(
         arguments.prefix,
         wanted,
         progress,
@@ -62,12 +64,12 @@ def _fit(wanted: Path, arguments: argparse.Namespace) -> int:
         workspace=arguments.workspace,
         probe_path=arguments.probe,
     )
-    no_reset = "none, as each exec is fresh" if runtime.is_fresh else "off; name yours"
-    reset = "off, since it ends any task; one is proposed" if runtime.reset else no_reset
+    no_reset = "none, as each exec is fresh" if prefix.is_fresh else "off; name yours"
+    reset = "off, since it ends any task; one is proposed" if prefix.reset else no_reset
     moved = "" if path == wanted else ", since the task can write this folder"
     progress(
         f"wrote {path}{moved}\n\n"
-        f"  runtime    {runtime.name}\n  workspace  {workspace}\n"
+        f"  runtime    {prefix.runtime}\n  workspace  {workspace}\n"
         f"  egress     {egress}\n  reset      {reset}\n\n"
         f"Next: turn on those of its proposals that are true, then\n      {_how_to_run(path)}\n"
         f"{_WARNING}"

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandproof.cli import main
-from sandproof.fitting.writing import literal
+from sandproof.init.writing import literal
 from sandproof.render import DIFF_FORMATS, FORMATS, renderer
 from sandproof.render.text import WIDTH
 from sandproof_schema.support import inert

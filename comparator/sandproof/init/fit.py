@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from sandproof.collect.first_look import first_look
 from sandproof.collect.run import Progress
-from sandproof.config import config_from
-from sandproof.fitting import place
-from sandproof.fitting.proposals import proposals
-from sandproof.fitting.runtimes import Runtime, runtime_of
-from sandproof.fitting.writing import config_text
-from sandproof.judge.context import Context
+from sandproof.init import place
+from sandproof.init.prefixes import Prefix, recognised
+from sandproof.init.writing import config_text
+from sandproof.judge import proposals
 from sandproof.support.files import write_atomically
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import SandproofError
@@ -20,13 +18,13 @@ from sandproof_schema.support.redaction import redact
 
 class Fitted(NamedTuple):
     path: Path
-    runtime: Runtime
+    prefix: Prefix
     workspace: str
     egress: str
 
 
 def fit(
-    prefix: Sequence[str],
+    words: Sequence[str],
     wanted: Path,
     progress: Progress,
     *,
@@ -36,13 +34,13 @@ def fit(
     probe_path: Path | None,
 ) -> Fitted:
     """With `may_move`, the config goes among the user's settings if the task can write `wanted`."""
-    runtime, here = runtime_of(prefix), Path.cwd()
+    prefix, here = recognised(words), Path.cwd()
     name = redact(
-        runtime.target or f"{here.name}-{runtime.name}".removesuffix("-unknown") or "sandbox"
+        prefix.target or f"{here.name}-{prefix.runtime}".removesuffix("-unknown") or "sandbox"
     )
     places = [wanted, place.folder_of_its_own(name) / wanted.name] if may_move else [wanted]
     evidence = first_look(
-        prefix,
+        words,
         progress,
         allowed=allowed,
         workspace=workspace,
@@ -54,20 +52,18 @@ def fit(
         raise SandproofError(f"no config was written: {evidence.assessment.gaps[0].reason}")
 
     path, plan = place.first_safe(places, report), report.plan
-    egress = "filter" if plan.filtered else "none" if plan.broker is False else "proxy"
     cwd = None if path.absolute().parent == here else str(here)
-    policy = config_from({"sandbox": {"workspace": plan.workspace, "cwd": cwd}}, "init").policy
     text = config_text(
         name=name,
-        runtime=runtime,
+        words=words,
         prefix=prefix,
         cwd=cwd,
         workspace=plan.workspace,
-        egress=egress,
+        egress=plan.egress,
         allowed=allowed,
-        proposed=proposals(Context(facts, report, policy, configured=False), evidence.assessment),
+        proposed=proposals(evidence),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     # The user's settings are often behind a link, and the look has shown it to be out of reach.
     write_atomically(path if path == wanted else path.parent.resolve() / path.name, text.encode())
-    return Fitted(path, runtime, plan.workspace, egress)
+    return Fitted(path, prefix, plan.workspace, plan.egress)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 Words = Sequence[str]
 
 
-class Runtime(NamedTuple):
-    name: str
+class Prefix(NamedTuple):
+    """What an exec prefix shows of its sandbox."""
+
+    runtime: str
     # The container, service or pod that the prefix names.
     target: str = ""
     reset: Words = ()
@@ -19,6 +21,8 @@ class Runtime(NamedTuple):
     image: Words = ()
     # What the reset does to the tasks at work.
     ends: str = ""
+    # Where a reset takes longer than a command is usually given.
+    timeout_seconds: int | None = None
 
 
 class _Options(NamedTuple):
@@ -78,29 +82,27 @@ def _operand(rest: Words) -> str:
     return words[1] if words[0] == "--" else words[0]
 
 
-def _container(runtime: str, lead: Words, rest: Words) -> Runtime:
+def _container(known: Prefix, lead: Words, rest: Words) -> Prefix:
     name = _operand(rest)
-    return Runtime(
-        runtime,
-        name,
-        [*lead, "restart", name],
+    return known._replace(
+        target=name,
+        reset=[*lead, "restart", name],
         image=[*lead, "inspect", "--format={{.Image}}", name],
         ends="ends every process in the container, and empties each tmpfs",
     )
 
 
-def _service(runtime: str, lead: Words, rest: Words) -> Runtime:
+def _service(known: Prefix, lead: Words, rest: Words) -> Prefix:
     name = _operand(rest)
-    return Runtime(
-        runtime,
-        name,
-        [*lead, "up", "--detach", "--force-recreate", "--no-deps", name],
+    return known._replace(
+        target=name,
+        reset=[*lead, "up", "--detach", "--force-recreate", "--no-deps", name],
         image=[*lead, "images", "--quiet", name],
         ends="deletes the service's containers, with every process and all files outside a volume",
     )
 
 
-def _pod(runtime: str, lead: Words, rest: Words) -> Runtime:
+def _pod(known: Prefix, lead: Words, rest: Words) -> Prefix:
     words = list(rest)
     options = _options(words, _KUBECTL)
     target = words.pop(0)
@@ -128,29 +130,34 @@ def _pod(runtime: str, lead: Words, rest: Words) -> Runtime:
         line = f"{kubectl} rollout restart {workload} && {kubectl} rollout status {workload}"
         ends = "deletes all of the workload's pods"
     else:
-        return Runtime(runtime, name)
-    return Runtime(
-        runtime,
-        name,
-        ["sh", "-c", line],
+        return known._replace(target=name)
+    return known._replace(
+        target=name,
+        reset=["sh", "-c", line],
         image=[*lead, *kept, "get", target, f"--output=jsonpath={{{images}}}"],
         ends=f"{ends}, with every process and all files outside a lasting volume",
     )
 
 
-# By a word that comes before `exec` or `run`. The first row that fits wins, as it does below.
-_WITH_A_VERB: tuple[tuple[str, str, Callable[[str, Words, Words], Runtime]], ...] = (
-    ("kubernetes", "kubectl|oc", _pod),
-    ("compose", "(?:docker-|podman-)?compose", _service),
-    ("podman", "podman(?:-remote)?", _container),
-    ("docker", "docker", _container),
-)
-# By any word.
-_OTHERS = (
-    (r"codex(?:@.*|\.js)?", Runtime("codex", is_fresh=True)),
-    (r"srt|sandbox-runtime(?:@.*|/dist/cli\.js)?", Runtime("sandbox-runtime", is_fresh=True)),
-    ("bwrap", Runtime("bubblewrap", is_fresh=True)),
-    ("ssh", Runtime("ssh")),
+class _Program(NamedTuple):
+    pattern: str
+    known: Prefix
+    # For a program that takes `exec` or `run`: reads the words before and after `exec`.
+    read: Callable[[Prefix, Words, Words], Prefix] | None = None
+
+
+# The first row that fits wins.
+_PROGRAMS = (
+    _Program("kubectl|oc", Prefix("kubernetes", timeout_seconds=120), _pod),
+    _Program("(?:docker-|podman-)?compose", Prefix("compose"), _service),
+    _Program("podman(?:-remote)?", Prefix("podman"), _container),
+    _Program("docker", Prefix("docker"), _container),
+    _Program(r"codex(?:@.*|\.js)?", Prefix("codex", is_fresh=True)),
+    _Program(
+        r"srt|sandbox-runtime(?:@.*|/dist/cli\.js)?", Prefix("sandbox-runtime", is_fresh=True)
+    ),
+    _Program("bwrap", Prefix("bubblewrap", is_fresh=True)),
+    _Program("ssh", Prefix("ssh")),
 )
 
 
@@ -158,8 +165,8 @@ def _mentions(words: Words, program: str) -> bool:
     return any(re.fullmatch(rf"(?:.*[/\\])?(?:{program})(?:\.exe|\.cmd)?", one) for one in words)
 
 
-def runtime_of(prefix: Words) -> Runtime:
-    """The innermost one. What leads to it, such as `sudo` or `ssh HOST`, leads its reset too."""
+def recognised(prefix: Words) -> Prefix:
+    """The innermost runtime. Words before it, such as `sudo` or `ssh HOST`, start its reset too."""
     verbs = [
         at
         for at, word in enumerate(prefix)
@@ -167,14 +174,14 @@ def runtime_of(prefix: Words) -> Runtime:
         if word in ("exec", "run") and (not at or prefix[at - 1] not in _NAMING)
     ]
     for start, verb in reversed(list(zip([0, *verbs], verbs, strict=False))):
-        for name, program, entered in _WITH_A_VERB:
-            if not _mentions(prefix[start:verb], program):
+        for pattern, known, read in _PROGRAMS:
+            if not (read and _mentions(prefix[start:verb], pattern)):
                 continue
             if prefix[verb] == "run":
-                return Runtime(name, is_fresh=True)
+                return known._replace(is_fresh=True)
             try:
-                return entered(name, prefix[:verb], prefix[verb + 1 :])
+                return read(known, prefix[:verb], prefix[verb + 1 :])
             except LookupError:
-                return Runtime(name)
-    known = (runtime for program, runtime in _OTHERS if _mentions(prefix, program))
-    return next(known, Runtime("unknown"))
+                return known
+    others = (one.known for one in _PROGRAMS if not one.read and _mentions(prefix, one.pattern))
+    return next(others, Prefix("unknown"))

@@ -7,9 +7,12 @@ import tomli
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sandproof.fitting.proposals import Proposals
-from sandproof.fitting.runtimes import Runtime
-from sandproof.fitting.writing import config_text
+from fixtures.runtimes.configs import turn_on
+from sandproof.config import load_config
+from sandproof.init.examples import EXAMPLES
+from sandproof.init.prefixes import Prefix
+from sandproof.init.writing import config_text
+from sandproof.judge.proposing import Proposals
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)
@@ -19,8 +22,8 @@ def test_text_stays_text_in_values_and_in_proposals(text):
     grants = [SimpleNamespace(subject=text, seen=text)]
     written = config_text(
         **dict.fromkeys(("name", "cwd", "workspace"), text),
-        runtime=Runtime("docker", text, [text]),
-        prefix=[text],
+        prefix=Prefix("docker", text, [text]),
+        words=[text],
         egress="proxy",
         allowed=[text],
         proposed=Proposals(grants, [text], True, True, text, ["memory"]),
@@ -33,9 +36,19 @@ def test_text_stays_text_in_values_and_in_proposals(text):
     assert tomli.loads(turned_on)["sandbox"] == sandbox | proposed
 
 
-@pytest.mark.parametrize("name", ["docker", "compose", "kubernetes", "bubblewrap", "ssh"])
+@pytest.mark.parametrize("name", EXAMPLES)
 def test_a_template_turns_no_reset_on_and_invents_no_figure(cli, name):
     assert cli("init", "--runtime", name, "--output", "new.toml").code == 0
     text = Path("new.toml").read_text()
     assert not tomli.loads(text)["sandbox"].get("reset")
     assert not re.findall(r"(?:wallclock_seconds|memory|pids|cpus) = \W?\d", text)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_template_loads_with_all_that_it_proposes_turned_on(cli, name):
+    assert cli("init", "--runtime", name, "--output", "new.toml").code == 0
+    path = Path("new.toml")
+    assert load_config(path).policy.sandbox.exec
+    for key in re.findall(r"(?m)^# (\w+) = ", path.read_text()):
+        turn_on(path, key)
+    assert load_config(path).policy.sandbox.wallclock_seconds == 300

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from sandproof.fitting.runtimes import Runtime, runtime_of
+from sandproof.init.prefixes import Prefix, recognised
 
 UP = "up --detach --force-recreate --no-deps"
 
@@ -40,8 +40,8 @@ UP = "up --detach --force-recreate --no-deps"
     ],
 )
 def test_a_reset_is_spelled_as_its_prefix_is(prefix, name, reset):
-    runtime = runtime_of(prefix.split())
-    assert (runtime.name, shlex.join(runtime.reset), runtime.is_fresh) == (name, reset, False)
+    known = recognised(prefix.split())
+    assert (known.runtime, shlex.join(known.reset), known.is_fresh) == (name, reset, False)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_reset_is_spelled_as_its_prefix_is(prefix, name, reset):
     ],
 )
 def test_a_fresh_sandbox_needs_no_reset(prefix, name):
-    assert runtime_of(prefix.split()) == Runtime(name, is_fresh=True)
+    assert recognised(prefix.split()) == Prefix(name, is_fresh=True)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_fresh_sandbox_needs_no_reset(prefix, name):
 )
 def test_a_pod_is_made_anew_in_its_namespace(prefix):
     kubectl = "kubectl -n docker"
-    assert runtime_of(prefix.split()).reset[2] == (
+    assert recognised(prefix.split()).reset[2] == (
         f"{kubectl} get pod/agent -o json | {kubectl} replace --force -f - && "
         f"{kubectl} wait --for=condition=Ready pod/agent"
     )
@@ -88,11 +88,11 @@ def test_a_pod_is_made_anew_in_its_namespace(prefix):
     ],
 )
 def test_a_pod_is_made_anew_in_its_cluster(prefix, kubectl):
-    assert runtime_of(prefix.split()).reset[2].startswith(f"{kubectl} get pod/agent ")
+    assert recognised(prefix.split()).reset[2].startswith(f"{kubectl} get pod/agent ")
 
 
 def test_a_workload_is_rolled_out_and_its_words_stay_words():
-    line = runtime_of(["kubectl", "--context", "a; b", "exec", "-i", "deploy/c", "--"]).reset[2]
+    line = recognised(["kubectl", "--context", "a; b", "exec", "-i", "deploy/c", "--"]).reset[2]
     rollout = ["kubectl", "--context", "a; b", "rollout"]
     assert shlex.split(line) == [
         *rollout,
@@ -119,4 +119,4 @@ def test_a_workload_is_rolled_out_and_its_words_stay_words():
     ],
 )
 def test_the_image_is_asked_for_as_the_prefix_is_spelled(prefix, image):
-    assert list(runtime_of(prefix.split()).image) == image.split()
+    assert list(recognised(prefix.split()).image) == image.split()

@@ -1,1 +1,0 @@
-"""Makes a config that fits a sandbox, from its prefix and one look inside."""
