@@ -1,4 +1,4 @@
-"""A proxy's policy gives an allowlist or a reason, and a pattern is read as a regex engine does."""
+"""A proxy's policy gives an allowlist or a reason, and translating a pattern keeps its meaning."""
 
 from contextlib import suppress
 
@@ -51,14 +51,14 @@ def check_pattern(data: bytes) -> None:
             below = f"*.{name.partition('.')[2]}"
             may = may_match(pattern, name), may_match(pattern, below)
             sure = surely_matches(pattern, name), surely_matches(pattern, below)
-            # Within brackets, the other engine has escapes and set operations that POSIX lacks.
+            # Within brackets, Rust's own syntax has escapes and set operations that POSIX lacks.
             if "[" in pattern and any(one in pattern for one in ("\\", "&&", "--", "~~")):
                 continue
             assert all(may) if _matches(pattern, name) else not any(sure)
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """By Rust's engine, which always finishes."""
+    """With no translation."""
     with suppress(ValidationError):
         return bool(SchemaValidator(core_schema.str_schema(pattern=pattern)).validate_python(name))
     return False
