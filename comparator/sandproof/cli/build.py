@@ -8,7 +8,6 @@ import argparse
 from pathlib import Path
 
 from sandproof.packaging import build_probe
-from sandproof.packaging.interpreter import Interpreter
 from sandproof.packaging.targets import ARCHITECTURES, LIBCS, PYTHONS, select
 from sandproof.support.files import unlinked
 from sandproof.support.terminal import say
@@ -54,6 +53,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
     targets, head = select(*wanted), None
     if arguments.interpreter:
+        from sandproof.packaging.interpreter import Interpreter
+
         interpreter = Interpreter(arguments.interpreter)
         if arguments.offline and interpreter.target.abi != current_abi():
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Builds the probe file: shiv packs the sources, then our loader replaces shiv's bootstrap.
+"""Builds the probe file: an archive in shiv's layout, with our loader in place of its bootstrap.
 
 shiv's own bootstrap unpacks into the home folder, which a hardened sandbox does not allow.
 """
@@ -13,11 +13,9 @@ import sys
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
-from shiv.__version__ import __version__ as shiv_version
-from shiv.bootstrap.environment import Environment
-from shiv.builder import create_archive
+from shiv.builder import write_to_zipapp
 
 from sandproof.packaging.contents import Contents, NativeCode
 from sandproof_probe.loader.importer import ORIGIN, SOURCES, bytecode_member
@@ -32,9 +30,10 @@ from sandproof_probe.loader.manifest import (
 from sandproof_schema import REVISION
 from sandproof_schema.support.errors import SandproofError
 
-_INTERPRETER = "/usr/bin/env python3"
+_SHEBANG = b"#!/usr/bin/env python3\n"
 _ENTRY_POINT_SOURCE = "sandproof_probe/loader/__main__.py"
-_ZIP_EPOCH = "1980-01-01 00:00:00"
+_ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
+_READABLE_FILE = os.stat_result((stat.S_IFREG | 0o644, *[0] * 9))
 
 
 def build_archive(contents: Contents, head: bytes | None = None) -> bytes:
@@ -44,30 +43,20 @@ def build_archive(contents: Contents, head: bytes | None = None) -> bytes:
     """
     sources = dict(contents.sources)
     members = {ENTRY_POINT: sources.pop(_ENTRY_POINT_SOURCE)}
-    with TemporaryDirectory(prefix="sandproof-build-") as scratch:
-        stage = Path(scratch, "stage")
-        _stage(sources, stage)
-        members |= _pack_with_shiv(stage, Path(scratch, "shiv.pyz"))
-        if any(map(_magic, contents.native)):
-            members |= _compile(stage)
+    members |= {SOURCES + name: source for name, source in sources.items()}
+    if any(map(_magic, contents.native)):
+        with TemporaryDirectory(prefix="sandproof-build-") as scratch:
+            members |= _compile(sources, Path(scratch, "stage"))
     members |= _native_code_and_manifest(contents)
     members |= {f"licenses/{name}": text for name, text in contents.licences.items()}
-    return _zip(head or f"#!{_INTERPRETER}\n".encode(), members)
-
-
-def _stage(sources: dict[str, bytes], stage: Path) -> None:
-    for name, source in sources.items():
-        (stage / name).parent.mkdir(parents=True, exist_ok=True)
-        (stage / name).write_bytes(source)
-
-
-def _pack_with_shiv(stage: Path, target: Path) -> dict[str, bytes]:
-    environment = Environment(built_at=_ZIP_EPOCH, shiv_version=shiv_version, reproducible=True)
-    create_archive(
-        [stage], target, _INTERPRETER, "_bootstrap:bootstrap", environment, compressed=False
-    )
-    with ZipFile(target) as packed:
-        return {name: packed.read(name) for name in packed.namelist() if name.startswith(SOURCES)}
+    output = io.BytesIO()
+    output.write(head or _SHEBANG)
+    with ZipFile(output, "w") as archive:
+        for name, data in sorted(members.items()):
+            # A Python without zlib can still run a stored entry point, and say what is wrong.
+            compression = ZIP_STORED if name == ENTRY_POINT else ZIP_DEFLATED
+            write_to_zipapp(archive, name, data, _ZIP_EPOCH, compression, _READABLE_FILE)
+    return output.getvalue()
 
 
 def _magic(abi: str) -> str:
@@ -75,7 +64,10 @@ def _magic(abi: str) -> str:
     return MAGIC_NUMBER.hex() if abi.startswith(f"{sys.implementation.cache_tag}-") else ""
 
 
-def _compile(stage: Path) -> dict[str, bytes]:
+def _compile(sources: dict[str, bytes], stage: Path) -> dict[str, bytes]:
+    for name, source in sources.items():
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).write_bytes(source)
     # In a fresh process, because marshal's output depends on the hash seed and on what is interned.
     environment = {
         name: value
@@ -94,12 +86,8 @@ def _compile(stage: Path) -> dict[str, bytes]:
     if compiler.returncode != 0:
         details = (compiler.stdout + compiler.stderr).decode(errors="replace").strip()
         raise SandproofError(f"cannot build: compiling failed\n{details}")
-    return {
-        bytecode_member(source.relative_to(stage).as_posix(), MAGIC_NUMBER.hex()): (
-            source.with_suffix(".pyc").read_bytes()
-        )
-        for source in stage.rglob("*.py")
-    }
+    magic = MAGIC_NUMBER.hex()
+    return {bytecode_member(name, magic): (stage / f"{name}c").read_bytes() for name in sources}
 
 
 def _native_code_and_manifest(contents: Contents) -> dict[str, bytes]:
@@ -131,15 +119,3 @@ def _native_code_and_manifest(contents: Contents) -> dict[str, bytes]:
 
 def _needs(module: bytes, library: str) -> bool:
     return f"{library}\0".encode() in module
-
-
-def _zip(head: bytes, members: dict[str, bytes]) -> bytes:
-    output = io.BytesIO()
-    output.write(head)
-    with ZipFile(output, "w") as archive:
-        for name, data in sorted(members.items()):
-            member = ZipInfo(name)
-            member.external_attr = (stat.S_IFREG | 0o644) << 16
-            # A Python without zlib can still run a stored entry point, and say what is wrong.
-            archive.writestr(member, data, ZIP_STORED if name == ENTRY_POINT else ZIP_DEFLATED)
-    return output.getvalue()

@@ -3,11 +3,14 @@
 import gzip
 import io
 import re
-import struct
 import tarfile
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import InterpSegment
 
 from sandproof.packaging.launcher import launcher_for
 from sandproof.packaging.targets import PYTHONS, Target
@@ -19,12 +22,7 @@ _LEFT_OUT = (
     *("tkinter", "_tkinter*", "turtledemo"),
 )
 _LINKER_NAME = re.compile(r"ld-[\w.-]+")
-
-_ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
-_ELF_HEADER = struct.Struct("<18xH12xQ14xHH")  # Machine; offset, size and number of segments.
-_ELF_SEGMENT = struct.Struct("<I4xQ16xQ")  # Type, offset and size.
-_ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
-_PT_INTERP = 3
+_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 
 
 class Interpreter:
@@ -64,22 +62,22 @@ class Interpreter:
     def _read_program(self) -> tuple[str, str]:
         """Its processor, and the name of its dynamic linker."""
         try:
-            elf = self._program.read_bytes()
-            machine, start, size, count = _ELF_HEADER.unpack_from(elf)
-            if not elf.startswith(_ELF_64_LITTLE_ENDIAN) or machine not in _ELF_MACHINES:
-                raise ValueError
-            segments = [_ELF_SEGMENT.unpack_from(elf, start + n * size) for n in range(count)]
+            elf = ELFFile(io.BytesIO(self._program.read_bytes()))
+            arch = _MACHINES[elf["e_machine"]]
+            named = [
+                one.get_interp_name()
+                for one in elf.iter_segments()
+                if isinstance(one, InterpSegment)
+            ]
         except OSError as error:
             raise self._unusable(f"has no usable bin/python3: {error.strerror}") from None
-        except (struct.error, ValueError, OverflowError):
+        except (ELFError, KeyError, ValueError, OverflowError):
             raise self._unusable("has no bin/python3 for Linux on x86_64 or aarch64") from None
-        for kind, offset, length in segments:
-            if kind == _PT_INTERP:
-                path = elf[offset : offset + length].partition(b"\0")[0].decode(errors="replace")
-                if not _LINKER_NAME.fullmatch(Path(path).name):
-                    raise self._unusable("holds a Python with an unknown dynamic linker")
-                return _ELF_MACHINES[machine], Path(path).name
-        raise self._unusable("holds a static Python, which cannot load the probe's native modules")
+        if not named:
+            raise self._unusable("holds a static Python, which cannot load native modules")
+        if not _LINKER_NAME.fullmatch(linker := Path(named[0]).name):
+            raise self._unusable("holds a Python with an unknown dynamic linker")
+        return arch, linker
 
     def _unusable(self, reason: str) -> UsageError:
         return UsageError(f"--interpreter: {self._prefix} {reason}")
