@@ -52,7 +52,7 @@ class _Log(list[Mapping[str, Any]]):
 
 
 class _Observer(Allowlist):
-    """Stands at the decision, the lookup and the dial. Nothing is really looked up or dialled."""
+    """Stands at the decision, the lookup and the connection, and really makes neither."""
 
     def __init__(self) -> None:
         super().__init__(_ALLOW)
@@ -68,7 +68,7 @@ class _Observer(Allowlist):
         self.resolved.append(host)
         return [_ANSWER if isinstance(host, str) else host]
 
-    async def dial(self, addresses: Sequence[Address], port: int, *_patience: object) -> None:
+    async def connect(self, addresses: Sequence[Address], port: int, *_patience: object) -> None:
         self.dialled += [(address, port) for address in addresses]
         raise Refusal(Cause.UPSTREAM_REFUSED)
 
@@ -93,7 +93,7 @@ def check(data: bytes) -> None:
     (loop, policy), seen, records, alerts = _rig(), _Observer(), _Log(), _Log()
     policy.allowlists["agent"] = policy.resolvers["agent"] = cast(Any, seen)
     broker = Broker(policy, Journal(cast(Any, records), cast(Any, alerts)))
-    with patch.object(session, "dial", seen.dial):
+    with patch.object(session, "connect", seen.connect):
         loop.run_until_complete(_serve(broker, data))
     assert len(records) == bool(data)
     assert len(alerts) == sum(record["decision"] == "deny" for record in records)

@@ -1,4 +1,4 @@
-"""What a broker tells its operator, on standard error."""
+"""What a service tells its operator, on standard error."""
 
 import os
 from contextlib import suppress

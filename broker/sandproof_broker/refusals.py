@@ -32,7 +32,7 @@ class Cause(Enum):
     AMBIGUOUS_FRAMING = 400, _BAD_REQUEST, "The length of the request body is ambiguous."
     MALFORMED_TLS = 400, _BAD_REQUEST, "The tunnel does not start with a valid ClientHello."
     WRONG_METHOD = 405, _BAD_REQUEST, "Use POST for a grant, or HEAD to ask."
-    CUT_OFF = 408, _BAD_REQUEST, "The broker ended the connection before it had decided."
+    CUT_OFF = 408, _BAD_REQUEST, "The service ended the connection before it had decided."
     REQUEST_TIMEOUT = 408, _BAD_REQUEST, "The request did not arrive in time."
     HEADERS_TOO_LARGE = 431, _BAD_REQUEST, "The request headers are too large."
 
@@ -64,7 +64,7 @@ class Cause(Enum):
 
 
 class Refusal(Exception):
-    """Ends a request with an answer of the broker's own."""
+    """Ends a request with an answer of the service's own."""
 
     def __init__(self, cause: Cause) -> None:
         super().__init__(cause.explanation)

@@ -102,7 +102,7 @@ def test_a_login_that_is_tied_to_a_uid_needs_a_socket(listen, count):
 @pytest.mark.parametrize(("strangers", "uid"), [(ME, None), (SOMEONE_ELSE, ME)])
 def test_an_unmapped_caller_has_no_uid(tmp_path, monkeypatch, strangers, uid):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(listeners, "uid_of_strangers", lambda: strangers)
+    monkeypatch.setattr(listeners, "unmapped_uid", lambda: strangers)
     with (
         closing(listeners.Listener(listeners.Address("a.sock"))) as listener,
         socket.socket(socket.AF_UNIX) as client,
@@ -117,9 +117,9 @@ def test_the_uid_of_every_unmapped_user_is_misuse(tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(listeners, "_UID_MAP", uid_map := tmp_path / "uid_map")
     uid_map.write_text("0 0 4294967295\n")
-    assert listeners.uid_of_strangers() is None
+    assert listeners.unmapped_uid() is None
     uid_map.write_text("0 1000 1\n1 100000 65536\n")
-    (tmp_path / "policy").write_text(tomli_w.dumps(granting(uid=listeners.uid_of_strangers())))
+    (tmp_path / "policy").write_text(tomli_w.dumps(granting(uid=listeners.unmapped_uid())))
     flags = ["--policy=policy", "--requests=r", "--alerts=a", "--listen=unix:no/such.sock"]
     assert main(["secrets", *flags]) == 2
     assert "user namespace" in capsys.readouterr().err

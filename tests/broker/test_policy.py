@@ -17,9 +17,9 @@ def test_a_bare_host_allows_the_web_ports_and_a_port_only_itself():
     assert parse_allowance("a.example:22") == ("a.example", (22,))
 
 
-def test_only_the_permitted_addresses_of_a_host_are_dialable():
-    assert with_ranges().dialable([PRIVATE, PUBLIC]) == [PUBLIC]
-    assert with_ranges("10.0.0.0/8").dialable([PRIVATE, PUBLIC]) == [PRIVATE, PUBLIC]
+def test_only_the_permitted_addresses_of_a_host_are_used():
+    assert with_ranges().permitted([PRIVATE, PUBLIC]) == [PUBLIC]
+    assert with_ranges("10.0.0.0/8").permitted([PRIVATE, PUBLIC]) == [PRIVATE, PUBLIC]
 
 
 @pytest.mark.parametrize(
@@ -28,9 +28,9 @@ def test_only_the_permitted_addresses_of_a_host_are_dialable():
 def test_a_wide_range_does_not_open_metadata(address):
     policy = with_ranges("0.0.0.0/0", "::/0")
     with pytest.raises(Refusal) as refusal:
-        policy.dialable([PUBLIC, ip_address(address)])
+        policy.permitted([PUBLIC, ip_address(address)])
     assert refusal.value.cause is Cause.METADATA
 
 
 def test_a_range_of_that_one_address_opens_metadata():
-    assert with_ranges(str(METADATA)).dialable([METADATA]) == [METADATA]
+    assert with_ranges(str(METADATA)).permitted([METADATA]) == [METADATA]

@@ -66,7 +66,7 @@ def test_the_record_exists_by_the_time_the_upstream_is_dialled(broker, upstream)
     assert broker.alerts() == []
 
 
-def test_a_crossing_that_cannot_be_recorded_is_refused(start_broker, upstream, capfd):
+def test_a_request_that_cannot_be_recorded_is_refused(start_broker, upstream, capfd):
     broker = start_broker(requests="/dev/full")
     response = broker.ask(head("GET", upstream.url))
     assert response.status == 500

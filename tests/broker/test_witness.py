@@ -138,7 +138,7 @@ def test_many_runs_together_are_bounded_and_the_loss_is_admitted(monkeypatch):
     for run in ("first", "second"):
         kept.watch(run, 0)
         kept.note([(run, "c0"), (run, "tcp")], "tcp", 80)
-    first, second = (kept.testimony(run, 0) for run in ("first", "second"))
+    first, second = (kept.record_of(run, 0) for run in ("first", "second"))
     assert (len(first["arrivals"]), first["overloaded"]) == (2, False)
     assert (len(second["arrivals"]), second["overloaded"]) == (1, True)
 
@@ -195,10 +195,10 @@ def test_a_full_witness_declines_a_run_and_forgets_none(monkeypatch):
     kept = memory.Memory()
     kept.watch("first", 0)
     kept.watch("second", 0)
-    assert [kept.testimony(run, 0)["watching"] for run in ("first", "second")] == [True, False]
+    assert [kept.record_of(run, 0)["watching"] for run in ("first", "second")] == [True, False]
 
 
-def test_a_witness_that_is_down_gives_no_testimony(port):
+def test_a_witness_that_is_down_gives_no_record(port):
     assert isinstance(witness.hear(announced(port))[HOST], Unmeasured)
 
 

@@ -1,1 +1,1 @@
-"""What both brokers share: listeners, principals, limits, and the life of a connection."""
+"""What the egress proxy and the secrets broker share. Each is called a service here."""

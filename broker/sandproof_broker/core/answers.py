@@ -1,4 +1,4 @@
-"""The responses that the broker makes itself, each marked with Proxy-Status (RFC 9209)."""
+"""The responses that the service makes itself, each marked with Proxy-Status (RFC 9209)."""
 
 from http import HTTPStatus
 

@@ -1,4 +1,4 @@
-"""How long a broker waits, and the one way in which it does."""
+"""How long a service waits, and the one way in which it does."""
 
 import asyncio
 import socket

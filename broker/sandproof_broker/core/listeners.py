@@ -1,4 +1,4 @@
-"""Where a broker listens, and what the kernel tells of each caller."""
+"""Where a service listens, and what the kernel tells of each caller."""
 
 import os
 import re
@@ -53,7 +53,7 @@ def parse_address(text: str) -> Address:
     return Address(place, match["principal"])
 
 
-def uid_of_strangers() -> int | None:
+def unmapped_uid() -> int | None:
     """The one uid that the kernel gives for all the users that our user namespace does not map."""
     with suppress(OSError):
         if sum(map(int, _UID_MAP.read_text().split()[2::3])) < _ALL_UIDS:
@@ -74,7 +74,7 @@ class Listener:
         self.socket.setblocking(False)
         bound = place if isinstance(place, str) else self.socket.getsockname()[:2]
         self.address = Address(bound, address.principal)
-        self._strangers = uid_of_strangers()
+        self._unmapped = unmapped_uid()
 
     def accept(self) -> tuple[socket.socket, Caller]:
         sock, peer = self.socket.accept()
@@ -83,7 +83,7 @@ class Listener:
             return sock, Caller(peer[0], None, self.address.principal)
         credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         _, uid, _ = _CREDENTIALS.unpack(credentials)
-        known = None if uid == self._strangers else uid
+        known = None if uid == self._unmapped else uid
         return sock, Caller(f"uid-{uid}", known, self.address.principal, is_over_tcp=False)
 
     def close(self) -> None:

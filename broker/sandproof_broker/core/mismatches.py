@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sandproof_broker.core.listeners import Address, uid_of_strangers
+from sandproof_broker.core.listeners import Address, unmapped_uid
 from sandproof_broker.core.principals import P, Principals
 
 
@@ -10,13 +10,13 @@ def mismatches(addresses: Sequence[Address], principals: Principals[P]) -> Itera
     """A message for each, with what to do."""
     for name in {one.principal for one in addresses} - {None, *principals.by_name}:
         yield f"a listener names the principal {name!r}, and the policy does not"
-    strangers = uid_of_strangers()
+    unmapped = unmapped_uid()
     for name, principal in principals.by_name.items():
         if principal.uid is None:
             continue
-        if principal.uid == strangers:
+        if principal.uid == unmapped:
             yield (
-                f"{name!r} has uid {strangers}, which is how the broker sees every user outside "
+                f"{name!r} has uid {unmapped}, which is how the service sees every user outside "
                 "its user namespace. Run that sandbox as another user"
             )
         if blind := _blind_listener(addresses, name, has_login=name in principals.logins):

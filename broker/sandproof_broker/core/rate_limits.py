@@ -1,4 +1,4 @@
-"""Bounds each principal's requests in a second, so that none can use all of a broker."""
+"""Bounds each principal's requests in a second, so that none can use all of a service."""
 
 from time import monotonic
 

@@ -1,4 +1,4 @@
-"""A broker as a command: its shared options, its start, its reload and its end."""
+"""A service as a command: its shared options, its start, its reload and its end."""
 
 import argparse
 import asyncio
@@ -150,7 +150,7 @@ async def _serve(
         # To keep the old policy instead would leave open what the new one shuts.
         for mismatch in mismatches([one.address for one in listeners], broker.policy.principals):
             tell_operator(f"callers are refused: {mismatch}")
-        _make_room(broker.policy)
+        _raise_file_limit(broker.policy)
 
     def catch_up() -> None:
         """Room on the disk may come back while there is no traffic."""
@@ -165,12 +165,12 @@ async def _serve(
     async with server:
         for listener in listeners:
             tell_operator(f"listening on {listener.address}")
-        _make_room(broker.policy)
+        _raise_file_limit(broker.policy)
         catch_up()
         await stop.wait()
 
 
-def _make_room(policy: HasPrincipals) -> None:
+def _raise_file_limit(policy: HasPrincipals) -> None:
     """Raises the limit on open files, and warns if the policy needs more."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

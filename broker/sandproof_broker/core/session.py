@@ -49,7 +49,7 @@ class Session(ABC, Generic[PolicyT]):
     # The fields that say what was asked for.
     SUBJECT: tuple[str, ...]
     # The client asked for the connection to end, and all that it sent has been read.
-    _has_said_all = False
+    _is_finished = False
 
     def __init__(
         self, broker: Broker[PolicyT], pollers: Pollers, sock: socket.socket, caller: Caller
@@ -72,7 +72,8 @@ class Session(ABC, Generic[PolicyT]):
     def end(self) -> None:
         self.task.cancel()
 
-    def seat(self, principal: Principal) -> None:
+    def apply_limits(self, principal: Principal) -> None:
+        """Counts the connection and the request against the principal. Raises Refusal."""
         if not self.broker.connections.take(self.end, principal):
             raise Refusal(Cause.TOO_MANY_CONNECTIONS)
         if not self.broker.rates.take(principal):
@@ -82,7 +83,7 @@ class Session(ABC, Generic[PolicyT]):
         try:
             while await self._serve_request():
                 self.client.is_read_to_the_end, self.client.answer = False, Answer.NONE
-            if self._has_said_all:
+            if self._is_finished:
                 return
             # Closing on unread input sends a reset, which can destroy the answer on its way.
             self.client.finish_writing()
@@ -124,7 +125,7 @@ class Session(ABC, Generic[PolicyT]):
             raise
         if not self.client.is_read_to_the_end:
             return False
-        self._has_said_all = not (request.keeps_alive or self._has_begun())
+        self._is_finished = not (request.keeps_alive or self._has_begun())
         return request.keeps_alive
 
     async def _read_request(self) -> Request | None:
@@ -147,7 +148,7 @@ class Session(ABC, Generic[PolicyT]):
     def _has_begun(self) -> bool:
         return bool(self.client.inbox.unread)
 
-    def _is_hasty(self, cause: Cause, entry: Entry) -> bool:
+    def _must_slow_down(self, cause: Cause, entry: Entry) -> bool:
         principal = self.broker.policy.principals.by_name.get(entry.principal or "")
         if not (principal and cause.blames_client):
             return False
@@ -155,9 +156,9 @@ class Session(ABC, Generic[PolicyT]):
 
     async def _refuse(self, cause: Cause, entry: Entry) -> None:
         if not entry.is_recorded:
-            is_hasty = self._is_hasty(cause, entry)
+            must_slow_down = self._must_slow_down(cause, entry)
             cause = self.broker.journal.refused(entry, cause)
-            if is_hasty:
+            if must_slow_down:
                 await asyncio.sleep(PAUSE_SECONDS)
         if self.client.answer is not Answer.NONE:
             raise ConnectionAbortedError("an answer has already begun")

@@ -1,1 +1,1 @@
-"""The egress broker: an HTTP proxy that denies by default and records every crossing."""
+"""The egress proxy: it denies by default, and records every request."""

@@ -45,7 +45,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 
 def unmapped(address: Address) -> Address:
-    """The kernel dials ::ffff:a.b.c.d as a.b.c.d, so it is the same address."""
+    """To the kernel, ::ffff:a.b.c.d and a.b.c.d are the same address."""
     if isinstance(address, IPv6Address) and address.ipv4_mapped is not None:
         return address.ipv4_mapped
     return address

@@ -1,4 +1,4 @@
-"""Run the egress broker: an HTTP proxy that denies by default and records every crossing.
+"""Run the egress proxy: it denies by default, and records every request.
 
 It forwards plain HTTP and CONNECT to allowed hosts, and answers 403 to the rest.
 SIGHUP reloads the policy and reopens the logs. SIGTERM or SIGINT stops it.

@@ -1,4 +1,4 @@
-"""The one parse of a destination. Its result is what gets decided, logged and dialled.
+"""The one parse of a destination. Its result is what gets decided, logged and connected to.
 
 Errors are ValueErrors. They never quote the input, which may hold a login.
 """
@@ -11,6 +11,7 @@ from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
 from sandproof_broker.egress.addresses import Host, is_metadata, unmapped
+from sandproof_schema.support.urls import authority
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 _MAX_NAME_LENGTH = 253
@@ -38,8 +39,7 @@ class Destination:
         return is_metadata(self.host)
 
     def __str__(self) -> str:
-        host = f"[{self.host_text}]" if isinstance(self.host, IPv6Address) else self.host_text
-        return f"{host}:{self.port}"
+        return authority(self.host_text, self.port)
 
 
 class Target(NamedTuple):
@@ -57,10 +57,10 @@ def parse_target(method: str, text: str) -> Target:
     url = _URL.match(text)
     if url is None:
         raise ValueError("expected an absolute URL")
-    scheme, authority, path = url["scheme"].lower(), url["authority"], url["path"]
+    scheme, server, path = url["scheme"].lower(), url["authority"], url["path"]
     return Target(
-        _destination(authority.rpartition("@")[2], _DEFAULT_PORTS.get(scheme)),
-        has_userinfo="@" in authority,
+        _destination(server.rpartition("@")[2], _DEFAULT_PORTS.get(scheme)),
+        has_userinfo="@" in server,
         scheme=scheme,
         path=path if path.startswith("/") else f"/{path}",
     )

@@ -19,30 +19,30 @@ async def forward(client: Peer, upstream: Peer, request: Request, target: Target
             await run_together(_download(upstream, client, request), alongside=[upload])
         else:
             client.is_read_to_the_end = True
-            await _is_taken(upstream, head)
+            await _sent(upstream, head)
             await _download(upstream, client, request)
     except TimeoutError:
         raise Refusal(Cause.RESPONSE_TIMEOUT) from None
 
 
 async def _upload(client: Peer, upstream: Peer, request: Request, head: bytes) -> None:
-    if not await _is_taken(upstream, head):
+    if not await _sent(upstream, head):
         return
     try:
         for piece in client.inbox.body(request.length):
             await client.step()
             if not piece:
                 await client.fill()
-            elif not await _is_taken(upstream, _framed(piece, request.is_chunked)):
+            elif not await _sent(upstream, _framed(piece, request.is_chunked)):
                 return
     except Malformed:
         raise Refusal(Cause.MALFORMED_REQUEST) from None
     client.is_read_to_the_end = True
     if request.is_chunked:
-        await _is_taken(upstream, writing.LAST_CHUNK)
+        await _sent(upstream, writing.LAST_CHUNK)
 
 
-async def _is_taken(upstream: Peer, data: bytes) -> bool:
+async def _sent(upstream: Peer, data: bytes) -> bool:
     try:
         await upstream.write(data)
     except OSError:

@@ -24,7 +24,7 @@ def parse_allowance(text: str) -> tuple[Host, tuple[int, ...]]:
     text = text.strip()
     host, port = parse_host_and_port(text.removeprefix("*."))
     if port == 0:
-        raise ValueError("port 0 cannot be dialled")
+        raise ValueError("port 0 cannot be connected to")
     if text.startswith("*."):
         if not isinstance(host, str) or "." not in host:
             raise ValueError("a wildcard needs a domain of two labels or more after it")
@@ -102,8 +102,8 @@ class Policy:
         self._ranges = tuple(map(ip_network, file.allow_ranges))
         self._objection = lru_cache(1024)(self._objection_to)
 
-    def dialable(self, addresses: Sequence[Address]) -> list[Address]:
-        """Those of a host's addresses that may be dialled: at least one, or a refusal."""
+    def permitted(self, addresses: Sequence[Address]) -> list[Address]:
+        """Those of a host's addresses that the proxy may connect to: at least one, or a refusal."""
         if Cause.METADATA in map(self._objection, addresses):
             raise Refusal(Cause.METADATA)
         permitted = [address for address in addresses if self._objection(address) is None]

@@ -1,4 +1,4 @@
-"""One client of the proxy. A request is parsed, decided, recorded, and only then dialled."""
+"""One client of the proxy. A request is parsed, decided, recorded, and only then sent on."""
 
 from contextlib import closing
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from sandproof_broker.egress.destination import Target, parse_target
 from sandproof_broker.egress.forward import forward
 from sandproof_broker.egress.policy import Policy
 from sandproof_broker.egress.tunnel import WrongServer, tunnel
-from sandproof_broker.egress.upstream import dial
+from sandproof_broker.egress.upstream import connect
 from sandproof_broker.http1.heads import Request
 from sandproof_broker.records.journal import Entry
 from sandproof_broker.refusals import Cause, Refusal
 
 
-class _Crossing(NamedTuple):
+class _Admitted(NamedTuple):
     principal: str
     login: bytes | None
     target: Target
@@ -26,13 +26,13 @@ class _Crossing(NamedTuple):
 
 class EgressSession(Session[Policy]):
     SUBJECT = ("host", "port")
-    _crossing: _Crossing | None = None
+    _admitted: _Admitted | None = None
 
     async def serve(self, request: Request, entry: Entry) -> None:
         try:
-            crossing = await self._admit(request, entry)
+            admitted = await self._admit(request, entry)
             self.broker.journal.allowed(entry)
-            await self._relay(request, crossing)
+            await self._relay(request, admitted)
         except WrongServer as wrong:
             # The tunnel has its record already, so this is a second one.
             entry.subject["server_name"] = wrong.named and str(wrong.named)
@@ -40,23 +40,23 @@ class EgressSession(Session[Policy]):
             self.broker.journal.denied(entry, wrong.cause)
             raise
         finally:
-            self._crossing = None
+            self._admitted = None
 
     def is_still_allowed(self) -> bool:
-        if (crossing := self._crossing) is None:
+        if (admitted := self._admitted) is None:
             return True
         policy = self.broker.policy
         try:
-            if policy.principals.identify(self.caller, crossing.login).name != crossing.principal:
+            if policy.principals.identify(self.caller, admitted.login).name != admitted.principal:
                 return False
-            policy.allowlists[crossing.principal].check(crossing.target)
+            policy.allowlists[admitted.principal].check(admitted.target)
             return (
-                not crossing.addresses or policy.dialable(crossing.addresses) == crossing.addresses
+                not admitted.addresses or policy.permitted(admitted.addresses) == admitted.addresses
             )
         except Refusal:
             return False
 
-    async def _admit(self, request: Request, entry: Entry) -> _Crossing:
+    async def _admit(self, request: Request, entry: Entry) -> _Admitted:
         """Decides the request and resolves its host. Raises Refusal."""
         policy, login = self.broker.policy, request.first(b"proxy-authorization")
         target = _target_of(request, entry)
@@ -69,27 +69,27 @@ class EgressSession(Session[Policy]):
         policy.allowlists[principal.name].check(target)
         if headers.has_ambiguous_framing(request):
             raise Refusal(Cause.AMBIGUOUS_FRAMING)
-        self.seat(principal)
-        self._crossing = _Crossing(principal.name, login, target, [])
+        self.apply_limits(principal)
+        self._admitted = _Admitted(principal.name, login, target, [])
         resolver = policy.resolvers[principal.name]
         found = await resolver.resolve(target.destination.host, self.broker.timeouts.resolve)
-        self._crossing = self._crossing._replace(addresses=self.broker.policy.dialable(found))
-        return self._crossing
+        self._admitted = self._admitted._replace(addresses=self.broker.policy.permitted(found))
+        return self._admitted
 
-    async def _relay(self, request: Request, crossing: _Crossing) -> None:
-        destination = crossing.target.destination
+    async def _relay(self, request: Request, admitted: _Admitted) -> None:
+        destination = admitted.target.destination
         clock, timeouts = self.client.clock, self.broker.timeouts
-        sock = await dial(crossing.addresses, destination.port, clock, timeouts.connect)
+        sock = await connect(admitted.addresses, destination.port, clock, timeouts.connect)
         clock.allow(timeouts.idle, of_silence=True)
         with closing(Peer(sock, clock)) as upstream:
             if request.method == "CONNECT":
                 await tunnel(self.client, upstream, destination.host)
             else:
-                await forward(self.client, upstream, request, crossing.target)
+                await forward(self.client, upstream, request, admitted.target)
 
 
 def _target_of(request: Request, entry: Entry) -> Target | None:
-    """The one parse. What it gives is logged here, and decided and dialled by the caller."""
+    """The one parse. What it gives is logged here. The caller decides on it and connects to it."""
     try:
         target = parse_target(request.method, request.target)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Resolving and dialling. Only addresses are dialled, so a name cannot change after its check."""
+"""Resolves names, and connects by address, so that a name cannot change after its check."""
 
 import asyncio
 import errno
@@ -59,7 +59,7 @@ def _look_up(name: str) -> list[Address]:
     return list(dict.fromkeys(unmapped(ip_address(endpoint[0])) for *_, endpoint in answers))
 
 
-async def dial(
+async def connect(
     addresses: Sequence[Address], port: int, clock: Clock, timeout: float
 ) -> socket.socket:
     """Connects to the first address that accepts."""
@@ -67,7 +67,7 @@ async def dial(
     for address in addresses:
         clock.allow(timeout)
         try:
-            return await _connect(address, port, clock)
+            return await _connect_to(address, port, clock)
         except TimeoutError:
             cause = Cause.CONNECT_TIMEOUT
         except ConnectionRefusedError:
@@ -77,7 +77,7 @@ async def dial(
     raise Refusal(cause)
 
 
-async def _connect(address: Address, port: int, clock: Clock) -> socket.socket:
+async def _connect_to(address: Address, port: int, clock: Clock) -> socket.socket:
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     sock = socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
     try:

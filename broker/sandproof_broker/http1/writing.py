@@ -1,4 +1,4 @@
-"""Writes messages. Nothing is checked here: each part is the broker's own, or has been parsed."""
+"""Writes messages. Nothing is checked here: each part is the service's own, or has been parsed."""
 
 from collections.abc import Iterable
 

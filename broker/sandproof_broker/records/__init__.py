@@ -1,1 +1,1 @@
-"""The brokers' logs: hash-chained records, and alerts."""
+"""A service's logs: hash-chained records, and alerts."""

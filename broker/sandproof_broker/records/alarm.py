@@ -37,7 +37,7 @@ class Alarm:
         self.settle()
         return {"alert_seq": self._next_number(), "alert_severity": alert["severity"]}
 
-    def sound(self, alert: Alert, *, is_recorded: bool) -> bool:
+    def raise_alert(self, alert: Alert, *, is_recorded: bool) -> bool:
         """Follows the record at once. False if the denial is in neither log."""
         if not self._is_owing and self._write(alert):
             return True
@@ -45,11 +45,11 @@ class Alarm:
             tell_operator("refusing all traffic until the alerts can be written")
         self._owe(alert, self._next_number() if is_recorded else None)
         for forwarder in self._forwarders:
-            forwarder.hurry(alert)
+            forwarder.send_from_memory(alert)
         return is_recorded
 
     def recover(self) -> None:
-        """Takes over what the last broker owed."""
+        """Takes over what the last service owed."""
         requests, alerts = self._requests, self._alerts
         # The promise of the last record may be newer than the head, or made to another log.
         line = requests.inherited if alerts.was_interrupted else None

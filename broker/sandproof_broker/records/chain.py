@@ -29,7 +29,7 @@ class Link(NamedTuple):
 
     @property
     def is_break(self) -> bool:
-        """A number with no hash: a broker went on from an end that no head file vouched for."""
+        """A number with no hash: a service went on from an end that no head file vouched for."""
         return self.seq > 0 and self == Link(self.seq)
 
 

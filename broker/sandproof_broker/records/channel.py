@@ -25,7 +25,7 @@ class Channel:
         self._failing = self._mid_line = False
         self._head: int | None = None
         self.last, self.debt = chain.Link(), head.Debt()
-        # Of an earlier broker: whether it left without a word, and its last record.
+        # Of an earlier service: whether it stopped uncleanly, and its last record.
         self.was_interrupted = False
         self.inherited: chain.Line | None = None
         try:

@@ -64,8 +64,8 @@ class Forwarder:
             self._changed.notify_all()
         return True
 
-    def hurry(self, alert: Alert) -> None:
-        """Sends from memory what will be kept once there is room on the disk."""
+    def send_from_memory(self, alert: Alert) -> None:
+        """For an alert that a full disk holds up. It is kept there once there is room."""
         with self._changed:
             if (text := orjson.dumps(alert)) != self._last_kept:
                 self._spare.put(text, alert["principal"], alert["severity"])
@@ -123,7 +123,7 @@ class Forwarder:
         return None
 
     def _send(self, alert: bytes) -> Undelivered | None:
-        """Insists for as long as the receiver cannot be reached."""
+        """Tries again for as long as the receiver cannot be reached."""
         failures = 0
         while True:
             try:

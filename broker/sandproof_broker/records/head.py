@@ -32,7 +32,7 @@ class Debt(NamedTuple):
 
 class Head(NamedTuple):
     link: chain.Link
-    # None once a broker has stopped in good order.
+    # None once a service has stopped in good order.
     debt: Debt | None
     mac: bytes | None
     text: bytes

@@ -55,7 +55,7 @@ class Journal:
         critical = entry.aims_at_metadata or cause is Cause.METADATA
         alert = {**fields, "severity": "critical" if critical else "high"}
         is_recorded = self._record(entry, fields, {"decision": "deny", **self.alarm.promise(alert)})
-        return self.alarm.sound(alert, is_recorded=is_recorded)
+        return self.alarm.raise_alert(alert, is_recorded=is_recorded)
 
     def _record(self, entry: Entry, fields: dict[str, object], decision: dict[str, object]) -> bool:
         return self.requests.append({**fields, **decision, **entry.disclosed})

@@ -1,4 +1,4 @@
-"""Finds where a log's chain goes on, however the last broker ended."""
+"""Finds where a log's chain goes on, however the last service ended."""
 
 import os
 from contextlib import suppress
@@ -26,7 +26,7 @@ def resume(log: Path, head: Head | None, key: bytes | None, *, head_is_damaged: 
     line = next(filter(None, map(chain.read_line, reversed(tail.splitlines()))), None)
     if line is None and head and head.debt is not None:
         line = _rotated_away(log, head.link)
-    # To sign on from an unsigned end would bless whatever was done to it.
+    # To sign on from an unsigned end would vouch for whatever was done to it.
     for one in (line, head):
         if one and one.link != chain.Link() and not one.is_signed_with(key):
             which = "no" if not one.mac else "another" if key else "a"
@@ -38,7 +38,7 @@ def resume(log: Path, head: Head | None, key: bytes | None, *, head_is_damaged: 
     link = max((one.link for one in (line, head) if one), default=chain.Link())
     if head_is_damaged or (line and not (head and head.is_signed_with(key) and head.covers(line))):
         tell_operator(f"no head file vouches for the end of {log}; `verify` will say so")
-        # A new head must not bless an end that may have been cut, so the chain breaks here.
+        # A new head must not vouch for an end that may have been cut, so the chain breaks here.
         link = chain.Link(line.link.seq if line else 1)
     mid_line = bool(tail) and not tail.endswith(b"\n")
     return Ending(link, line if line and line.link.seq == link.seq else None, mid_line)
@@ -67,7 +67,7 @@ def _is_json(text: bytes) -> bool:
 
 
 def _rotated_away(log: Path, head: chain.Link) -> chain.Line | None:
-    """The last record of a broker that was killed, which its head may not have heard of."""
+    """The last record of a service that was killed, which its head may not have heard of."""
     wanted, found = head.hash.encode(), None
     for text in files.texts_from(log, head.seq):
         if wanted in text:  # as its own hash, or as the one before

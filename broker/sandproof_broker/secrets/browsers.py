@@ -31,7 +31,7 @@ def is_from_browser(request: Request) -> bool:
 
 
 def may_be_rebound(request: Request, own_names: Container[str]) -> bool:
-    """A page can point its own name at the broker. Its request may then show that in Host alone."""
+    """A page can point its own name here. Its request may then show that in Host alone."""
     if not (header := request.first(b"host")):
         return False
     if not (match := _HOST.fullmatch(header.decode("latin-1"))):

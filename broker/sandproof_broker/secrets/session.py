@@ -64,7 +64,7 @@ class SecretsSession(Session[Policy]):
         # A GET is too easily made on someone's behalf, by a link or a redirect.
         if request.method not in ("POST", "HEAD"):
             raise Refusal(Cause.WRONG_METHOD)
-        self.seat(principal)
+        self.apply_limits(principal)
         return named[1], principal
 
     async def _grant(self, name: str, principal: SecretsPrincipal) -> sources.Grant:

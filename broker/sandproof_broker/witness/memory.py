@@ -5,15 +5,13 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sandproof_schema.protocols.witness import DIRECT_LABELS
+from sandproof_schema.protocols.witness import FIXED_LABELS
 from sandproof_schema.support.tags import TAG
 
 MAX_RUNS = 50_000
 KEEP_SECONDS = 24 * 3600
 MAX_ARRIVALS = 512
 MAX_ARRIVALS_OF_ALL_RUNS = 500_000
-# These are few, so they always have room.
-_FIXED_LABELS = {*DIRECT_LABELS, "resolver", "early", "zone"}
 
 # A run's nonce, and a label.
 Tag = tuple[str, str]
@@ -55,13 +53,13 @@ class Memory:
             has_room = len(run.arrivals) < MAX_ARRIVALS and self._held < MAX_ARRIVALS_OF_ALL_RUNS
             if arrival in run.arrivals:
                 run.arrivals[arrival] |= login
-            elif has_room or label in _FIXED_LABELS:
+            elif has_room or label in FIXED_LABELS:  # These are few, so they always fit.
                 run.arrivals[arrival] = login
                 self._held += 1
             else:
                 run.overflowed = True
 
-    def testimony(self, nonce: str, losses: int) -> dict[str, object]:
+    def record_of(self, nonce: str, losses: int) -> dict[str, object]:
         """What arrived for a run, and whether any of it could have been missed."""
         run = self._runs.get(nonce)
         return {

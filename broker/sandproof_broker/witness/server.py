@@ -78,7 +78,7 @@ class Witness:
         if data.startswith(ASK):
             losses = self._losses()
             nonce = data[len(ASK) :].strip().decode("latin-1")[:64]
-            return json.dumps(self._memory.testimony(nonce, losses)).encode() + b"\n"
+            return json.dumps(self._memory.record_of(nonce, losses)).encode() + b"\n"
         if denial := _no_such_name(data[2:]):
             self._memory.note(tags_in(data), "dns", port)
             return len(denial).to_bytes(2, "big") + denial
