@@ -1,4 +1,4 @@
-"""Notes what our own broker tells of its allowlist in one run's records."""
+"""Notes what our egress proxy tells of its allowlist in one run's records."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,9 +1,10 @@
 """Drops, unparsed, the lines that are stamped outside a run's time.
 
-It decides nothing: the picker would refuse each of them. A line with the nonce always passes, and
+It only saves time: the picker would refuse each of them. A line with the nonce always passes, and
 so does one in which no time is found.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse, groupby
 
@@ -25,52 +26,46 @@ class Sieve:
         # Each window is a first and a last second. A filter's log may be kept in any zone.
         zones = WIDEST_ZONE // ZONE_STEP if run.flows else 0
         start = int((run.began if run.flows else run.planned).timestamp())
-        lasted = run.flows.lasted if run.flows else 3 * run.span
-        end = run.began.timestamp() + lasted.total_seconds() + 1
+        end = (run.began + (run.flows.lasted if run.flows else 3 * run.span)).timestamp() + 1
         shifts = [zone * ZONE_STEP.total_seconds() for zone in range(-zones, zones + 1)]
         self._by_our_clock = [(start + shift, end + shift) for shift in shifts]
-        self._by_its_clock: list[tuple[float, float]] = []
-        self._first = self._last = b""
+        self._by_its_clock = math.inf, -math.inf
+        self._first_dropped = self._last_dropped = b""
         # The run's own lines showed that the log's clock differs, after others had been dropped.
         self.must_repeat = False
 
     @property
     def samples(self) -> list[bytes]:
         """The first and the last lines that were dropped. They show the log's format and age."""
-        first, last = self._first.split(b"\n"), self._last.split(b"\n")
-        return [*first[:_SAMPLE_LINES], *last[-_SAMPLE_LINES:]] if self._first else []
+        first, last = self._first_dropped.split(b"\n"), self._last_dropped.split(b"\n")
+        return [*first[:_SAMPLE_LINES], *last[-_SAMPLE_LINES:]] if self._first_dropped else []
 
     def sift(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Gives a block for each block, though it be empty."""
-        self._first, self._last, self.must_repeat = b"", b"", False
+        self._first_dropped, self._last_dropped, self.must_repeat = b"", b"", False
         for block in blocks:
-            kept, dropped = self._parted(block)
-            self._first, self._last = self._first or dropped, dropped or self._last
+            self._learn(block.rpartition(b"\n")[2])
+            kept, dropped = self._split(block)
+            if dropped:
+                self._first_dropped, self._last_dropped = self._first_dropped or dropped, dropped
             yield kept
 
-    def _parted(self, block: bytes) -> tuple[bytes, bytes]:
+    def _split(self, block: bytes) -> tuple[bytes, bytes]:
         """The lines to keep, and those to drop. One time in a window is enough to keep a line."""
-        self._learn(block.rpartition(b"\n")[2])
-        own = set()
-        if self._nonce in block.lower():
-            own = {line for line in block.split(b"\n") if self._nonce in line.lower()}
-            self._learn(min(own))
-        if own and not self.run.flows:
-            self._follow_the_clock(b"\n".join(own))
-        found = {one: one.pattern.findall(block) for one in self._spellings}
-        near = {one: self._near(one, stamps) for one, stamps in found.items()}
+        wanted = self._own_lines(block)
+        found = {one: stamps for one in self._spellings if (stamps := one.pattern.findall(block))}
+        near = {one: self._in_a_window(one, stamps) for one, stamps in found.items()}
         # The usual case, which needs no work for each line: all have a time, and none is near.
-        if not (own or any(near.values())) and block.count(b"\n") + 1 in map(len, found.values()):
+        all_are_dated = block.count(b"\n") + 1 in map(len, found.values())
+        if all_are_dated and not (wanted or any(near.values())):
             return b"", block
         lines = undated = block.split(b"\n")
-        wanted = own
-        for one in filter(found.get, found):
+        for one, stamps in near.items():
             undated = list(filterfalse(one.pattern.search, undated))
-            if stamps := near[one]:
-                matches = filter(None, map(one.pattern.search, lines))
-                wanted.update(match.string for match in matches if match[1] in stamps)
+            matches = filter(None, map(one.pattern.search, lines if stamps else ()))
+            wanted.update(match.string for match in matches if match[1] in stamps)
         if undated and self._learn(undated[len(undated) // 2]):
-            return self._parted(block)
+            return self._split(block)
         is_wanted = wanted.union(undated).__contains__
         return b"\n".join(filter(is_wanted, lines)), b"\n".join(filterfalse(is_wanted, lines))
 
@@ -82,34 +77,38 @@ class Sieve:
             self._spellings.update(filter(None, [spelling]))
         return len(self._spellings) > known
 
-    def _follow_the_clock(self, own: bytes) -> None:
-        """A proxy stamps the run's other lines near those that carry the nonce."""
-        seconds = {
-            one.second_of(stamp) for one in self._spellings for stamp in one.pattern.findall(own)
-        }
-        before, after = JUST_BEFORE.total_seconds(), self.run.span.total_seconds() + 1
-        for second in filter(None, seconds):
-            start, end = second - before, second + after
-            ours = any(first <= second and end <= last for first, last in self._by_our_clock)
-            first, last = self._by_its_clock[0] if self._by_its_clock else (end, start)
-            if not (ours or (first <= start and end <= last)):
-                self._by_its_clock = [(min(first, start), max(last, end))]
-                self.must_repeat |= bool(self._first)
+    def _own_lines(self, block: bytes) -> set[bytes]:
+        """Those with the nonce. A proxy stamps the run's other lines near them."""
+        if self._nonce not in block.lower():
+            return set()
+        own = {line for line in block.split(b"\n") if self._nonce in line.lower()}
+        self._learn(min(own))
+        for one in () if self.run.flows else self._spellings:
+            for second in filter(None, map(one.second_of, {*one.pattern.findall(b"\n".join(own))})):
+                self._open_a_window(second)
+        return own
 
-    def _near(self, spelling: Spelling, stamps: list[bytes]) -> set[bytes]:
-        """Those in a window. Within a day they sort by time, so its two ends speak for most."""
-        near = set()
+    def _open_a_window(self, second: float) -> None:
+        start, end = (
+            second - JUST_BEFORE.total_seconds(),
+            second + self.run.span.total_seconds() + 1,
+        )
+        is_on_time = any(first <= second and end <= last for first, last in self._by_our_clock)
+        first, last = self._by_its_clock
+        if not (is_on_time or (first <= start and end <= last)):
+            self._by_its_clock = min(first, start), max(last, end)
+            self.must_repeat |= bool(self._first_dropped)
+
+    def _in_a_window(self, spelling: Spelling, stamps: list[bytes]) -> set[bytes]:
+        """Within a day they sort by time, so its two ends rule most days out."""
+        near, every = set(), (*self._by_our_clock, self._by_its_clock)
         for _, group in groupby(sorted(stamps), date_of):
             day = list(group)
             start, end = spelling.second_of(day[0]), spelling.second_of(day[-1])
             if start is None or end is None:
                 near.update(day)
                 continue
-            windows = [
-                (first, last)
-                for first, last in (*self._by_our_clock, *self._by_its_clock)
-                if first <= end and start <= last
-            ]
+            windows = [(first, last) for first, last in every if first <= end and start <= last]
             for stamp in set(day) if windows else ():
                 second = spelling.second_of(stamp) or 0
                 if any(first <= second <= last for first, last in windows):
