@@ -12,6 +12,7 @@ from sandproof.transport.prefix import start_ahead
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema import __version__
 from sandproof_schema.support.errors import SandproofError
+from sandproof_schema.support.text import decode
 
 _MOST_BYTES = 64 * 1024
 
@@ -37,7 +38,7 @@ def head_start(config: Path, probe: Path | None, prefix: list[str] | None) -> It
 
 
 def _start(content: bytes, folder: Path, probe: Path | None, prefix: list[str] | None) -> None:
-    sandbox = tomli.loads(content.decode("utf-8-sig")).get("sandbox", {})
+    sandbox = tomli.loads(decode(content)).get("sandbox", {})
     if (prefix := prefix or sandbox.get("exec")) and "upload" not in sandbox:
         python, cwd = sandbox.get("python", "python3"), sandbox.get("cwd", "")
         start_ahead(ProbeFile(probe), prefix, python, folder / cwd)

@@ -1,7 +1,6 @@
 """Ed25519 keys, and signatures over evidence. No key ever enters a sandbox."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -16,6 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from sandproof.evidence import dsse
 from sandproof.evidence.parsing import BadDocument
 from sandproof_schema.support.errors import UsageError
+from sandproof_schema.support.text import decode
 
 Key = TypeVar("Key")
 _MAX_KEY_BYTES = 64 * 1024
@@ -60,9 +60,8 @@ def verified_payload(fields: Mapping[str, Any], key: Ed25519PublicKey) -> bytes:
     payload, signatures = dsse.unpack(fields)
     message, own_id = dsse.signed_bytes(payload), key_id(key)
     # A key id is an unsigned hint that each tool spells its own way, so it only orders the tries.
-    for signature in sorted(signatures, key=lambda one: one.key_id != own_id)[
-        :_MAX_SIGNATURES_TRIED
-    ]:
+    signatures.sort(key=lambda one: one.key_id != own_id)
+    for signature in signatures[:_MAX_SIGNATURES_TRIED]:
         with suppress(InvalidSignature):
             key.verify(signature.value, message)
             return payload
@@ -75,7 +74,7 @@ def _load(path: Path, parse: Callable[[bytes], Key]) -> Key | None:
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_KEY_BYTES)
-        return parse(content.decode(json.detect_encoding(content), "replace").encode())
+        return parse(decode(content, wide=True).encode())
     except OSError as error:
         raise UsageError(f"cannot read the key {path}: {error.strerror}") from None
     except (ValueError, TypeError, UnsupportedAlgorithm):

@@ -1,6 +1,5 @@
 """Reads a TOML file into a model, and says in one line what is wrong with it."""
 
-import json
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.redaction import redact
+from sandproof_schema.support.text import NotUtf8, decode
 
 MAX_BYTES = 1024 * 1024
 
@@ -25,13 +25,11 @@ def load_settings(path: Path, model: type[M], hints: Mapping[str, str] | None = 
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UsageError(f"{path} is larger than 1 MiB")
-        if not (encoding := json.detect_encoding(content)).startswith("utf-8"):
-            raise UsageError(f"{path} is {encoding.upper()}, not UTF-8, which TOML requires")
-        tables = tomli.loads(content.decode("utf-8-sig"))
+        tables = tomli.loads(decode(content, strict=True))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8, which TOML requires") from None
+    except NotUtf8 as error:
+        raise UsageError(f"{path} {error}; save it as UTF-8, which TOML requires") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {redact(str(error))}") from None
     return settings_from(tables, str(path), model, hints)

@@ -112,7 +112,7 @@ def test_a_line_that_cannot_be_followed_is_named_and_not_quoted(read, line):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
 def test_wide_text_is_named_and_never_taken_for_no_rules(read, tmp_path, encoding):
     (tmp_path / "wide").write_text(ACLS + rules("allow a"), encoding)
-    said = f"the text is {encoding.upper()}; save it as UTF-8"
+    said = f"the text is {encoding.upper()}, not UTF-8; save it as UTF-8"
     assert read("", source="wide") == f"wide: {said}"
     assert read("", source=["cat", "wide"]) == f"the output: {said}"
     assert read("include wide\n") == read('acl a dstdomain "wide"\n') == f"policy, line 1: {said}"

@@ -1,4 +1,4 @@
-"""Reads the policy file of `sandproof broker`, with the broker's own code."""
+"""Reads the policy file of `sandproof broker`, with the proxy's own code."""
 
 import tomli
 

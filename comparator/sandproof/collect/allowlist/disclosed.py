@@ -1,4 +1,4 @@
-"""Turns what our own broker allows each principal into an allowlist."""
+"""Turns what our egress proxy allows each principal into an allowlist."""
 
 from collections.abc import Mapping
 

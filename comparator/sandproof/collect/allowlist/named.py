@@ -37,7 +37,6 @@ def paths_behind(config: Config) -> list[Path]:
 
 def parse(text: str, name: str, files: Files) -> ProxyPolicy:
     """Raises SandproofError. Each reader is imported only once it is needed."""
-    text = text.removeprefix("\ufeff")
     if not text.strip():
         raise Unreadable(f"{name} is empty")
     if _SQUID.search(text):

@@ -1,13 +1,13 @@
 """What the readers of all proxies' policies share."""
 
 import glob
-import json
 import re
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.support.errors import SandproofError
+from sandproof_schema.support.text import NotUtf8, decode
 
 MAX_BYTES = 16 * 1024 * 1024
 MAX_ENTRIES = 20_000
@@ -39,7 +39,8 @@ class Files:
         self.folder, self._left = folder, MAX_BYTES
         self.paths: list[Path] = []
 
-    def text(self, name: str, place: str) -> str:
+    def text(self, name: str, place: str, *, mark: bool = False) -> str:
+        """`mark` keeps a byte order mark, which Squid takes for part of the first word."""
         path = self._path(name, place)
         self.paths.append(path)
         if len(self.paths) > _MOST_FILES:
@@ -54,7 +55,7 @@ class Files:
         self._left -= len(content)
         if self._left < 0:
             raise Unreadable(f"{place}: the policy is larger than 16 MiB")
-        return decoded(content, place)
+        return decoded(content, place, mark=mark)
 
     def matching(self, pattern: str, place: str) -> list[str]:
         path = self._path(pattern, place)
@@ -74,7 +75,8 @@ class Files:
         return self.folder / name
 
 
-def decoded(content: bytes, place: str) -> str:
-    if not (encoding := json.detect_encoding(content)).startswith("utf-8"):
-        raise Unreadable(f"{place}: the text is {encoding.upper()}; save it as UTF-8")
-    return content.decode(errors="replace")
+def decoded(content: bytes, place: str, *, mark: bool = False) -> str:
+    try:
+        return decode(content, mark=mark)
+    except NotUtf8 as error:
+        raise Unreadable(f"{place}: the text {error}; save it as UTF-8") from None

@@ -1,4 +1,4 @@
-"""Settles the allowlist of a run: from our own broker's records, and from `network.policy`."""
+"""Settles the allowlist of a run: from our egress proxy's records, and from `network.policy`."""
 
 from pydantic import ValidationError
 
@@ -36,10 +36,12 @@ def _running(told: Disclosures, in_the_file: dict[str, Disclosure]) -> Allowlist
     by_principal = {}
     for principal, (digest, *others) in told.digests.items():
         if others:
-            raise Unreadable("the broker decided the run's requests by more than one allowlist")
+            raise Unreadable(
+                "the egress proxy decided the run's requests by more than one allowlist"
+            )
         if digest not in lists:
             raise Unreadable(
-                "the broker's log has only a digest of it, as for a list of over 40 kB, and "
+                "the proxy's log has only a digest of it, as for a list of over 40 kB, and "
                 "`network.policy` names no file that has this digest"
             )
         by_principal[principal] = lists[digest]

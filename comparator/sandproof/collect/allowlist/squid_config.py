@@ -79,7 +79,7 @@ class SquidConfig:
             raise Unreadable(f"{place}: conditions, macros and parameters() are not understood")
         if directive == "include":
             for name in (one for word in words for one in self._files.matching(word, place)):
-                self._read(self._files.text(name, place), PurePath(name).name)
+                self._read(self._files.text(name, place, mark=True), PurePath(name).name)
         elif directive == "acl" and len(words) >= 2:
             self._add(words[0].lower(), words[1], words[2:], place)
         elif directive == "http_access" and len(words) >= 2 and words[0] in ("allow", "deny"):
@@ -108,7 +108,7 @@ class SquidConfig:
         """A word in quotes names a file, with one value on each line."""
         if word[0] not in _QUOTES:
             return [word]
-        text = self._files.text(re.split(f"[{_QUOTES}]", word)[1], place)
+        text = self._files.text(re.split(f"[{_QUOTES}]", word)[1], place, mark=True)
         lines = (_TRAILING_COMMENT.sub("", line).strip(" \t\r") for line in text.split("\n"))
         return list(filter(None, lines))
 
