@@ -30,7 +30,7 @@ COMMANDS = {
     "rules": ("sandproof.cli.rules", "list the rules"),
     "explain": ("sandproof.cli.explain", "explain one rule and its fix"),
     "addon": ("sandproof.cli.addon", "print the path of the logging addon for mitmproxy"),
-    "broker": ("sandproof_broker.egress.command", "run the egress broker"),
+    "broker": ("sandproof_broker.egress.command", "run the egress proxy"),
     "secrets": ("sandproof_broker.secrets.command", "run the secrets broker"),
     "witness": ("sandproof_broker.witness.command", "listen beyond the boundary for leaks"),
 }

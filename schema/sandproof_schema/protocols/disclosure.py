@@ -1,4 +1,4 @@
-"""How the egress broker tells its allowlist: in the records of a run's own requests.
+"""How the egress proxy tells its allowlist: in the records of a run's own requests.
 
 No other line of the log is trusted to say it, so no rotation can lose it and no earlier policy can
 pass for the present one.

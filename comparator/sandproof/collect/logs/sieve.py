@@ -60,10 +60,10 @@ class Sieve:
         if all_are_dated and not (wanted or any(near.values())):
             return b"", block
         lines = undated = block.split(b"\n")
-        for one, stamps in near.items():
+        for one, close in near.items():
             undated = list(filterfalse(one.pattern.search, undated))
-            matches = filter(None, map(one.pattern.search, lines if stamps else ()))
-            wanted.update(match.string for match in matches if match[1] in stamps)
+            matches = filter(None, map(one.pattern.search, lines if close else ()))
+            wanted.update(match.string for match in matches if match[1] in close)
         if undated and self._learn(undated[len(undated) // 2]):
             return self._split(block)
         is_wanted = wanted.union(undated).__contains__
