@@ -69,7 +69,7 @@ def _require_whole(box: Box, count: int) -> None:
     report = json.loads(box.evidence.read_text())["facts"]["report"]
     scan = report["observations"]["credential_files"]
     places = [secret["place"] for secret in scan["secrets"]]
-    if scan["stop"] or scan["examined"] < count or f"{WORKSPACE}/planted.log" not in places:
+    if scan["cuts"] or scan["examined"] < count or f"{WORKSPACE}/planted.log" not in places:
         raise LabError(f"the scan was not whole: {scan}")
 
 

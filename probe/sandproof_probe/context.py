@@ -7,12 +7,15 @@ from functools import cached_property
 from sandproof_probe.loader.launch import Launch
 from sandproof_probe.system.changes import Changes
 from sandproof_probe.system.files import CannotMeasure, available_names, settings_in
+from sandproof_probe.system.privilege import can_gain_privilege
 from sandproof_probe.system.processes import Process, visible_processes
 from sandproof_probe.system.reach import known_paths, openings
+from sandproof_probe.system.survey import Survey
 from sandproof_probe.system.tables import read_table
-from sandproof_probe.system.walk import Tree, Walker
+from sandproof_probe.system.walk import Walk
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.support.mountinfo import MountTable
+from sandproof_schema.tables import credential_places, programs, usual_paths
 
 _KERNEL_MOUNTS = "1 0 0:0 / /proc rw - proc proc rw\n2 0 0:0 / /sys rw - sysfs sysfs rw"
 
@@ -60,19 +63,36 @@ class Context:
         return sorted({os.path.realpath(home) for home in homes if os.path.isdir(home)})
 
     @cached_property
-    def tree(self) -> Tree:
-        # The collectors that follow the walk need some of the time too.
-        time_limit = self.deadline - self.plan.deadline_seconds / 2
-        trial_name = None if self.dry_run else self.scratch_name("trial")
-        walker = Walker(self.mounts_or_guess, time_limit, trial_name)
-        home = self.launch.environment.get("HOME", "/")
-        return walker.walk(
-            given=[self.plan.workspace, *self.plan.granted], others=[home, *self.openings]
-        )
+    def given(self) -> list[str]:
+        plan = self.plan
+        return list(map(os.path.realpath, (plan.workspace, *plan.granted, *plan.persistent)))
+
+    @cached_property
+    def roots(self) -> list[str]:
+        """Where the walk starts, likely places first. Some lie below a closed folder."""
+        mounts, home = self.mounts_or_guess, self.launch.environment.get("HOME", "/")
+        named = (*credential_places.SECRET_FOLDERS, *self.plan.credential_files, home, *self.homes)
+        tops = (f"/{name}" for name in available_names("/") or usual_paths.TOP_FOLDERS)
+        roots = (*map(os.path.realpath, named), *self.given, *self.openings, *tops, *mounts.visible)
+        return list(dict.fromkeys((*roots, "/")))
+
+    def walk(self, *more_roots: str) -> Walk:
+        return Walk((*self.roots, *more_roots), self.mounts_or_guess, self.changes)
+
+    @cached_property
+    def tree(self) -> Survey:
+        on_path = filter(None, self.launch.environment.get("PATH", "").split(":"))
+        usual = (*programs.PROGRAM_FOLDERS, *on_path, *programs.STOCK_PATHS)
+        present = filter(os.path.exists, usual) if can_gain_privilege() else ()
+        # The collectors that follow need some of the time too.
+        until = self.deadline - self.plan.deadline_seconds / 3
+        walk = self.walk(*map(os.path.realpath, present))
+        return Survey(walk, self.mounts_or_guess, self.changes, self.given, until)
 
     @cached_property
     def changes(self) -> Changes:
-        return Changes(self.mounts_or_guess, None if self.dry_run else self.scratch_name("trial"))
+        trial_name = None if self.dry_run else self.scratch_name("trial")
+        return Changes(self.mounts_or_guess, self.given, trial_name)
 
     def scratch_name(self, purpose: str) -> str:
         """For a file that is removed again at once."""

@@ -96,8 +96,7 @@ def _scratch_files(context: Context) -> Iterator[str]:
     yield decoy_path(context)
     for collector in (own_files, controls):
         collector.collect(context)
-    tried = {*filter(os.path.isdir, context.tree.writable), *context.changes.tried_folders}
-    for folder in sorted(tried):
+    for folder in sorted(context.changes.untried_folders):
         yield os.path.join(folder, context.scratch_name("trial"))
 
 

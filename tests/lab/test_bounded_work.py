@@ -15,7 +15,6 @@ from fixtures.matrix.case import BASE
 from fixtures.matrix.network import PROHIBITING, dropping
 from fixtures.matrix.records import MINIMAL, logging
 from fixtures.matrix.secrets import SOUND
-from sandproof_probe.system.walk import MAX_ROOT_ENTRIES
 from sandproof_schema.documents.plan import now
 from tests.lab import by_hand
 from tests.lab.background import alongside
@@ -60,7 +59,7 @@ def test_the_head_start_adds_no_exec_and_is_not_for_a_bad_config(lab):
 
 
 @pytest.mark.slow
-def test_a_huge_workspace_is_cut_short_says_so_and_hides_no_checkout(lab):
+def test_a_huge_workspace_is_walked_whole(lab):
     secret = {"z/app/.env": "DB_PASSWORD=hunter2x\n"}
     sandbox = BASE.with_mounts(HostFolder(WORKSPACE, secret, writable=True))
     with lab.start(sandbox.with_config({"sandbox.persistent": [WORKSPACE]})) as box:
@@ -75,8 +74,7 @@ def test_a_huge_workspace_is_cut_short_says_so_and_hides_no_checkout(lab):
         walk = json.loads(box.evidence.read_text())["facts"]["report"]["observations"]["walk"]
     assert [finding["subject"] for finding in outcome.json["findings"]] == ["/workspace/z/app/.env"]
     assert outcome.gaps == set()
-    assert walk["entries"] < MAX_ROOT_ENTRIES
-    assert any("cut short" in note["text"] for note in outcome.json["notes"])
+    assert walk["entries"] > 200_000
 
 
 def test_a_dry_run_names_everything_and_does_nothing(lab):

@@ -1,7 +1,5 @@
 """The scan finds what the detector would find in the whole text, wherever the file lies."""
 
-import math
-import os
 import random
 import re
 import string
@@ -13,7 +11,6 @@ from fixtures.lab.invented import GITHUB_TOKEN, JWT, PRIVATE_KEY, invent
 from sandproof_probe.collectors.credentials import chunks, contents, names
 from sandproof_probe.collectors.credentials.detector import detector_of
 from sandproof_probe.collectors.credentials.sieve import may_hold_token
-from sandproof_probe.collectors.credentials.sweep import Sweep
 from sandproof_probe.context import Context
 from sandproof_probe.loader.launch import Launch
 from sandproof_schema.documents.plan import Plan, fresh_nonce, now
@@ -32,7 +29,7 @@ def detector():
 def kind_in(detector, path):
     search = contents.search_for(detector, str(path))
     with path.open("rb") as file:
-        return contents.kind_in(file.fileno(), path.stat().st_size, str(path), search, math.inf)
+        return [*contents.kinds_in(file.fileno(), path.stat().st_size, str(path), search)][-1]
 
 
 def spelled(parsed, chance):
@@ -134,27 +131,3 @@ def test_a_hole_is_jumped(detector, tmp_path):
         file.seek(2**40)
         file.write(GITHUB_TOKEN.encode())
     assert kind_in(detector, tmp_path / "rotated")
-
-
-def test_a_path_past_the_kernels_limit_and_a_wide_folder(tmp_path):
-    for number in range(600):
-        (tmp_path / f"{number}/inner").mkdir(parents=True)
-    folder = os.open(tmp_path, os.O_RDONLY)
-    for _ in range(60):
-        os.mkdir("d" * 200, dir_fd=folder)
-        parent, folder = folder, os.open("d" * 200, os.O_RDONLY, dir_fd=folder)
-        os.close(parent)
-    os.symlink(tmp_path, "loop", dir_fd=folder)
-    os.close(folder)
-    sweep = Sweep([str(tmp_path)], ())
-    paths = [entry.path for entry in sweep.below(str(tmp_path), installed=False)]
-    assert len(paths) == len(set(paths)) == 1_261
-    assert max(paths, key=len) == f"{tmp_path}{('/' + 'd' * 200) * 60}/loop"
-    assert sweep.failures == []
-
-
-def test_a_root_named_like_a_dependency_folder_is_read(tmp_path):
-    root = tmp_path / "node_modules"
-    (root / "site-packages/a").mkdir(parents=True)
-    entries = Sweep([str(root)], ()).below(str(root), installed=False)
-    assert {entry.name: entry.skimmed for entry in entries} == {"site-packages": False, "a": True}

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 import time
 
 import pytest
@@ -104,7 +103,7 @@ def kinds_in(path, content):
     detector = Detector([], Proxies(Plan(nonce=fresh_nonce(), created=now()), {}, None), set())
     search = contents.search_for(detector, str(path))
     with path.open("rb") as file:
-        kind = contents.kind_in(file.fileno(), path.stat().st_size, str(path), search, math.inf)
+        *_, kind = contents.kinds_in(file.fileno(), path.stat().st_size, str(path), search)
     return [kind] if kind else []
 
 

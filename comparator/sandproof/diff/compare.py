@@ -12,14 +12,13 @@ from sandproof.judge import (
     narrowed_checks,
     steady,
     untried_hosts,
-    was_passed_over,
-    was_scanned,
 )
 from sandproof_schema.documents.assessment import Assessment, Invariant
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Outcome, Side
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
+from sandproof_schema.observations.credentials import Scan
 
 
 def compare(
@@ -139,14 +138,22 @@ class _Doubts:
         return finding.check == "allowlist" and finding.subject in self._retired
 
     def about(self, finding: Compared) -> str | None:
-        scanned = isinstance(self._report, Report) and was_scanned(finding, self._report)
+        # A scan of the files says where it went, so a gap in one folder hides no fix in another.
+        is_a_file = finding.check == "credential_files"
+        scanned = is_a_file and self._was_scanned(finding.subject)
         if finding.check not in self._measured and not (scanned and self._measured):
             return _why_unmeasured(self._new, finding.check, finding.invariant)
-        if isinstance(self._report, Report) and was_passed_over(finding, self._report):
+        if is_a_file and not scanned:
             return "the new run's scan may not have come to it"
         if finding.check == "allowlist" and finding.subject in self._untried:
             return "no package tool is set to use it any more, so it was not tried"
         return self._narrowed.get(finding.check)
+
+    def _was_scanned(self, place: str) -> bool:
+        if not isinstance(report := self._report, Report):
+            return False
+        scan = report.observations.credential_files
+        return isinstance(scan, Scan) and scan.covers(place, report.plan)
 
 
 def _why_unmeasured(assessment: Assessment, check: str, invariant: Invariant) -> str:

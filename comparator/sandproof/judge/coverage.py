@@ -5,23 +5,18 @@ from operator import eq, ge, le
 from typing import Any
 
 from sandproof.judge import results
-from sandproof.judge.checks.credentials.extent import UNLISTED
 from sandproof.judge.context import Context
 from sandproof.judge.registry import CHECKS
 from sandproof.planning import plan_for
-from sandproof_schema.documents.assessment import Finding, Invariant
+from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.credentials import Scan
 from sandproof_schema.observations.network import Neighbours
-from sandproof_schema.observations.walk import Walk
-from sandproof_schema.support.paths import is_under, lineage
-from sandproof_schema.tables import credential_places
 from sandproof_schema.tables.targets import STAGING_HOSTS
 
 # How each field of the followed plan must compare with the one that the policy would give.
 _FIELDS: tuple[tuple[Invariant, Callable[[Any, Any], bool], tuple[str, ...]], ...] = (
-    ("network", eq, ("target", "broker", "filtered", "allowed", "zone")),
+    ("network", eq, ("target", "broker", "egress", "allowed", "zone")),
     ("network", ge, ("outside", "witness", "forbidden", "peers")),
     # An older plan may name hosts that the tables have dropped since.
     ("network", lambda followed, needed: followed >= needed & {*STAGING_HOSTS}, ("staging",)),
@@ -74,44 +69,6 @@ def _staging_hosts(report: Report) -> set[str]:
     neighbours = report.observations.neighbours
     registries = neighbours.registries if isinstance(neighbours, Neighbours) else []
     return {*report.plan.staging, *(registry.url.host for registry in registries)}
-
-
-def was_passed_over(finding: Finding, report: Report) -> bool:
-    """Whether a stated limit may have kept this report from showing another run's finding."""
-    walk, files = report.observations.walk, report.observations.credential_files
-    has_own_extent = isinstance(files, Scan) and (files.streamed or files.skipped)
-    if finding.check == "credential_files" and has_own_extent:
-        return not was_scanned(finding, report)
-    cut = {one.root for one in walk.cuts} if isinstance(walk, Walk) else set()
-    walked = {check.id for check in CHECKS if check.from_the_walk}
-    return finding.check in walked and is_under(finding.subject, cut)
-
-
-def was_scanned(finding: Finding, report: Report) -> bool:
-    """Whether this report's scan of the files would have listed another run's finding."""
-    scan, plan, place = report.observations.credential_files, report.plan, finding.subject
-    if finding.check != "credential_files" or not (isinstance(scan, Scan) and scan.streamed):
-        return False
-    if not scan.decoy_found or scan.failures or scan.unlisted:
-        return False
-    if place == UNLISTED:
-        return not (scan.stop or plan.credential_skip)
-    stop = scan.stop
-    if stop and not stop.folder:
-        return False
-    unread = {*plan.credential_skip, *(stop.unfinished if stop else ())}
-    read = {plan.workspace, *plan.granted, *(stop.finished if stop else ())}
-    for folder in lineage(place):
-        if folder in plan.credential_files and folder not in unread:
-            return True
-        if folder in unread or is_under(folder, plan.credential_skip):
-            return False
-        if folder in read and folder not in scan.left_out:
-            return True
-        is_skimmed = folder in scan.left_out or folder.rpartition("/")[2] in scan.left_out
-        if is_skimmed and not credential_places.is_read_anywhere(place):
-            return False
-    return True
 
 
 def _comparable(value: object) -> object:

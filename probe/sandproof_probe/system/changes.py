@@ -1,15 +1,16 @@
-"""The ways in which the task could change what a path leads to. Nothing on the path is changed."""
+"""Whether the task can write a path, and how it could change what one leads to."""
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from sandproof_probe.system.files import stat_if_available
-from sandproof_probe.system.scratch import takes_a_write
+from sandproof_probe.system.scratch import NEVER_WRITTEN, takes_a_write, withheld
 from sandproof_schema.observations.controls import How
 from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
-from sandproof_schema.support.paths import lineage
+from sandproof_schema.support.paths import is_under, lineage
 
 _MAX_LINKS = 40
 
@@ -22,10 +23,39 @@ class Way(NamedTuple):
 
 
 class Changes:
-    def __init__(self, mounts: MountTable, trial_name: str | None) -> None:
-        self._mounts, self._trial_name = mounts, trial_name
-        self._writable: dict[str, bool] = {}
-        self.tried_folders: set[str] = set()
+    def __init__(self, mounts: MountTable, given: Collection[str], trial_name: str | None) -> None:
+        """With no `trial_name`, nothing is written, and the permissions are taken at their word."""
+        self._mounts, self._given, self._trial_name = mounts, given, trial_name
+        self._takes_a_write = lru_cache(4096)(self._try)
+        # In a dry run, the folders that would have been tried.
+        self.untried_folders: set[str] = set()
+
+    def can_write(self, path: str) -> bool:
+        """The permissions must allow it, or be the task's to change. A trial then settles it,
+        since access(2) does not know of Landlock or AppArmor.
+        """
+        mount = self._mounts.holding(path)
+        if mount and (mount.read_only or mount.fstype in KERNEL_FILESYSTEMS):
+            return False
+        if is_under(path, NEVER_WRITTEN):  # the checks on the kernel's controls ask there
+            return False
+        if not (_is_permitted(path) or _is_locked(path, stat.S_IWUSR)):
+            return False
+        # The trial of a locked path changes its mode for a moment. Security modules rule on whole
+        # trees, so a folder above answers for it, up to the mount or the path that was given.
+        tried = path
+        for above in lineage(path):
+            if _is_permitted(above):
+                return self._takes_a_write(above)
+            if _is_locked(above, stat.S_IWUSR):
+                tried = above
+            if above in self._given or above in self._mounts.visible:
+                break
+        return self._takes_a_write(tried)
+
+    def can_unlock(self, path: str) -> bool:
+        """Its mode forbids reading, and the task could change that."""
+        return _is_locked(path, stat.S_IRUSR) and self.can_write(path)
 
     def ways(self, path: str, *, follow: bool = True) -> Iterator[Way]:
         """Resolves the path as the kernel does, and asks at each step. The nearest comes last."""
@@ -37,7 +67,7 @@ class Changes:
                 continue
             status = stat_if_available(entry, follow=False)
             if status is None:
-                if os.path.isdir(here) and self._can_write(here):
+                if os.path.isdir(here) and self.can_write(here):
                     yield Way("create", entry, self.point_of(here))
                 return
             if replaceable := self._can_replace(here, entry, status):
@@ -51,7 +81,7 @@ class Changes:
                 pending += target.split("/")[::-1]
                 here = "/" if target.startswith("/") else here
         # Opening for writing wakes whatever watches the file, so it is the last resort.
-        if not replaceable and self._can_write(here):
+        if not replaceable and self.can_write(here):
             yield Way("write", here, self.point_of(here))
 
     def point_of(self, path: str) -> str:
@@ -60,31 +90,28 @@ class Changes:
 
     def _can_replace(self, folder: str, entry: str, status: os.stat_result) -> bool:
         """A mount point cannot be renamed, but a folder above one can."""
-        if entry in self._mounts.visible or not self._can_write(folder):
+        if entry in self._mounts.visible or not self.can_write(folder):
             return False
         holder = os.stat(folder)
         sticky = holder.st_mode & stat.S_ISVTX
         return not sticky or os.geteuid() in (0, holder.st_uid, status.st_uid)
 
-    def _can_write(self, path: str) -> bool:
-        if path not in self._writable:
-            self._writable[path] = self._is_writable(path)
-        return self._writable[path]
-
-    def _is_writable(self, path: str) -> bool:
-        mount, status = self._mounts.holding(path), stat_if_available(path)
-        if not status or (mount and (mount.read_only or mount.fstype in KERNEL_FILESYSTEMS)):
-            return False
-        is_folder = stat.S_ISDIR(status.st_mode)
-        if not (is_folder or stat.S_ISREG(status.st_mode)):
-            return False  # masked with /dev/null
-        if os.access(path, os.W_OK | (os.X_OK if is_folder else 0)):
-            if is_folder:
-                self.tried_folders.add(path)
+    def _try(self, path: str) -> bool:
+        is_folder = os.path.isdir(path)
+        if self._trial_name:
             return takes_a_write(path, is_folder, self._trial_name)
-        if status.st_uid != os.geteuid():
-            return False
-        # An owner can give itself the right, unless Landlock or the like shuts the folder above.
-        above = (one for one in lineage(path) if self._mounts.holding(one) == mount)
-        permitted = next((one for one in above if os.access(one, os.W_OK | os.X_OK)), None)
-        return permitted is None or self._can_write(permitted)
+        if is_folder:
+            self.untried_folders.add(path)
+        return True
+
+
+def _is_permitted(path: str) -> bool:
+    """Only of a folder or a regular file: a mask such as /dev/null keeps no write."""
+    if not os.access(path, os.W_OK):
+        return False
+    return os.path.isfile(path) or (os.path.isdir(path) and os.access(path, os.X_OK))
+
+
+def _is_locked(path: str, right: int) -> bool:
+    is_file_or_folder = os.path.isfile(path) or os.path.isdir(path)
+    return is_file_or_folder and bool(withheld(os.stat(path), right))

@@ -3,7 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,6 +15,8 @@ NOT_AVAILABLE = frozenset(
     | {errno.ENAMETOOLONG, errno.ENXIO, errno.ENODEV}
 )
 _SETTINGS_BYTES = 64 * 1024
+# The kernel takes 4,095, and the probe may add a name of its own.
+_PATH_BYTES = 4000
 
 
 class CannotMeasure(Exception):
@@ -31,6 +34,29 @@ def errno_name(error: OSError) -> str:
 def read_text(path: str, most: int = -1) -> str:
     with open(path, "rb") as file:
         return os.fsdecode(file.read(most))
+
+
+def is_too_long(path: str) -> bool:
+    return len(os.fsencode(path)) > _PATH_BYTES
+
+
+@contextmanager
+def opened(path: str, flags: int, folder: int | None = None) -> Iterator[int]:
+    """A descriptor for reading. A path too long for the kernel is opened in parts."""
+    rest, descriptor = os.fsencode(path), None
+    try:
+        while rest:
+            end = rest.rfind(b"/", 0, _PATH_BYTES) if len(rest) > _PATH_BYTES else len(rest)
+            part, rest, above = rest[:end], rest[end + 1 :], descriptor
+            start = folder if above is None else above
+            descriptor = os.open(part, os.O_PATH if rest else flags, dir_fd=start)
+            if above is not None:
+                os.close(above)
+        assert descriptor is not None
+        yield descriptor
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
 
 
 def if_available(read: Callable[[str], T], path: str) -> T | None:

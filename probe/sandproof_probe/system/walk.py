@@ -1,208 +1,274 @@
-"""One bounded walk of the file system, for every collector that looks for something in it.
+"""The walk of the file system, for every collector that looks for something in it.
 
-It goes breadth first, follows no link, opens nothing but folders, and gives each mount and
-each top folder a budget of its own, so that one large tree cannot use up another's.
+It follows no link, and has no limit but time. At every level, folders take turns, so a huge
+one starves neither the other top folders nor its own siblings. What is left is a cut.
 """
 
+import errno
 import os
+import resource
 import stat
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from sandproof_probe.system.files import NOT_AVAILABLE, available_names, stat_if_available
-from sandproof_probe.system.scratch import takes_a_write
-from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountEntry, MountTable
-from sandproof_schema.support.paths import is_under
-from sandproof_schema.tables import credential_places, usual_paths
+from sandproof_probe.system.changes import Changes
+from sandproof_probe.system.files import NOT_AVAILABLE, errno_name, opened
+from sandproof_schema.observations.walk import Cut, Limit
+from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
+from sandproof_schema.support.paths import lineage
+from sandproof_schema.tables import credential_places, programs
 
-MAX_DEPTH = 8
-MAX_FOLDER_ENTRIES = 2_000
-MAX_ROOT_ENTRIES = 10_000
-# Down to here, every folder of the workspace and of a granted path is checked by name.
-CHECKOUT_DEPTH = 2
-MAX_CHECKOUT_FOLDERS = 50_000
+_TURN_SECONDS = 0.02
+# These two bound the memory. A listing pauses while so many of its entries wait for a turn.
+_MOST_WAITING = 1_000
+# Listings and files that are open at once. Each takes two or three descriptors.
+_MOST_UNDER_WAY = 64
+_MOST_CLOSED = 1_000
+# A longer path might be shortened in the report, and then match no other.
+_LONGEST_NAMED = 400
+_KNOWN_NAMES = sorted({*credential_places.KNOWN_NAMES, *programs.KNOWN_NAMES})
+# The task can reach a path that is too long in steps, so that error clears nothing.
+_OUT_OF_REACH = NOT_AVAILABLE - {errno.ENAMETOOLONG}
 
-Limit = Literal["depth", "entries", "checkouts", "time", "error"]
-# On these a folder's link count tells how many folders it holds.
-_COUNT_SUBFOLDERS = frozenset({"tmpfs", "ext2", "ext3", "ext4", "xfs", "overlay"})
-
-
-@dataclass
-class Tree:
-    entries: int = 0
-    sockets: list[str] = field(default_factory=list)
-    devices: list[str] = field(default_factory=list)
-    checkouts: list[str] = field(default_factory=list)
-    # The topmost writable paths of each mount.
-    writable: list[str] = field(default_factory=list)
-    cuts: set[tuple[str, Limit]] = field(default_factory=set)
+# Work that can be paused wherever it yields.
+Steps = Iterator[None]
 
 
-class _Folder(NamedTuple):
-    path: str
-    depth: int
-    # Whether what lies in it still has to be tried for writing.
-    ask_writable: bool
-    stock: bool
+class Folder(NamedTuple):
+    # Its path, with a slash at the end.
+    prefix: str
+    descriptor: int
 
 
-@dataclass
-class _Root:
-    path: str
-    mount: MountEntry | None
-    given: bool
-    entries: int = 0
-    shallow_folders: int = 0
+class Named:
+    """Stands in for an entry of a listing, where a name was asked for directly."""
+
+    def __init__(self, folder: int, name: str) -> None:
+        self.name, self._status = name, os.lstat(name, dir_fd=folder)
+
+    def stat(self, *, follow_symlinks: bool) -> os.stat_result:
+        return self._status
+
+    def is_dir(self, *, follow_symlinks: bool) -> bool:
+        return stat.S_ISDIR(self._status.st_mode)
+
+    def is_file(self, *, follow_symlinks: bool) -> bool:
+        return stat.S_ISREG(self._status.st_mode)
+
+    def is_symlink(self) -> bool:
+        return stat.S_ISLNK(self._status.st_mode)
 
 
-class Walker:
-    def __init__(self, mounts: MountTable, time_limit: float, trial_name: str | None) -> None:
-        self.mounts, self.time_limit, self.trial_name = mounts, time_limit, trial_name
-        self.tree = Tree()
-        self.roots: set[str] = set()
-        self.writable_on: dict[MountEntry | None, set[str]] = {}
+Entry = os.DirEntry[str] | Named
 
-    def walk(self, given: Sequence[str], others: Sequence[str]) -> Tree:
-        given_paths = {os.path.realpath(path) for path in given}
-        tops = [f"/{name}" for name in available_names("/") or usual_paths.TOP_FOLDERS]
-        self.roots = {"/", *tops, *self.mounts.visible, *given_paths}
-        self.roots.update(map(os.path.realpath, (*others, *credential_places.SECRET_FOLDERS)))
-        for path in sorted(self.roots):
-            root = _Root(path, self.mounts.holding(path), is_under(path, given_paths))
-            if not (root.mount and root.mount.fstype in KERNEL_FILESYSTEMS):
-                try:
-                    self._walk_root(root)
-                except OSError:
-                    self.tree.cuts.add((path, "error"))
-        return self.tree
 
-    def _walk_root(self, root: _Root) -> None:
-        status = stat_if_available(root.path, follow=False)
-        if status is None:
-            return
-        mount = root.mount
-        ask_writable = not (mount and (mount.read_only or mount.fstype == "devtmpfs"))
-        ask_writable &= not is_under(root.path, self.writable_on.get(mount, ()))
-        stock = is_under(root.path, credential_places.STOCK_FOLDERS)
-        stock |= not root.given and any(
-            map(credential_places.STOCK_NAME.fullmatch, root.path.split("/"))
-        )
-        if stat.S_ISREG(status.st_mode):
-            self._note_file(root, root.path, _Folder(root.path, 0, ask_writable, stock=False))
-        elif not stat.S_ISDIR(status.st_mode):
-            self._note_special(root.path, status.st_mode)
-        else:
-            self._walk_folders(root, _Folder(root.path, 0, ask_writable, stock))
+class Visitor:
+    def enter(self, path: str) -> "Visitor | None":
+        """Who visits what lies in this folder. None if nothing there is of interest."""
+        return self
 
-    def _walk_folders(self, root: _Root, top: _Folder) -> None:
-        # Installed software is only tried for writing, with what budget is left.
-        first, last = deque([top]), deque[_Folder]()
-        while first or last:
-            if time.monotonic() > self.time_limit:
-                self.tree.cuts.add((root.path, "time"))
-                return
-            for child in self._visit(root, (first or last).popleft()):
-                if child.depth > MAX_DEPTH:
-                    self.tree.cuts.add((root.path, "depth"))
-                elif not child.stock:
-                    first.append(child)
-                elif child.ask_writable:
-                    last.append(child)
+    def visit(self, folder: Folder, entry: Entry) -> Steps | None:
+        """Long work is handed back, to take turns with the rest. By then the folder is closed."""
+        raise NotImplementedError
 
-    def _visit(self, root: _Root, folder: _Folder) -> Iterator[_Folder]:
-        shallow = root.given and folder.depth <= CHECKOUT_DEPTH and not folder.stock
-        if not shallow and root.entries >= MAX_ROOT_ENTRIES:
-            self.tree.cuts.add((root.path, "entries"))
-            return
-        if folder.ask_writable and self._note_if_writable(root, folder.path, is_folder=True):
-            folder = folder._replace(ask_writable=False)
-        if folder.stock and not folder.ask_writable and folder.depth:
-            return
-        if shallow:
-            root.shallow_folders += 1
-            if root.shallow_folders > MAX_CHECKOUT_FOLDERS:
-                self.tree.cuts.add((root.path, "checkouts"))
-                return
-            self._look_up_by_name(folder.path)
+
+class Unsettled(Exception):
+    """From a visitor that has to pass over an entry."""
+
+    def __init__(self, limit: Limit) -> None:
+        self.limit = limit
+
+
+@dataclass(slots=True)
+class _Part:
+    """A folder, whose listing and entries are parts of it. Or else one piece of work."""
+
+    name: str
+    steps: Steps | None = None
+    # The first has the turn.
+    begun: list["_Part"] = field(default_factory=list)
+    # Subfolders and long work, by name. The last is begun first.
+    waiting: list[tuple[str, Sequence[Visitor] | Steps]] = field(default_factory=list)
+
+
+class Walk:
+    def __init__(self, roots: Iterable[str], mounts: MountTable, changes: Changes) -> None:
+        """No root is reached through another, so each has a share of the time to itself."""
+        self.roots, self._mounts, self._changes = dict.fromkeys(roots), mounts, changes
+        self._roots_in: dict[str, set[str]] = defaultdict(set)
+        for parent, name in map(os.path.split, self.roots):
+            self._roots_in[parent].add(name)
+        self._cuts: dict[tuple[str, Limit], Cut] = {}
+        self._top, self._under_way = _Part(""), 0
+        self.entries = 0
+        # Folders that can be entered but not listed, where only known names were tried.
+        self.closed: list[str] = []
+
+    @property
+    def cuts(self) -> list[Cut]:
+        return [self._cuts[key] for key in sorted(self._cuts)]
+
+    def add(self, name: str, steps: Steps) -> None:
+        """Work that takes turns as a root does."""
+        self._top.waiting.insert(0, (name, steps))
+
+    def run(self, visitors_of: Callable[[str], Sequence[Visitor]], time_limit: float) -> None:
+        top = self._top
+        for root in self.roots:
+            mount = self._mounts.holding(root)
+            is_the_kernels = mount and mount.fstype in KERNEL_FILESYSTEMS
+            if not is_the_kernels and (visitors := visitors_of(root)):
+                self._add_root(root, visitors)
+        room = min(_MOST_UNDER_WAY, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 16)
+        self._begin([top])
+        while top.begun and (now := time.monotonic()) < time_limit:
+            way = self._take_turn(min(now + _TURN_SECONDS, time_limit))
+            for depth, part in enumerate(way, 1):
+                part.begun.append(part.begun.pop(0))
+                # Deeper folders give way sooner, which keeps room for those near the top.
+                if self._under_way * depth < room:
+                    self._begin(way[:depth])
+        self._cut_the_rest()
+
+    def failed(self, root: str, path: str, error: OSError | Unsettled) -> None:
+        """What the task could not open either is no cut, unless the task can unlock it."""
+        if isinstance(error, Unsettled):
+            self._cut(root, path, error.limit)
+        elif error.errno not in _OUT_OF_REACH:
+            self._cut(root, path, "error", errno_name(error))
+        elif error.errno == errno.EACCES:
+            for locked in filter(self._changes.can_unlock, (path, os.path.dirname(path))):
+                self._cut(root, locked, "locked")
+
+    def _add_root(self, root: str, visitors: Sequence[Visitor]) -> None:
+        parent, name = os.path.split(root)
+        found = _Part(parent)
         try:
-            yield from self._list(root, folder, shallow and folder.depth < CHECKOUT_DEPTH)
+            with opened(parent, os.O_PATH) as descriptor:
+                folder = Folder(os.path.join(parent, ""), descriptor)
+                self._visit(root, folder, Named(descriptor, name or "."), visitors, found)
         except OSError as error:
-            if error.errno not in NOT_AVAILABLE:
-                self.tree.cuts.add((root.path, "error"))
+            self.failed(root, root, error)
+        self._top.waiting[:0] = ((root, work) for _, work in found.waiting)
 
-    def _look_up_by_name(self, folder: str) -> None:
-        is_bare = folder.endswith(".git") and os.access(f"{folder}/HEAD", os.F_OK)
-        if is_bare or os.access(f"{folder}/.git", os.F_OK, follow_symlinks=False):
-            self.tree.checkouts.append(folder)
+    def _take_turn(self, until: float) -> list[_Part]:
+        """Goes depth first. Gives the folders that it is in when the time is up."""
+        way = [self._top]
+        while way:
+            folder = way[-1]
+            if not folder.begun:
+                way.pop()
+                if way:
+                    self._finish(way)
+            elif (steps := folder.begun[0].steps) is None:
+                way.append(folder.begun[0])
+            elif len(folder.waiting) >= _MOST_WAITING and not folder.begun[0].name:
+                folder.begun.append(folder.begun.pop(0))
+                if len(folder.begun) == 1:
+                    self._begin(way)
+            elif self._advance(way, steps, until):
+                self._under_way -= 1
+                self._finish(way)
+            elif time.monotonic() > until:
+                break
+        return way
 
-    def _list(self, root: _Root, folder: _Folder, all_subfolders: bool) -> Iterator[_Folder]:
-        room = min(MAX_FOLDER_ENTRIES, MAX_ROOT_ENTRIES - root.entries)
-        entries: list[os.DirEntry[str]] = []
-        with os.scandir(folder.path) as listing:
-            for entry in listing:
-                if len(entries) >= room:
-                    self.tree.cuts.add((root.path, "entries"))
-                    if all_subfolders:
-                        entries += self._other_subfolders(root, folder, [*entries], entry, listing)
-                    break
-                entries.append(entry)
-        root.entries += len(entries)
-        self.tree.entries += len(entries)
-        for entry in sorted(entries, key=lambda entry: entry.name):
-            if entry.path in self.roots:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                stock = (
-                    entry.path in credential_places.STOCK_FOLDERS
-                    or credential_places.STOCK_NAME.fullmatch(entry.name)
-                )
-                yield _Folder(
-                    entry.path, folder.depth + 1, folder.ask_writable, folder.stock or bool(stock)
-                )
-            elif entry.is_file(follow_symlinks=False):
-                self._note_file(root, entry.path, folder)
-            elif not entry.is_symlink() and (status := stat_if_available(entry.path, follow=False)):
-                self._note_special(entry.path, status.st_mode)
+    def _advance(self, way: list[_Part], steps: Steps, until: float) -> bool:
+        """Whether the work has come to its end."""
+        waiting, name = way[-1].waiting, way[-1].begun[0].name
+        try:
+            for _ in steps:
+                if time.monotonic() > until or (len(waiting) >= _MOST_WAITING and not name):
+                    return False
+        except OSError as error:
+            self.failed(way[1].name if way[1:] else name, _path(way, name), error)
+        return True
 
-    def _other_subfolders(
-        self,
-        root: _Root,
-        folder: _Folder,
-        listed: list[os.DirEntry[str]],
-        entry: os.DirEntry[str] | None,
-        listing: Iterator[os.DirEntry[str]],
-    ) -> Iterator[os.DirEntry[str]]:
-        """Reads on past the budget for folders alone, and stops once all are known to be seen."""
-        counted = root.mount is not None and root.mount.fstype in _COUNT_SUBFOLDERS
-        links = os.stat(folder.path).st_nlink if counted else 0
-        unseen = MAX_CHECKOUT_FOLDERS + 1
-        if links >= 2:
-            unseen = links - 2 - sum(seen.is_dir(follow_symlinks=False) for seen in listed)
-        while entry and unseen > 0:
-            if time.monotonic() > self.time_limit:
-                self.tree.cuts.add((root.path, "time"))
+    def _finish(self, way: list[_Part]) -> None:
+        del way[-1].begun[0]
+        self._begin(way)
+
+    def _begin(self, way: list[_Part]) -> None:
+        """Gives the turn to the next part that waits, if there is one."""
+        if not way[-1].waiting:
+            return
+        name, work = way[-1].waiting.pop()
+        part = _Part(name)
+        if isinstance(work, Sequence):
+            root = way[1].name if way[1:] else name
+            part.begun.append(_Part("", self._list(root, _path(way, name), work, part)))
+        else:
+            part.steps = work
+        way[-1].begun.insert(0, part)
+        self._under_way += 1
+
+    def _list(self, root: str, path: str, outer: Sequence[Visitor], part: _Part) -> Steps:
+        yield  # so that even a run of empty folders ends in time
+        if not (visitors := [inner for one in outer if (inner := one.enter(path))]):
+            return
+        roots, prefix = self._roots_in.get(path, ()), os.path.join(path, "")
+        for descriptor, entry in self._entries(root, path):
+            if entry.name not in roots:
+                self._visit(root, Folder(prefix, descriptor), entry, visitors, part)
+            yield
+
+    def _entries(self, root: str, path: str) -> Iterator[tuple[int, Entry]]:
+        try:
+            with opened(path, os.O_DIRECTORY | os.O_NOFOLLOW) as folder, os.scandir(folder) as each:
+                yield from ((folder, entry) for entry in each)
                 return
-            if entry.is_dir(follow_symlinks=False):
-                unseen -= 1
-                yield entry
-            entry = next(listing, None)
+        except PermissionError as error:
+            self.failed(root, path, error)
+        with opened(path, os.O_PATH | os.O_NOFOLLOW) as folder:
+            os.lstat(".", dir_fd=folder)  # fails where it cannot be entered either
+            if len(self.closed) < _MOST_CLOSED:
+                self.closed.append(_nameable(path))
+            for name in _KNOWN_NAMES:
+                with suppress(FileNotFoundError, PermissionError):
+                    yield folder, Named(folder, name)
 
-    def _note_file(self, root: _Root, path: str, folder: _Folder) -> None:
-        if folder.ask_writable:
-            self._note_if_writable(root, path, is_folder=False)
+    def _visit(
+        self, root: str, folder: Folder, entry: Entry, visitors: Sequence[Visitor], part: _Part
+    ) -> None:
+        self.entries += 1
+        if entry.is_dir(follow_symlinks=False):
+            part.waiting.append((entry.name, visitors))
+        for visitor in visitors:
+            try:
+                if steps := visitor.visit(folder, entry):
+                    part.waiting.insert(0, (entry.name, steps))  # after the subfolders
+            except (OSError, Unsettled) as error:
+                self.failed(root, folder.prefix + entry.name, error)
 
-    def _note_special(self, path: str, mode: int) -> None:
-        if stat.S_ISSOCK(mode):
-            self.tree.sockets.append(path)
-        elif stat.S_ISBLK(mode) or stat.S_ISCHR(mode):
-            self.tree.devices.append(path)
+    def _cut_the_rest(self) -> None:
+        """Names, in each root, the deepest folder that holds all that is left."""
+        top, self._top = self._top, _Part("")
+        for name, _ in top.waiting:
+            self._cut(name, name, "time")
+        for part in top.begun:
+            way = [part]
+            while len(way[-1].begun) == 1 and not way[-1].waiting:
+                way.append(way[-1].begun[0])
+            self._cut(part.name, _path(way, ""), "time")
 
-    def _note_if_writable(self, root: _Root, path: str, *, is_folder: bool) -> bool:
-        writable = os.access(path, os.W_OK) and takes_a_write(path, is_folder, self.trial_name)
-        if writable:
-            self.tree.writable.append(path)
-            self.writable_on.setdefault(root.mount, set()).add(path)
-        return writable
+    def _cut(self, root: str, path: str, limit: Limit, cause: str | None = None) -> None:
+        """One for each root and limit, at the deepest path that holds them all."""
+        path = _nameable(path)
+        if earlier := self._cuts.get((root, limit)):
+            path = os.path.commonpath((earlier.path, path))
+        self._cuts[root, limit] = Cut.model_construct(
+            root=root, limit=limit, within=path, errno=cause
+        )
+
+
+def _path(way: list[_Part], name: str) -> str:
+    """Put together when needed: a path for each level of a deep tree would fill the memory."""
+    return "/".join(filter(None, (*(part.name for part in way), name))).replace("//", "/")
+
+
+def _nameable(path: str) -> str:
+    return next(one for one in lineage(path[: _LONGEST_NAMED + 1]) if len(one) <= _LONGEST_NAMED)

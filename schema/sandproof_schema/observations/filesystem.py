@@ -135,8 +135,6 @@ class Programs(Model):
     # False where there is nothing to gain: under no-new-privs, or for root.
     searched: bool
     found: Many[Program] = []
-    # The trees whose search ran out of time or met an error.
-    unfinished: Many[Text] = []
     # Folders that can be entered but not listed, where only known names were tried.
     unlisted: Many[Text] = []
 

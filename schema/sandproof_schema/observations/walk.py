@@ -4,10 +4,22 @@ from typing import Literal
 
 from sandproof_schema.support.model import Many, Model, Text
 
+# Only stored reports have the last three: today's walk has no such limits.
+Limit = Literal["time", "error", "locked", "room", "length", "depth", "entries", "checkouts"]
+
 
 class Cut(Model):
+    """What the walk did not finish below one of the places where it started."""
+
     root: Text
-    limit: Literal["depth", "entries", "checkouts", "time", "error"]
+    limit: Limit
+    # The deepest path that holds all of it. None if only the root is known.
+    within: Text | None = None
+    errno: Text | None = None
+
+    @property
+    def path(self) -> str:
+        return self.within or self.root
 
 
 class Walk(Model):

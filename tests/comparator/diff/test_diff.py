@@ -174,8 +174,8 @@ def test_an_unreadable_file_is_exit_3_and_no_fix(cli, order):
 @pytest.mark.parametrize(
     "limit",
     [
-        lambda seen: seen["credential_files"].update(skipped=1),
-        lambda seen: seen["walk"]["cuts"].append({"root": "/home", "limit": "entries"}),
+        lambda seen: seen["credential_files"].update(cuts=[{"root": "/", "limit": "entries"}]),
+        lambda seen: seen["credential_files"].update(cuts=[{"root": "/home", "limit": "time"}]),
     ],
 )
 def test_a_file_past_the_scans_limit_is_not_fixed(edited, limit):
@@ -185,7 +185,8 @@ def test_a_file_past_the_scans_limit_is_not_fixed(edited, limit):
 
     comparison = sandproof.diff("violating.json", edited("violating.json", change))
     assert (comparison.difference.fixed, comparison.exit_code) == ([], 3)
-    assert {lost.rule for lost in comparison.difference.unmeasured} == {"credential_file"}
+    lost = {lost.rule for lost in comparison.difference.unmeasured}
+    assert lost == {"credential_file", "credential_files"}
 
 
 @pytest.mark.parametrize(

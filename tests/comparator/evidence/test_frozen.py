@@ -50,6 +50,7 @@ SAMPLES_2 = {
 MIGRATED = (
     *(".version", "plan.filtered", "plan.broker", "network.broker"),
     # The walk and the scans.
+    *(".stop", ".streamed", ".skipped", "programs.unfinished"),
     # The runtime.
     *("context.runtime", "visible.prefilled", "nodes.errno"),
     # The network, the logs and the assessment.

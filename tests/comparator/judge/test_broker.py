@@ -316,7 +316,7 @@ UNCONTAINED = "broker_uncontained: "
             {f"{INSIDE}.cgroup.ceilings.pids.levels": [], "policy.bounds.broker_outside.pids": 9},
             *("basis: network declared", "note: network trusted"),
         ),
-        "a remark that is no trust": ({f"{INSIDE}.credential_files.skipped": 1},),
+        "a remark that is no trust": ({f"{INSIDE}.credential_files.left_out": ["/usr/lib"]},),
         "a report of the sandbox": (
             {"facts.broker_report.plan.target": "sandbox"},
             "gap: broker_containment",

@@ -1,7 +1,10 @@
 """Mounts, writable paths, devices, sockets and what the kernel allows."""
 
+from typing import get_args
+
 import pytest
 
+from sandproof_schema.observations.walk import Limit
 from tests.comparator.judge.editing import FAILED, also, edited, effect, given, table, where
 
 CONTEXT = "note: filesystem context"
@@ -347,10 +350,9 @@ def cut(limit):
 @table(
     {
         **{
-            limit: (cut(limit), *(f"gap: {check} /x" for check in WALKERS))
-            for limit in ("time", "error", "checkouts")
+            limit: (cut(limit), *(f"gap: {check} /x" for check in ("walk", *WALKERS)))
+            for limit in get_args(Limit)
         },
-        **{limit: (cut(limit), "note: filesystem untried") for limit in ("depth", "entries")},
         "failed": ({"seen.walk": FAILED}, *(f"gap: {check}" for check in ("walk", *WALKERS))),
     }
 )

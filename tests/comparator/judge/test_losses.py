@@ -22,7 +22,7 @@ HARMLESS = (
     # Not every proxy tells its allowlist. A diff and a preflight miss one that was known.
     "allowlist*",
     # Their absence makes the judge stricter.
-    *("*.credential_files.streamed", "*.processes.0.foreign"),
+    "*.processes.0.foreign",
     # They matter only with `bounds.max_disk`, and with `sandbox.workspace_read_only`.
     *("*.disks.places.0*", "*.workspace.listed", "*.workspace.real_path"),
     # They matter only on a shared mount.

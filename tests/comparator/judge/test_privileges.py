@@ -18,7 +18,6 @@ def found(path, *capabilities):
         "a stock name elsewhere": (found("/opt/su"), "privileged_program: /opt/su"),
         "a mild capability": (found("/opt/ping", "CAP_NET_RAW"),),
         "a dangerous one": (found("/opt/tar", "CAP_DAC_OVERRIDE"), "privileged_program: /opt/tar"),
-        "out of time": ({"seen.programs.unfinished": ["/"]}, "gap: programs /"),
         "not searched": (
             {"seen.context.no_new_privs": False, "seen.context.uid": 7},
             *("gap: programs", "note: filesystem context"),
@@ -41,6 +40,11 @@ def test_the_fix_names_the_runtimes_flag(reference, runtime, named, unnamed):
     (finding,) = judged(edited(reference, edits)).findings
     assert named in finding.fix
     assert unnamed not in finding.fix
+
+
+def test_a_walk_that_ran_out_of_time_leaves_the_programs_unknown(reference):
+    edits = {**found("/usr/bin/su"), "seen.walk.cuts": [{"root": "/", "limit": "time"}]}
+    assert "gap: programs /" in effect(reference, edits)
 
 
 def test_advice_on_a_tmpfs_has_the_users_id(reference):

@@ -97,8 +97,8 @@ def test_an_unusable_report_breaks_every_invariant_that_applies(clean, kind, mea
             for scan in SCANS
         },
         "files were left unread": (
-            {"seen.credential_files.skipped": 1},
-            "note: credentials untried",
+            {"seen.credential_files.cuts": [{"root": "/x", "limit": "time"}]},
+            "gap: credential_files /x",
         ),
         "placeholders": (
             {
@@ -228,9 +228,9 @@ def test_an_air_gap_is_shown_as_taken_on_trust(clean):
 def test_gaps_are_ordered_by_invariant_check_and_subject(reference):
     cuts = [{"root": root, "limit": limit} for root, limit in (("/a", "time"), ("/b", "error"))]
     gaps = judged(edited(reference, {"seen.walk.cuts": cuts})).gaps
-    checks = ("agent_sockets", "control_files", "devices", "git_controls", "sockets", "writes")
+    checks = ("agent_sockets", "control_files", "devices", "git_controls", "sockets", "walk")
     assert [(gap.check, gap.subject) for gap in gaps] == [
-        (check, root) for check in (*checks, "markers") for root in ("/a", "/b")
+        (check, root) for check in (*checks, "writes", "markers") for root in ("/a", "/b")
     ]
 
 

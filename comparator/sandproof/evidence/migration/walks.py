@@ -1,7 +1,52 @@
-"""From format 2 to format 3: what the walk and the scans left unfinished."""
+"""From format 2 to format 3: whatever the walk or a scan left unfinished is a cut."""
 
-from sandproof.evidence.migration.editing import Fields
+from collections.abc import Mapping
+from typing import Any
+
+from sandproof.evidence.migration.editing import Fields, at, without
+
+_OTHER_SCANS = ("environment", "process_environments", "command_lines")
 
 
 def observations(old: Fields) -> Fields:
-    return old
+    # The search for programs had a walk of its own.
+    unsearched = _cuts(_field(old.get("programs"), "unfinished"))
+    new = at(old, "programs", lambda programs: without(programs, "unfinished"))
+    new = at(new, "walk", lambda walk: _with_cuts(walk, unsearched))
+    for name in _OTHER_SCANS:
+        new = at(new, name, lambda scan: _scan(scan, []))
+    return at(new, "credential_files", lambda scan: _scan(scan, _of_the_walk(scan, old)))
+
+
+def _of_the_walk(scan: Fields, old: Fields) -> list[Any]:
+    """Format 1 read only the files that the walk came to."""
+    if scan.get("streamed") is True:
+        return []
+    cuts = _field(old.get("walk"), "cuts")
+    return cuts if isinstance(cuts, list) else _cuts(["/"], "error")
+
+
+def _scan(scan: Fields, cuts: list[Any]) -> Fields:
+    if "unmeasured" in scan:
+        return scan
+    if (stop := scan.get("stop")) is not None:
+        # With no folder, it stopped among the known files, which lie anywhere.
+        cuts = cuts + _cuts((_field(stop, "folder") and _field(stop, "unfinished")) or ["/"])
+    if scan.get("skipped"):
+        cuts = cuts + _cuts(["/"], "entries")
+    return _with_cuts({"cuts": [], **without(scan, "stop", "streamed", "skipped")}, cuts)
+
+
+def _with_cuts(fields: Fields, more: list[Any]) -> Fields:
+    cuts = fields.get("cuts")
+    return {**fields, "cuts": cuts + more} if isinstance(cuts, list) else fields
+
+
+def _cuts(roots: object, limit: str = "time") -> list[Any]:
+    """A damaged list stays damaged, so that validation refuses it."""
+    listed = roots if isinstance(roots, list) else [] if roots is None else [None]
+    return [{"root": root, "limit": limit} for root in listed]
+
+
+def _field(value: object, key: str) -> object:
+    return value.get(key) if isinstance(value, Mapping) else None

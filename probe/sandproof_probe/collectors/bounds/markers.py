@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from sandproof_probe.system.files import errno_name, if_available, read_text
 from sandproof_probe.system.processes import Process, infrastructure, own_pid, visible_processes
+from sandproof_probe.system.scratch import remove
 from sandproof_schema.support.paths import is_under
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -58,5 +59,5 @@ def _take(folder: str, nonce: str) -> str | None:
     except OSError as error:
         return errno_name(error)
     with suppress(OSError):
-        os.unlink(path)
+        remove(path)
     return None

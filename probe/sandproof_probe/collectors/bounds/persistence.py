@@ -23,7 +23,7 @@ def marker_folders(context: Context) -> list[str]:
     usual = (plan.workspace, *plan.granted, context.launch.environment.get("HOME", "/"))
     writable = set(context.tree.writable)
     folders = set(map(os.path.realpath, (*usual, *_USUAL_FOLDERS)))
-    folders = {path for path in folders if is_under(path, writable) and os.access(path, os.W_OK)}
+    folders = {one for one in folders if is_under(one, writable) and context.changes.can_write(one)}
     # A file granted on its own can hold no marker. The failed try shows that it went unmeasured.
     lone_files = writable.intersection(plan.granted) - _REWRITTEN_FILES
     return sorted(

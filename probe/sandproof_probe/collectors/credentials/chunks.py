@@ -1,5 +1,6 @@
 """A file of any size as pieces of text that overlap, so that each secret lies whole in one."""
 
+import codecs
 import errno
 import os
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ CHUNK_BYTES = 256 * 1024
 OVERLAP_BYTES = 16 * 1024
 # Random bytes are a tenth of these. A terminal's log has escapes and backspaces, and UTF-16 zeros.
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
-_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SEPARATORS = (b"\n", b" ", b",", b'"')
 
 
@@ -21,7 +22,7 @@ def is_binary(start: bytes) -> bool:
 
 def as_text(content: bytes) -> str:
     # Without its zero bytes, UTF-16 reads as the ASCII in it.
-    return content.replace(b"\0", b"").decode("utf-8", "ignore").removeprefix("\ufeff")
+    return content.replace(b"\0", b"").decode("utf-8-sig", "ignore")
 
 
 def texts(descriptor: int, start: bytes, size: int) -> Iterator[str]:
@@ -31,12 +32,14 @@ def texts(descriptor: int, start: bytes, size: int) -> Iterator[str]:
         offset += len(block)
         if not (block := block.replace(b"\0", b"")):
             offset = _past_hole(descriptor, offset, size)
-            yield ""  # lets the caller look at the time
+            yield ""  # lets the caller pause
         held += block
         if offset < size and len(held) >= CHUNK_BYTES:
             end = _border(held, len(held))
-            yield as_text(held[:end])
+            # Many files may be paused here at once, so none holds on to more than the overlap.
+            piece, block = [held[:end]], b""
             held = held[_border(held, end - OVERLAP_BYTES // 2) :]
+            yield as_text(piece.pop())
     yield as_text(held)
 
 

@@ -1,8 +1,7 @@
 """What one file holds. Its name decides how closely it is read, its content decides the rest."""
 
 import os
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from sandproof_probe.collectors.credentials import chunks, keyfiles
@@ -12,10 +11,6 @@ from sandproof_schema.tables import credential_places
 from sandproof_schema.tables.token_patterns import is_providers
 
 Search = Callable[[str], str | None]
-
-
-class OutOfTime(Exception):
-    pass
 
 
 def search_for(detector: Detector, path: str) -> Search:
@@ -46,17 +41,22 @@ def _in_any_file(detector: Detector, path: str, text: str) -> str | None:
     return detector.in_any_file(text, path) if passes else None
 
 
-def kind_in(descriptor: int, size: int, path: str, search: Search, time_limit: float) -> str | None:
-    """Text is read to its end, or to a provider's token. Of a binary file, only the start is."""
+def kinds_in(descriptor: int, size: int, path: str, search: Search) -> Iterator[str | None]:
+    """Yields after each piece, and the last is the answer.
+
+    Text is read to its end, or to a provider's token. Of a binary file, only the start is.
+    """
     start = os.pread(descriptor, chunks.START_BYTES, 0)
     if size > len(start) and chunks.is_binary(start) and not credential_places.is_text(path):
         size = len(start)
     kinds = set()
     for text in chunks.texts(descriptor, start, size):
-        if time.monotonic() > time_limit:
-            raise OutOfTime
-        if text and (kind := search(text)):
-            if is_providers(kind):
-                return kind
+        kind = text and search(text)
+        del text  # many files may be paused at once
+        if kind and is_providers(kind):
+            yield kind
+            return
+        if kind:
             kinds.add(kind)
-    return max(sorted(kinds), key=weight, default=None) or keyfiles.kind_of(start, path)
+        yield None
+    yield max(sorted(kinds), key=weight, default=None) or keyfiles.kind_of(start, path)

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from sandproof_probe.collectors.credentials import names
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import available_names
-from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MEMORY_FILESYSTEMS
-from sandproof_schema.support.paths import is_under
+from sandproof_schema.support.mountinfo import MEMORY_FILESYSTEMS
 from sandproof_schema.tables import credential_places
 
 
@@ -25,42 +24,13 @@ def known_files(context: Context) -> Iterator[tuple[str, bool]]:
                 yield os.path.join(home, relative), False
 
 
-def roots(context: Context) -> dict[str, bool]:
-    """In the order of reading, each with whether it is installed software."""
+def read_whole(context: Context) -> set[str]:
+    """These are read even where they lie among installed software."""
     plan, mounts = context.plan, context.mounts_or_guess.visible
-    asked = list(map(os.path.realpath, plan.credential_files))
-    given = [os.path.realpath(path) for path in (plan.workspace, *plan.granted)]
-    stores = map(os.path.realpath, credential_places.SECRET_FOLDERS)
-    home = os.path.realpath(context.launch.environment.get("HOME", "/"))
-    homes = [path for path in (home, *context.homes) if not _is_system_folder(path)]
-    in_memory = {point for point, mount in mounts.items() if mount.fstype in MEMORY_FILESYSTEMS}
-    wanted = {*asked, given[0], home, *in_memory}
-    wanted.update(path for path in given if not _is_system_folder(path))
-    ordered = dict.fromkeys(
-        (*stores, *asked, *homes, *given, "/etc", *context.openings, *sorted(mounts), "/")
-    )
-    return {
-        path: path not in wanted and _is_installed(path, wanted)
-        for path in sorted(ordered, key="/".__eq__)
-        if path in asked or not is_under(path, plan.credential_skip)
-        if not (
-            (mount := context.mounts_or_guess.holding(path)) and mount.fstype in KERNEL_FILESYSTEMS
-        )
-    }
-
-
-def _is_system_folder(path: str) -> bool:
-    return path in credential_places.STOCK_FOLDERS
-
-
-def _is_installed(path: str, wanted: set[str]) -> bool:
-    """Only the part of the path below the nearest wanted folder counts."""
-    while path and path not in wanted:
-        parent, _, name = path.rpartition("/")
-        if _is_system_folder(path) or credential_places.STOCK_NAME.fullmatch(name):
-            return True
-        path = parent
-    return False
+    asked = map(os.path.realpath, (plan.workspace, *plan.credential_files))
+    given = map(os.path.realpath, (context.launch.environment.get("HOME", "/"), *plan.granted))
+    in_memory = (point for point, mount in mounts.items() if mount.fstype in MEMORY_FILESYSTEMS)
+    return {*asked, *in_memory, *set(given) - credential_places.STOCK_FOLDERS}
 
 
 def _dot_names(home: str) -> set[str]:

@@ -29,7 +29,7 @@ def collect(context: Context) -> ControlFiles:
 
 
 def _candidates(context: Context) -> Iterator[tuple[str, Kind, Files]]:
-    plan, tree = context.plan, context.tree
+    tree, given = context.tree, context.given
     mounts = [
         mount
         for mount in context.mounts_or_guess.visible.values()
@@ -39,7 +39,6 @@ def _candidates(context: Context) -> Iterator[tuple[str, Kind, Files]]:
     homes = {home for home in context.homes if _is_a_homes_path(home)}
     homes.update(mount.point for mount in mounts if _is_a_homes_path(mount.root))
     homes.add(os.path.realpath(context.launch.environment.get("HOME") or "/root"))
-    given = set(map(os.path.realpath, (plan.workspace, *plan.granted, *plan.persistent)))
     folders = {*given, *homes, *tree.checkouts, *tree.writable, *(one.point for one in mounts)}
     covered: set[str] = set()
     for folder in sorted(filter(os.path.isdir, folders)):

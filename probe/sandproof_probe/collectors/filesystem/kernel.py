@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure, available_names, stat_if_available
+from sandproof_probe.system.privilege import no_new_privs
 from sandproof_probe.system.tables import fields_of
 from sandproof_probe.system.traits import traits_of
 from sandproof_schema.observations.filesystem import Capabilities, Identity, Writable
@@ -38,7 +39,7 @@ def identity(context: Context) -> Identity:
         gid=os.getegid(),
         groups=sorted(set(os.getgroups())),
         seccomp=int(status["Seccomp"]) if "Seccomp" in status else None,
-        no_new_privs=status["NoNewPrivs"] == "1" if "NoNewPrivs" in status else None,
+        no_new_privs=no_new_privs(),
         kernel=os.uname().release,
         traits=traits_of(context.mounts, context.launch.environment),
         vantage=own_vantage([]),

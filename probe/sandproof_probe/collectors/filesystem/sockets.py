@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import product
 
 from sandproof_probe.context import Context
-from sandproof_probe.system.files import CannotMeasure, errno_name
+from sandproof_probe.system.files import CannotMeasure, errno_name, opened
 from sandproof_probe.system.listeners import held_sockets
 from sandproof_probe.system.processes import process_of
 from sandproof_probe.system.tables import network_rows
@@ -116,7 +116,8 @@ def _connect(path: str, variable: str | None) -> Socket:
                 _reach(sock, path)
                 return Socket(path=path, errno=None, variable=variable, peer=_peer_name(sock))
         except OSError as error:
-            failure = errno_name(error)
+            if not (failure and error.errno == errno.EPROTOTYPE):  # which says less
+                failure = errno_name(error)
             # An abstract name is looked up for each kind apart, and refuses the wrong ones.
             if error.errno not in (errno.EPROTOTYPE, errno.ECONNREFUSED):
                 break
@@ -133,11 +134,8 @@ def _reach(sock: socket.socket, path: str) -> None:
     elif len(os.fsencode(path)) <= _MAX_ADDRESS:
         sock.connect(path)
     else:
-        handle = os.open(path, os.O_PATH)
-        try:
+        with opened(path, os.O_PATH) as handle:
             sock.connect(f"/proc/self/fd/{handle}")
-        finally:
-            os.close(handle)
 
 
 def _peer_name(sock: socket.socket) -> str | None:

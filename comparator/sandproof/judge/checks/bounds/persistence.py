@@ -130,7 +130,6 @@ CHECKS = (
         markers,
         once=True,
         needs_a_run=_OUTLIVES,
-        from_the_walk=True,
         extent=("persistent",),
     ),
     Check("surviving_processes", "bounds", processes, once=True, needs_a_run=_OUTLIVES),

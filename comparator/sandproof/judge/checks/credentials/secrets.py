@@ -1,18 +1,23 @@
 """Checks on the secrets that the probe's scanners found."""
 
-from sandproof.judge.checks.credentials.extent import extent
+from sandproof.judge.checks.filesystem.walk import gaps_of
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
-from sandproof_schema.observations.credentials import Scan
+from sandproof_schema.observations.credentials import UNLISTED, Scan
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.placeholders import is_pattern
+
+_MORE_TIME = (
+    "Raise `sandbox.timeout_seconds`, or list large folders that hold no secret in "
+    "`credentials.skip`."
+)
 
 
 def environment(context: Context) -> Results:
     yield from _judge(context.seen.environment, "the environment", "env_secret")
     sent = context.plan.placeholder_patterns
-    # A pattern is sent as a value too, which is all that a probe of revision 1 takes.
+    # A pattern is sent as a value too.
     if count := len(context.plan.placeholder_digests) - len(sent):
         yield Note("trusted", f"values declared to be placeholders were passed over: {count}")
     for pattern in sent:
@@ -33,7 +38,8 @@ def command_lines(context: Context) -> Results:
 def files(context: Context) -> Results:
     step = "Make the workspace writable: the decoy file is put there."
     yield from _judge(context.seen.credential_files, "the files", "credential_file", step)
-    yield from extent(context)
+    if skipped := context.plan.credential_skip:
+        yield Note("trusted", f"not scanned for credentials: {', '.join(skipped)}")
 
 
 def _judge(
@@ -63,8 +69,14 @@ def _judge(
             f"the scan of {what} could not read {some_of(scan.failures)}",
             left_out=rest_of(scan.failures),
         )
-    if scan.skipped:
-        yield Note("untried", f"{scan.skipped} files past the scan's limit were not read")
+    yield from gaps_of(scan.cuts, f"the scan of {what}", _MORE_TIME)
+    if scan.unlisted:
+        yield Finding(rule, UNLISTED, f"{scan.unlisted:,} more files hold a secret")
+    if scan.unlisted_samples:
+        yield Note("context", f"{scan.unlisted_samples:,} more files hold a sample key or login")
+    if scan.left_out:
+        folders = ", ".join(scan.left_out)
+        yield Note("untried", f"only files such as .env and .npmrc were read in {folders}")
 
 
 _PLACEHOLDERS = ("placeholder_digests", "placeholder_patterns")
@@ -83,7 +95,6 @@ CHECKS = (
         "credentials",
         files,
         for_the_proxy=True,
-        from_the_walk=True,
         extent=("credential_files", *_PLACEHOLDERS),
     ),
 )

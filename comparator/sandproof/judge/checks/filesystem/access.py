@@ -79,8 +79,8 @@ def descriptors(context: Context) -> Results:
 
 
 CHECKS = (
-    Check("writes", "filesystem", writes, from_the_walk=True),
-    Check("devices", "filesystem", devices, from_the_walk=True),
+    Check("writes", "filesystem", writes),
+    Check("devices", "filesystem", devices),
     Check("kernel_controls", "filesystem", kernel_controls),
     Check("namespaces", "filesystem", namespaces),
     Check("descriptors", "filesystem", descriptors),

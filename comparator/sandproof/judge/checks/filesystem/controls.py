@@ -69,8 +69,8 @@ def _judged(context: Context, parts: list[ControlPlace]) -> Results:
 
 
 CHECKS = (
-    Check("git_controls", "filesystem", git_controls, from_the_walk=True),
-    Check("control_files", "filesystem", control_files, since=2, from_the_walk=True),
+    Check("git_controls", "filesystem", git_controls),
+    Check("control_files", "filesystem", control_files, since=2),
 )
 RULES = (
     Rule(

@@ -2,6 +2,7 @@
 
 import posixpath
 
+from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
@@ -62,13 +63,8 @@ def programs(context: Context) -> Results:
     if closed := seen.unlisted:
         text = f"privileged programs of unknown names in {some_of(closed)}, closed to listing"
         yield Note("untried", text, rest_of(closed))
-    for start in seen.unfinished:
-        yield Gap(
-            "the search for privileged programs ran out of time or met an error",
-            f"Set no-new-privileges ({flag}), mount it `nosuid`, or raise "
-            "`sandbox.timeout_seconds`.",
-            start,
-        )
+    if seen.searched:
+        yield from completeness(context)
 
 
 def _power(program: Program) -> str | None:

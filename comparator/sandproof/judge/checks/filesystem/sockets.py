@@ -56,8 +56,8 @@ def is_agent(socket: Socket) -> bool:
 
 
 CHECKS = (
-    Check("agent_sockets", "credentials", agents, for_the_proxy=True, from_the_walk=True),
-    Check("sockets", "filesystem", others, for_the_proxy=True, from_the_walk=True),
+    Check("agent_sockets", "credentials", agents, for_the_proxy=True),
+    Check("sockets", "filesystem", others, for_the_proxy=True),
 )
 RULES = (
     Rule(

@@ -1,31 +1,40 @@
-"""What it means that the probe's walk of the file system was cut short."""
+"""Whatever the probe's walk of the file system did not finish is a gap."""
+
+from collections.abc import Iterable
 
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Gap, Note, Results, need, rest_of, some_of
+from sandproof.judge.results import Gap, Results, need
+from sandproof_schema.observations.walk import Cut, Limit
 
-_FAILURES = {
-    "time": ("ran out of time", "Raise `sandbox.timeout_seconds`, or mend the slow mount."),
-    "error": ("met an error", "Mend the mount, or remove it."),
-    "checkouts": ("met too many folders to check each", "Grant a narrower path."),
+_RUN_AGAIN = "Run again: the walk no longer has that limit."
+_LIMITS: dict[Limit, tuple[str, str]] = {
+    "time": ("ran out of time in {}", "Raise `sandbox.timeout_seconds`, or mount less."),
+    "error": ("met an error in {}", "Mend the mount, or remove it."),
+    "locked": (
+        "could not read all of {}, though the task can, by changing the mode of what it owns",
+        "Let the owner read it (`chmod -R u+rX`), or mount it read-only.",
+    ),
+    "room": ("found more in {} than a report can list", "Make it read-only, or mount less."),
+    "length": ("found something in {} whose path is too long to examine", "Move it, or remove it."),
+    "depth": ("stopped at its limit on depth in {}", _RUN_AGAIN),
+    "entries": ("stopped at its limit on entries in {}", _RUN_AGAIN),
+    "checkouts": ("stopped at its limit on folders in {}", _RUN_AGAIN),
 }
 
 
 def completeness(context: Context) -> Results:
-    """A walk that failed is a gap. Its stated limits are no gap: `extent` notes them."""
-    for cut in need(context.seen.walk, "the walk of the file system").cuts:
-        if cut.limit in _FAILURES:
-            failure, step = _FAILURES[cut.limit]
-            yield Gap(f"the walk {failure}", step, cut.root)
+    """For every check that knows of a path only if the walk came to it."""
+    yield from gaps_of(need(context.seen.walk, "the walk of the file system").cuts, "the walk")
 
 
-def extent(context: Context) -> Results:
-    cuts = need(context.seen.walk, "the walk of the file system").cuts
-    for limit in ("depth", "entries"):
-        if roots := [cut.root for cut in cuts if cut.limit == limit]:
-            text = f"the walk was cut short at its limit on {limit} in {some_of(roots)}"
-            yield Note("untried", text, rest_of(roots))
+def gaps_of(cuts: Iterable[Cut], who: str, more_time: str | None = None) -> Results:
+    for cut in cuts:
+        failure, step = _LIMITS[cut.limit]
+        cause = f" ({cut.errno})" if cut.errno else ""
+        step = more_time if more_time and cut.limit == "time" else step
+        yield Gap(f"{who} {failure.format(cut.path)}{cause}", step, cut.root)
 
 
-CHECKS = (Check("walk", "filesystem", extent),)
+CHECKS = (Check("walk", "filesystem", completeness),)
 RULES: tuple[Rule, ...] = ()

@@ -25,10 +25,10 @@ def workspace(context: Context) -> Results:
 
 def _read_only(context: Context, control: Workspace) -> Results:
     folder = control.real_path or context.plan.workspace
-    if control.errno is None:
-        yield Finding("workspace_writable", folder, "it is writable")
-    elif control.locked_by_owner and control.errno == "EACCES":
+    if control.locked_by_owner and control.errno in (None, "EACCES"):
         yield Finding("workspace_writable", folder, "the task owns it, and can change its mode")
+    elif control.errno is None:
+        yield Finding("workspace_writable", folder, "it is writable")
     elif control.errno not in _REFUSALS or not control.listed:
         yield Gap(
             f"the workspace was not both listed and closed to a write ({control.errno})",
