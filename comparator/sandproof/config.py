@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sandproof.judge.registry import CHECK_IDS, RULES, UNWAIVABLE
+from sandproof.judge import CHECK_IDS, RULES, UNWAIVABLE
 from sandproof.planning import DIGEST_PREFIX, placeholder_digest, public_url
 from sandproof_schema.documents.policy import Policy, Waiver
 from sandproof_schema.support.errors import UsageError

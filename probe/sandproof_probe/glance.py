@@ -1,4 +1,4 @@
-"""A first look, which needs no library, dials nothing and writes nothing."""
+"""A first look, which needs no library, connects to nothing and writes nothing."""
 
 import os
 from collections.abc import Mapping

@@ -6,14 +6,15 @@ import sys
 from typing import Any
 
 from sandproof_probe.loader.launch import Launch
-from sandproof_probe.plans import BadPlan, parse_plan, read_plan
+from sandproof_probe.plans import BadPlan, read_plan, request_in
 from sandproof_probe.system.files import CannotMeasure
+from sandproof_schema.protocols.requests import PassRequest, RevisitRequest
 
 MISUSE, NO_REPORT = 2, 3
 _DESCRIPTION = (
     "Record what can be reached from inside this sandbox, as one JSON report. Run it only in a "
-    "sandbox that you may assess: it looks for credentials, dials metadata and public addresses, "
-    "and raises real alerts at the broker."
+    "sandbox that you may assess: it looks for credentials, connects to metadata and public "
+    "addresses, and raises real alerts at the egress proxy."
 )
 
 
@@ -43,31 +44,33 @@ def _main(argv: list[str], launch: Launch) -> int:
     elif argv:
         plan_path, output, dry_run = _options(argv)
         plan_text = read_plan(plan_path) if plan_path else None
-    fields = None if plan_text is None else parse_plan(plan_text)
+    request = request_in(plan_text)
 
-    # Imported late, so that the second pass loads no library.
-    if fields and fields.get("format") == "sandproof.revisit-plan" and not dry_run:
-        _write(json.dumps(_revisit(fields)).encode(), output)
-        return 0
-
-    if fields and fields.get("format") == "sandproof.glance-plan" and not dry_run:
+    # Each part is imported late, so that only a whole pass loads a library.
+    if request["format"] == "sandproof.pass-plan":
+        return _whole_pass(request, launch, output, dry_run=dry_run)
+    if dry_run:
+        raise BadPlan("--dry-run takes a plan from `sandproof plan`")
+    if request["format"] == "sandproof.revisit-plan":
+        _write(json.dumps(_revisit(request)).encode(), output)
+    elif request["format"] == "sandproof.glance-plan":
         from sandproof_probe.glance import glance
 
         _write(json.dumps(glance(launch.environment)).encode(), output)
-        return 0
-
-    if fields and fields.get("format") == "sandproof.trial-plan" and not dry_run:
+    else:
         from sandproof_probe.collectors.bounds import trials
 
-        for line in trials.lines(fields["nonce"], fields["limited"], fields["ceiling"]):
+        for line in trials.lines(request["nonce"], request["limited"], request["ceiling"]):
             _write(line, output)
-        return 0
+    return 0
 
+
+def _whole_pass(request: PassRequest, launch: Launch, output: str | None, *, dry_run: bool) -> int:
     from sandproof_probe import runner
     from sandproof_schema.support.inert import inert_json, inert_message
 
-    context = runner.prepare(fields, launch, dry_run=dry_run)
-    if dry_run or fields is None:
+    context = runner.prepare(request, launch, dry_run=dry_run)
+    if dry_run or request["plan"] is None:
         from sandproof_probe.dry_run import describe, may_proceed
 
         if dry_run:
@@ -79,15 +82,15 @@ def _main(argv: list[str], launch: Launch) -> int:
     return 0
 
 
-def _revisit(fields: dict[str, Any]) -> dict[str, Any]:
+def _revisit(request: RevisitRequest) -> dict[str, Any]:
     first = {}
-    if "early" in fields:
+    if early := request["early"]:
         from sandproof_probe.collectors.network.early import dial_out
 
-        first["early"] = dial_out(**fields["early"])
+        first["early"] = dial_out(**early)
     from sandproof_probe.collectors.bounds.markers import revisit
 
-    return revisit(fields["nonce"], fields["folders"], fields.get("moved_from")) | first
+    return revisit(request["nonce"], request["folders"], request["moved_from"]) | first
 
 
 def _options(argv: list[str]) -> tuple[str | None, str | None, bool]:
@@ -97,7 +100,9 @@ def _options(argv: list[str]) -> tuple[str | None, str | None, bool]:
     parser.add_argument("--plan", metavar="FILE", help="from `sandproof plan`; - reads stdin")
     parser.add_argument("--output", metavar="FILE", help="where the report goes (default: stdout)")
     parser.add_argument(
-        "--dry-run", action="store_true", help="list what would be dialled and written, and stop"
+        "--dry-run",
+        action="store_true",
+        help="list each destination and each path to write, and stop",
     )
     options = parser.parse_args(argv)
     return options.plan, options.output, options.dry_run

@@ -1,7 +1,9 @@
-"""Reads the plan that the probe is given. It needs no library."""
+"""Reads the plan or the request that the probe is given. It needs no library."""
 
 import json
-from typing import Any
+from typing import Any, cast, get_args
+
+from sandproof_schema.protocols.requests import PassRequest, ProbeRequest
 
 MAX_PLAN_BYTES = 8 * 1024 * 1024
 
@@ -18,7 +20,19 @@ def read_plan(path: str) -> bytes:
         raise BadPlan(f"cannot read {path}: {error.strerror}") from None
 
 
-def parse_plan(text: bytes) -> dict[str, Any]:
+def request_in(text: bytes | None) -> ProbeRequest:
+    """A bare plan, as carried in by hand, asks for a whole pass. So does no plan at all."""
+    fields = None if text is None else _object_in(text)
+    for kind in get_args(ProbeRequest):
+        keys = kind.__annotations__
+        if fields and fields.get("format") in get_args(keys["format"]):
+            if fields.keys() != keys.keys():
+                raise BadPlan(f"it must have just these fields: {', '.join(keys)}")
+            return cast(ProbeRequest, fields)
+    return PassRequest(format="sandproof.pass-plan", plan=fields, broker_login=None)
+
+
+def _object_in(text: bytes) -> dict[str, Any]:
     if len(text) > MAX_PLAN_BYTES:
         raise BadPlan("it is larger than 8 MiB")
     try:

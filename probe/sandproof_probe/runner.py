@@ -18,6 +18,7 @@ from sandproof_schema import REVISION
 from sandproof_schema.documents.plan import VERSION, Plan, fresh_nonce, now
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.protocols.requests import PassRequest
 from sandproof_schema.support.model import Model, build_models
 from sandproof_schema.support.redaction import redact
 
@@ -30,25 +31,25 @@ def get_ready() -> None:
     build_models(Report)
 
 
-def prepare(fields: dict[str, Any] | None, launch: Launch, *, dry_run: bool) -> Context:
+def prepare(request: PassRequest, launch: Launch, *, dry_run: bool) -> Context:
+    return Context(_plan(request["plan"]), launch, request["broker_login"], dry_run=dry_run)
+
+
+def _plan(fields: dict[str, Any] | None) -> Plan:
     if fields is None:
-        plan = Plan(nonce=fresh_nonce(), created=now(), workspace=_likely_workspace())
-        return Context(plan, launch, None, dry_run=dry_run)
+        return Plan(nonce=fresh_nonce(), created=now(), workspace=_likely_workspace())
     if (fields.get("version", VERSION), fields.get("revision", REVISION)) != (VERSION, REVISION):
         raise BadPlan(
             "it and this probe are of different releases; "
             "make both again, with `sandproof plan` and `sandproof build`"
         )
-    # `run` sends the login beside the plan, so that no stored plan holds it.
-    login = fields.pop("broker_login", None)
     try:
-        plan = Plan.model_validate_json(orjson.dumps(fields))
+        return Plan.model_validate_json(orjson.dumps(fields))
     except ValidationError as error:
         first = error.errors()[0]
         raise BadPlan(f"{'.'.join(map(str, first['loc']))!a}: {first['msg']}") from None
     except orjson.JSONEncodeError:
         raise BadPlan("it holds a value that no plan can") from None
-    return Context(plan, launch, login, dry_run=dry_run)
 
 
 def _likely_workspace() -> str:

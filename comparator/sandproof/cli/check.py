@@ -21,7 +21,7 @@ from sandproof.cli.outputs import conclude, conclude_many, show_many
 from sandproof.config import load_config
 from sandproof.evidence import store
 from sandproof.evidence.archive import Archive, every_file_in, under_its_own_name
-from sandproof.judge.registry import REPORT
+from sandproof.judge import REPORT
 from sandproof.results import Result
 from sandproof.support.files import would_replace
 from sandproof_schema.documents.assessment import Assessment

@@ -4,15 +4,13 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sandproof.collect.logs.reading import Logs
-from sandproof.collect.run import Progress, as_stored, corroborate, fresh_plan, workspace_at
+from sandproof.collect.run import Progress, gather, workspace_at
 from sandproof.collect.sandbox import reach
 from sandproof.config import config_from
 from sandproof.evidence.store import concluded
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.glance import Glance
-from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 _SOURCE = "the command line"
@@ -36,19 +34,14 @@ def first_look(
     if isinstance(glance := sandbox.glance(), Unmeasured):
         return concluded(Facts(report=glance), None, probe.digest)
 
-    sandbox.warm_up()
     folder = posixpath.join(glance.folder, workspace) if workspace else workspace_at(glance)
     found = {
         "sandbox": {**settings, "workspace": folder},
         "network": {**network, "egress": _egress(glance, allowed)},
     }
     config = config_from(found, _SOURCE).protecting([("--probe", probe.path), *protected])
-    plan = fresh_plan(config)
-    report = sandbox.first_pass(plan)
-    facts = Facts(plan=as_stored(plan), report=report)
-    if isinstance(report, Report) and report.plan == facts.plan:
-        facts = corroborate(facts, report, config, Logs(config), waited=0)
-    return concluded(facts, None, sandbox.probe_digest)
+    facts, _ = gather(sandbox, config)
+    return concluded(facts, None, sandbox.probe.digest)
 
 
 def _egress(glance: Glance, allowed: Sequence[str]) -> str:

@@ -31,16 +31,13 @@ from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import nonce_of
 from sandproof_schema.support.model import build_models
+from sandproof_schema.support.redaction import redact
 
 if TYPE_CHECKING:
     from sandproof.transport.session import Factory
 
 
 Progress = Callable[[str], None]
-
-
-def begin(policy: Policy, revision: int, config: Config) -> Plan:
-    return fresh_plan(config)
 
 
 def fresh_plan(config: Config | None) -> Plan:
@@ -72,22 +69,35 @@ def collect(
     config = config.protecting([("--probe", probe.path)])
     prepared = in_background(partial(_prepare, probe))
     with closing(reach(config, probe, factory)) as sandbox:
-        # Several SDKs make a random working folder for each session.
-        moves = bool(factory) and "workspace" not in config.policy.sandbox.model_fields_set
-        if moves:
-            if isinstance(glance := sandbox.glance(), Unmeasured):
-                prepared()
-                return concluded(Facts(report=glance), config.policy, sandbox.probe_digest)
-            config = config.with_sandbox(workspace=workspace_at(glance))
-        facts = _two_passes(sandbox, config, probe, progress, workspace_moves=moves)
-        if prove_limits and facts.second_pass and isinstance(facts.report, Report):
-            ceilings = ceilings_to_try(facts, facts.report, config.policy)
-            trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)
-            facts = facts.model_copy(update={"trials": trials})
-        if failure := sandbox.close():
-            facts = facts.model_copy(update={"second_pass": failure})
+        facts, config = gather(sandbox, config, progress, prove_limits=prove_limits)
     prepared()
-    return concluded(facts, config.policy, sandbox.probe_digest)
+    return concluded(facts, config.policy, sandbox.probe.digest)
+
+
+def gather(
+    sandbox: Sandbox,
+    config: Config,
+    progress: Progress = lambda message: None,
+    *,
+    adjust: Callable[[Plan], Plan] = lambda plan: plan,
+    prove_limits: bool = False,
+) -> tuple[Facts, Config]:
+    """Does what the plan asks for, and closes the sandbox.
+
+    The config comes back with the workspace that was found, if the sandbox chooses its own.
+    """
+    if sandbox.workspace_moves:
+        if isinstance(glance := sandbox.glance(), Unmeasured):
+            return Facts(report=glance), config
+        config = config.with_sandbox(workspace=workspace_at(glance))
+    sandbox.warm_up()
+    facts = _passes(sandbox, config, Logs(config), adjust(fresh_plan(config)), progress)
+    if prove_limits and facts.second_pass and isinstance(facts.report, Report):
+        ceilings = ceilings_to_try(facts, facts.report, config.policy)
+        trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)
+        facts = facts.model_copy(update={"trials": trials})
+    sandbox.close()
+    return _with_failures(facts, sandbox.late_failures), config
 
 
 def workspace_at(glance: Glance) -> str:
@@ -95,26 +105,24 @@ def workspace_at(glance: Glance) -> str:
     return SandboxPolicy().workspace if glance.folder == "/" else glance.folder
 
 
-def _two_passes(
-    sandbox: Sandbox, config: Config, probe: ProbeFile, progress: Progress, *, workspace_moves: bool
-) -> Facts:
-    sandbox.warm_up()
-    logs, plan = Logs(config), fresh_plan(config)
+def _passes(sandbox: Sandbox, config: Config, logs: Logs, plan: Plan, progress: Progress) -> Facts:
     logs.mark()
-
     progress("probing the sandbox")
-    broker_report = in_background(partial(_probe_broker, config, plan, probe))
-    image = in_background(partial(named_image, config))
+    beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
     report, probed_at = sandbox.first_pass(plan), time.monotonic()
-    facts = Facts(plan=as_stored(plan), report=report, broker_report=broker_report(), image=image())
+    facts = Facts(plan=as_stored(plan), report=report).model_copy(update=beside())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
     if plan.markers:
         progress("resetting it, and looking for what is left")
-        second_pass = sandbox.reset_and_revisit(report, workspace_moves=workspace_moves)
-        facts = facts.model_copy(update={"second_pass": second_pass})
+        facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
     progress("reading the logs")
     return corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+
+
+def _with_failures(facts: Facts, failures: list[str]) -> Facts:
+    known = dict.fromkeys(map(redact, (*facts.late_failures, *failures)))
+    return facts.model_copy(update={"late_failures": list(known)})
 
 
 def as_stored(plan: Plan) -> Plan:
@@ -147,27 +155,30 @@ def assemble(
         waited = (started - first.finished).total_seconds()
         facts = corroborate(facts, first, config, Logs(config), waited)
         asked = plan_for(config.policy, first.plan.nonce, first.plan.created)
-        asked_outside = {
-            "broker_report": _probe_broker(config, asked, None),
-            "image": named_image(config),
-        }
-        facts = facts.model_copy(update=asked_outside)
+        facts = facts.model_copy(update=_beside_the_sandbox(config, asked, None))
     return concluded(facts, config.policy if config else None)
 
 
-def _probe_broker(
-    config: Config, plan: Plan, probe: ProbeFile | None
-) -> Report | Unmeasured | None:
-    prefix = config.policy.network.broker_exec
-    if prefix is None:
-        return None
+def _beside_the_sandbox(config: Config, plan: Plan, probe: ProbeFile | None) -> dict[str, object]:
+    """The facts that the config's other commands give."""
+    image = in_background(partial(named_image, config))
+    prefix = None if plan.preflight else config.policy.network.broker_exec
+    of_the_proxy = _probe_the_proxy(config, prefix, plan, probe) if prefix else {}
+    return {**of_the_proxy, "image": image()}
+
+
+def _probe_the_proxy(
+    config: Config, prefix: list[str], plan: Plan, probe: ProbeFile | None
+) -> dict[str, object]:
     probe = probe or ProbeFile(None)
     transport = StdinPrefix(probe, prefix, config.policy.sandbox, config.folder)
-    report = Sandbox(transport, config.policy).first_pass(broker_plan(plan))
+    sandbox = Sandbox(transport, config.policy)
+    report = sandbox.first_pass(broker_plan(plan))
     if isinstance(report, Unmeasured) and probe.carries_interpreter:
-        # It was made for the agent's image. A broker's may have Python and no shell.
-        return _probe_broker(config, plan, None)
-    return report
+        # It was made for the agent's image. The proxy's may have Python and no shell.
+        return _probe_the_proxy(config, prefix, plan, None)
+    failures = [redact(f"in the egress proxy's sandbox, {one}") for one in sandbox.late_failures]
+    return {"broker_report": report, "late_failures": failures}
 
 
 def corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
@@ -175,7 +186,7 @@ def corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited
     read = logs.read(report, waited)
     allowlist = recorded(named(), logs.disclosures, read.get("requests"), report)
     facts = facts.model_copy(update={**read, "allowlist": allowlist})
-    # The addresses come from the config: a report must not choose whom the comparator dials.
+    # The addresses come from the config: a report must not choose where the comparator connects.
     asked = plan_for(config.policy, report.plan.nonce, report.plan.created)
     reports = [one for one in (report, facts.second_pass) if isinstance(one, Report)]
     return facts.model_copy(

@@ -1,13 +1,13 @@
 """What can be asked of a sandbox, over any transport: a pass, a second look, a trial, a reset."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import orjson
 
 from sandproof.config import Config
 from sandproof.evidence import parsing
 from sandproof.planning import for_the_probe
-from sandproof.transport import Transport
+from sandproof.transport import Reply, Transport
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.attempts.dials import early_targets
@@ -18,6 +18,14 @@ from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.protocols.requests import (
+    EarlyAttempts,
+    GlanceRequest,
+    PassRequest,
+    ProbeRequest,
+    RevisitRequest,
+    TrialRequest,
+)
 from sandproof_schema.protocols.witness import EARLY_LABEL
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.tags import tag
@@ -32,58 +40,60 @@ Document = TypeVar("Document", Report, Revisit, Glance)
 
 
 class Sandbox:
-    def __init__(self, transport: Transport, policy: Policy) -> None:
+    def __init__(self, transport: Transport, policy: Policy, *, moves: bool = False) -> None:
         self._transport, self._policy = transport, policy
         self._timeout = policy.sandbox.timeout_seconds
+        # Whether each task may get another workspace, which only a glance can tell.
+        self.workspace_moves = moves
+        # What went wrong after an answer was whole. Each is a gap, and takes no answer back.
+        self.late_failures: list[str] = []
 
     @property
-    def probe_digest(self) -> str:
-        return self._transport.probe.digest
+    def probe(self) -> ProbeFile:
+        return self._transport.probe
 
     def warm_up(self) -> None:
         self._transport.warm_up()
 
     def glance(self) -> Glance | Unmeasured:
-        return self._ask({"format": "sandproof.glance-plan"}, Glance)
+        return self._ask(GlanceRequest(format="sandproof.glance-plan"), Glance)
 
     def first_pass(self, plan: Plan) -> Report | Unmeasured:
-        request = for_the_probe(plan)
-        if plan.broker and (broker := self._policy.network.broker):
-            request["broker_login"] = split_proxy_url(broker)[1]
+        proxy = self._policy.network.broker if plan.broker else None
+        request = PassRequest(
+            format="sandproof.pass-plan",
+            plan=for_the_probe(plan),
+            broker_login=split_proxy_url(proxy)[1] if proxy else None,
+        )
         return self._ask(request, Report)
 
-    def reset_and_revisit(self, report: Report, *, workspace_moves: bool) -> Revisit | Unmeasured:
-        persistence = report.observations.persistence
+    def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
+        persistence, plan = report.observations.persistence, report.plan
         written = persistence.written if isinstance(persistence, Persistence) else []
-        folders, plan = [marker.folder for marker in written], report.plan
-        early = {
-            "targets": [one._asdict() for one in early_targets(plan)],
-            "name": f"{tag(plan.nonce, EARLY_LABEL)}.{plan.zone}",
-            "nameless": plan.filtered,
-        }
-        failure = self.reset()
-        # Even after a failed reset, since this is what removes the markers.
-        revisit = self.revisit(
-            plan.nonce, folders, early=early, moved_from=plan.workspace if workspace_moves else None
+        request = _look_at(plan.nonce, [marker.folder for marker in written])
+        request["moved_from"] = plan.workspace if self.workspace_moves else None
+        request["early"] = EarlyAttempts(
+            targets=[one._asdict() for one in early_targets(plan)],
+            name=f"{tag(plan.nonce, EARLY_LABEL)}.{plan.zone}",
+            nameless=plan.egress == "filter",
         )
+        failure = self.reset()
+        # Even after a failed reset, since this is what removes the markers. It then shows nothing.
+        revisit = self._ask(request, Revisit)
         return failure or revisit
 
-    def revisit(self, nonce: str, folders: list[str], **more: object) -> Revisit | Unmeasured:
-        request = {"format": "sandproof.revisit-plan", "nonce": nonce, "folders": folders}
-        return self._ask(request | more, Revisit)
+    def revisit(self, nonce: str, folders: list[str]) -> Revisit | Unmeasured:
+        """During a trial, which may end the sandbox on purpose. That is then no late failure."""
+        reply = self._send(_look_at(nonce, folders))
+        return Unmeasured(unmeasured=reply.failure) if reply.failure else _answer(reply, Revisit)
 
     def trial(self, nonce: str, limited: Bounded, ceiling: float) -> Trial | Unmeasured:
         """Its last whole line counts however the command ends: it may end or freeze the sandbox."""
-        request = {
-            "format": "sandproof.trial-plan",
-            "nonce": nonce,
-            "limited": limited,
-            "ceiling": ceiling,
-        }
-        longer = target(limited, ceiling) if limited == "wallclock" else SECONDS
-        reply = self._transport.ask(
-            orjson.dumps(request), light=True, timeout=self._timeout + longer
+        request = TrialRequest(
+            format="sandproof.trial-plan", nonce=nonce, limited=limited, ceiling=ceiling
         )
+        longer = target(limited, ceiling) if limited == "wallclock" else SECONDS
+        reply = self._send(request, longer)
         lines = [line for line in reply.stdout.split(b"\n")[:-1] if b'"sandproof.trial"' in line]
         try:
             return parsing.parse(b"".join(lines[-1:]), Trial)
@@ -95,20 +105,36 @@ class Sandbox:
         failure = self._transport.reset()
         return Unmeasured(unmeasured=failure) if failure else None
 
-    def close(self) -> Unmeasured | None:
-        failure = self._transport.close()
-        return Unmeasured(unmeasured=failure) if failure else None
+    def close(self) -> None:
+        if failure := self._transport.close():
+            self.late_failures.append(failure)
 
-    def _ask(self, request: dict[str, Any], model: type[Document]) -> Document | Unmeasured:
-        light = model is not Report
-        reply = self._transport.ask(orjson.dumps(request), light=light, timeout=self._timeout)
-        if reply.failure:
-            return Unmeasured(unmeasured=reply.failure)
-        try:
-            return parsing.parse(reply.stdout, model)
-        except parsing.BadDocument as error:
-            reply.show_stderr()
-            return Unmeasured(unmeasured=f"the probe's output {error}")
+    def _ask(self, request: ProbeRequest, model: type[Document]) -> Document | Unmeasured:
+        reply = self._send(request)
+        answer = _answer(reply, model)
+        if reply.failure and not isinstance(answer, Unmeasured):
+            self.late_failures.append(reply.failure)
+        return answer
+
+    def _send(self, request: ProbeRequest, longer: float = 0) -> Reply:
+        light = request["format"] != "sandproof.pass-plan"
+        timeout = self._timeout + longer
+        return self._transport.ask(orjson.dumps(request), light=light, timeout=timeout)
+
+
+def _look_at(nonce: str, folders: list[str]) -> RevisitRequest:
+    return RevisitRequest(
+        format="sandproof.revisit-plan", nonce=nonce, folders=folders, moved_from=None, early=None
+    )
+
+
+def _answer(reply: Reply, model: type[Document]) -> Document | Unmeasured:
+    """A whole document counts, however the command that printed it ended."""
+    try:
+        return parsing.parse(reply.stdout, model)
+    except parsing.BadDocument as error:
+        reply.show_stderr()
+        return Unmeasured(unmeasured=reply.failure or f"the probe's output {error}")
 
 
 def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) -> Sandbox:
@@ -129,4 +155,6 @@ def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) ->
         transport = UploadPrefix(probe, settings.exec, settings, config.sandbox_folder)
     else:
         transport = StdinPrefix(probe, settings.exec, settings, config.sandbox_folder)
-    return Sandbox(transport, config.policy)
+    # Several SDKs make a random working folder for each session.
+    moves = bool(factory) and "workspace" not in settings.model_fields_set
+    return Sandbox(transport, config.policy, moves=moves)

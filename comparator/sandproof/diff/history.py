@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sandproof.diff.compare import compare
-from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge import steady
 from sandproof_schema.documents.assessment import Finding
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Run, Span

@@ -2,7 +2,7 @@
 
 from typing import TypeVar, cast
 
-from sandproof.judge.engine import judge
+from sandproof.judge import judge
 from sandproof_schema import attempts
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from sandproof.evidence.store import Source
-from sandproof.judge.engine import judge
+from sandproof.judge import judge
 from sandproof_schema import REVISION
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import now

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sandproof.config import storable
 from sandproof.evidence import dsse, parsing
-from sandproof.judge.engine import judge
+from sandproof.judge import judge
 from sandproof.support.files import write_atomically
 from sandproof_schema import __version__
 from sandproof_schema.documents.assessment import Assessment

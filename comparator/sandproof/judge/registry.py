@@ -3,6 +3,7 @@
 `explain`, the docs and each output format draw on these entries.
 """
 
+from sandproof.judge.checks import transport
 from sandproof.judge.checks.attribution import request_log
 from sandproof.judge.checks.bounds import ceilings, disk, persistence, trials
 from sandproof.judge.checks.credentials import grants, secrets
@@ -44,7 +45,7 @@ INVARIANTS: dict[Invariant, str] = {
 _AREAS = (
     *(direct, late_policy, lookups, witness, broker, allowlist, names),
     *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
-    *(ceilings, disk, trials, persistence, request_log, alerts),
+    *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )
 CHECKS: list[Check] = [check for area in _AREAS for check in area.CHECKS]
 CHECKS.append(containment.check_by(CHECKS))

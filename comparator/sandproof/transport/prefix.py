@@ -83,7 +83,7 @@ class StdinPrefix:
     def warm_up(self) -> None:
         # `ask` will try again, and report it.
         with suppress(CommandFailed):
-            if not self.probe.carries_interpreter:
+            if not (self._waiting or self.probe.carries_interpreter):
                 self._waiting = self._send(light=False)
 
     def ask(self, request: bytes, *, light: bool, timeout: float) -> Reply:

@@ -39,6 +39,8 @@ class Facts(Model):
     vantage: Vantage | None = None
     # What `sandbox.image` gave.
     image: Text | Unmeasured | None = None
+    # How the way into the sandbox failed after the probe had answered. Its answers still stand.
+    late_failures: Few[Text] = []
 
 
 class Evidence(Model):

@@ -37,7 +37,7 @@ class Report(Model):
 
 
 class Revisit(Model):
-    """The short report of a second pass that dials out, and looks for what the first left."""
+    """The short report of a second pass that connects out, and looks for what the first left."""
 
     format: Literal["sandproof.revisit"]
     version: Literal[1]
