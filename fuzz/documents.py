@@ -12,6 +12,7 @@ from sandproof.config import load_config, storable
 from sandproof.evidence import dsse, parsing, signing
 from sandproof.support.commands import Completed
 from sandproof.transport import failures, session
+from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
@@ -51,7 +52,7 @@ def check_envelope(data: bytes) -> None:
     with suppress(parsing.BadDocument):
         assert signing.verified_payload(parsing.parse_json(data), _KEY.public_key()) == _PAYLOAD
     with suppress(parsing.BadDocument):
-        dsse.evidence_in(data)
+        parsing.validate(dsse.predicate_of(data), Evidence)
 
 
 def check_config(data: bytes) -> None:

@@ -6,7 +6,8 @@ For a whole verdict by hand, run the probe twice under one plan, with a reset be
 With --config, evidence that waits for late log lines has its logs read again.
 
 Several files, or a folder, give a table of sandboxes and a history by release. With --latest,
-only each sandbox's newest evidence decides, and the history says when each finding came and went.
+only each sandbox's newest evidence is judged again and decides. The older runs are shown as they
+were recorded, with when each finding came and went.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from sandproof.cli.console import progress
 from sandproof.cli.outputs import conclude, conclude_many, show_many
 from sandproof.config import load_config
 from sandproof.evidence import store
-from sandproof.evidence.archive import Archive, every_file_in, under_its_own_name
+from sandproof.evidence.archive import Archive, Judged
+from sandproof.evidence.folders import every_file_in
 from sandproof.judge import REPORT
 from sandproof.results import Result
 from sandproof.support.files import would_replace
@@ -92,29 +94,31 @@ def _check_many(arguments: argparse.Namespace) -> int:
     options.refuse_to_overwrite(files, arguments)
     if arguments.latest:
         return _check_latest(files, arguments, policy)
-    results = (Result.of(*store.judged(one, policy)) for one in _read(files, arguments.key))
+    results = (
+        Result.of(*store.judged(store.validated(one), policy))
+        for one in _read(files, arguments.key)
+    )
     return conclude_many(results, arguments.format)
 
 
 def _check_latest(files: list[Path], arguments: argparse.Namespace, policy: Policy | None) -> int:
-    from sandproof.diff.history import spans
+    from sandproof.diff.history import history_of
+
+    def judged(source: store.Source) -> Judged:
+        result = Result.of(*store.judged(source, policy))
+        return result.evidence, result.provenance
 
     with TemporaryFile() as scratch:
-        archive = Archive(scratch, now())
-        for source in _read(files, arguments.key):
-            evidence, origin = store.judged(source, policy)
-            result = Result.of(under_its_own_name(evidence, source), origin)
-            archive.add(result.evidence, result.provenance)
-        history = [span for runs in archive.timelines() for span in spans(runs, archive.load)]
+        archive = Archive(_read(files, arguments.key), judged, scratch, now())
 
         def gating() -> list[tuple[Assessment, Provenance]]:
-            return [(one.assessment, told) for one, told in map(archive.load, archive.gating())]
+            return [(one.assessment, told) for one, told in map(archive.run, archive.gating())]
 
-        return show_many(archive.overview(history), gating, arguments.format)
+        return show_many(archive.overview(history_of(archive)), gating, arguments.format)
 
 
-def _read(files: list[Path], key: Path | None) -> Iterator[store.Source]:
+def _read(files: list[Path], key: Path | None) -> Iterator[store.Unpacked]:
     for count, file in enumerate(files, 1):
-        yield store.read(file, key)
+        yield store.unpacked(file, key)
         if count % _PROGRESS_EVERY == 0:
-            progress(f"judged {count:,} of {len(files):,} files")
+            progress(f"read {count:,} of {len(files):,} files")

@@ -1,36 +1,36 @@
 """When each finding of one sandbox came and went. As in a diff, only a measurement ends one."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sandproof.diff.compare import compare
+from sandproof.evidence.archive import Archive, Entry, Judged
 from sandproof.judge import steady
 from sandproof_schema.documents.assessment import Finding
-from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Run, Span
-from sandproof_schema.documents.provenance import Provenance
-
-Judged = tuple[Evidence, Provenance]
 
 
 @dataclass(eq=False)
 class _Followed:
     span: Span
-    # Where to load the last run that showed it.
+    # The last run that showed it, by its place in the timeline.
     seen_at: int
 
     def update(self, **changes: object) -> None:
         self.span = self.span.model_copy(update=changes)
 
 
-def spans(timeline: Iterable[tuple[Run, int]], load: Callable[[int], Judged]) -> list[Span]:
-    """The runs come oldest first, and no more than two are loaded at once."""
+def history_of(archive: Archive) -> list[Span]:
+    return [span for timeline in archive.timelines() for span in _spans(archive, timeline)]
+
+
+def _spans(archive: Archive, timeline: list[Entry]) -> list[Span]:
+    """A run's facts are read only where a finding goes missing, to see whether it was fixed."""
     followed: list[_Followed] = []
     standing: list[_Followed] = []
-    for run, place in timeline:
-        judged = load(place)
-        assessment = judged[0].assessment
+    for place, entry in enumerate(timeline):
+        run = Run.model_validate(entry.row.model_dump(include=set(Run.model_fields)))
+        assessment = archive.assessment(entry)
         findings = assessment.all_findings
         known = _continued(standing, findings)
         for index, finding in enumerate(findings):
@@ -53,7 +53,7 @@ def spans(timeline: Iterable[tuple[Run, int]], load: Callable[[int], Judged]) ->
             if one.span.last_seen.started < run.started:
                 missing[one.seen_at].append(one)
         for seen_at, absent in missing.items():
-            _settle(absent, load(seen_at), judged, run)
+            _settle(absent, archive.run(timeline[seen_at]), archive.run(entry), run)
         standing = [one for one in standing if not one.span.ended]
     return [one.span for one in followed]
 

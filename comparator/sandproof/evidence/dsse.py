@@ -43,12 +43,14 @@ def statement(evidence: Evidence, unsigned: bytes) -> bytes:
     )
 
 
-def evidence_in(payload: bytes) -> Evidence:
+def predicate_of(payload: bytes) -> Mapping[str, Any]:
+    """The fields of the evidence in a statement. They are not validated yet."""
     fields = parsing.parse_json(payload)
     types = fields.get("_type"), fields.get("predicateType")
-    if types != (STATEMENT_TYPE, PREDICATE_TYPE) or not isinstance(fields.get("predicate"), dict):
+    predicate = fields.get("predicate")
+    if types != (STATEMENT_TYPE, PREDICATE_TYPE) or not isinstance(predicate, dict):
         raise BadDocument("holds a statement that is not sandproof evidence")
-    return parsing.validate(fields["predicate"], Evidence)
+    return predicate
 
 
 def signed_bytes(payload: bytes) -> bytes:

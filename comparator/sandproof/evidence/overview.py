@@ -2,7 +2,7 @@
 
 from datetime import datetime, timezone
 
-from sandproof_schema.documents.assessment import WORST_FIRST
+from sandproof_schema.documents.assessment import WORST_FIRST, Assessment
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Overview, Row
 from sandproof_schema.documents.provenance import Provenance
@@ -12,23 +12,27 @@ _NEVER = datetime.min.replace(tzinfo=timezone.utc)
 
 
 def row_of(evidence: Evidence, provenance: Provenance) -> Row:
-    assessment = evidence.assessment
-    report = evidence.facts.report
-    source = provenance.source or assessment.name
+    row, report = row_from(evidence.assessment, provenance), evidence.facts.report
+    if not isinstance(report, Unmeasured):
+        return row
     # A run that failed still belongs to its sandbox. A file that tells nothing belongs to none.
-    nameless = isinstance(report, Unmeasured) and evidence.facts.plan is None
+    nowhere = {} if evidence.facts.plan else {"name": row.source, "started": None}
+    return row.model_copy(update={"error": report.unmeasured, **nowhere})
+
+
+def row_from(assessment: Assessment, provenance: Provenance) -> Row:
     return Row(
-        source=source,
-        name=source if nameless else assessment.name,
+        source=provenance.source or assessment.name,
+        name=assessment.name,
         release=provenance.labels.get("release"),
-        started=None if nameless else provenance.started,
+        started=provenance.started,
         verdict=assessment.verdict,
         invariants={one.invariant: one.status for one in assessment.invariants},
         findings=len(assessment.findings),
         gaps=len(assessment.gaps),
         waived=len(assessment.waived_findings) + len(assessment.waived_gaps),
         trusted=len(assessment.trusted),
-        error=report.unmeasured if isinstance(report, Unmeasured) else None,
+        error=None,
         notices=provenance.notices,
         signature=provenance.signature,
         key_id=provenance.key_id,

@@ -14,6 +14,7 @@ from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.model import Model
 from sandproof_schema.support.redaction import redact
+from sandproof_schema.support.text import decode
 
 # A run with a thousand allowed and a thousand forbidden hosts takes under half of each.
 MAX_BYTES = 32 * 1024 * 1024
@@ -98,14 +99,9 @@ def parse_json(content: bytes, *, alone: bool = False) -> Mapping[str, Any]:
     return fields
 
 
-def _text(content: bytes) -> str:
-    """In UTF-8, UTF-16 or UTF-32, as `json.loads` would read it."""
-    return content.decode(json.detect_encoding(content), "replace")
-
-
 def _embedded(content: bytes) -> object:
     """Picks a document out of a pod's log, or from behind a banner."""
-    text, end = _text(content), 0
+    text, end = decode(content, wide=True), 0
     decoder, found = json.JSONDecoder(object_pairs_hook=_strict_object), {}
     while start := _EMBEDDED.search(text, end):
         try:

@@ -1,9 +1,9 @@
 """Writes evidence, opens a stored report or evidence file, and judges it offline."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sandproof.config import storable
 from sandproof.evidence import dsse, parsing
@@ -22,7 +22,6 @@ from sandproof_schema.support.inert import inert_json
 from sandproof_schema.support.redaction import redact
 
 UNVERIFIED = "the file that was read is signed, but the signature was not checked; pass --key"
-_UNSIGNED: tuple[type[Report | Evidence], ...] = (Report, Evidence)
 
 
 class Source(NamedTuple):
@@ -30,37 +29,61 @@ class Source(NamedTuple):
     provenance: Provenance
 
 
+class Unpacked(NamedTuple):
+    """A file's JSON, out of any envelope and past the check of its signature. Not yet validated."""
+
+    fields: Mapping[str, Any] | Unmeasured
+    provenance: Provenance
+
+
 def read(path: Path, key: Path | None = None) -> Source:
     """With a key, only evidence that it signed is usable."""
+    return validated(unpacked(path, key))
+
+
+def unpacked(path: Path, key: Path | None) -> Unpacked:
     try:
-        return _read(path, key)
+        return _verified(path, key) if key else _unverified(path, parsing.read_bytes(path))
     except parsing.BadDocument as error:
-        origin = Provenance(source=str(path), signature="failed" if key else "unsigned")
-        return Source(Unmeasured(unmeasured=f"{path.name} {error}"), origin)
+        return Unpacked(*_refused(str(path), error, had_a_key=bool(key)))
 
 
-def _read(path: Path, key: Path | None) -> Source:
-    if not key:
-        return _opened(path, parsing.read_bytes(path))
+def validated(file: Unpacked) -> Source:
+    fields, origin = file
+    if isinstance(fields, Unmeasured):
+        return Source(fields, origin)
+    kinds: tuple[type[Report | Evidence], ...]
+    kinds = (Report, Evidence) if origin.signature == "unsigned" else (Evidence,)
+    try:
+        return Source(parsing.validate(fields, *kinds), origin)
+    except parsing.BadDocument as error:
+        return Source(*_refused(origin.source or "", error, had_a_key=bool(origin.key_id)))
+
+
+def _refused(source: str, error: Exception, *, had_a_key: bool) -> tuple[Unmeasured, Provenance]:
+    origin = Provenance(source=source, signature="failed" if had_a_key else "unsigned")
+    return Unmeasured(unmeasured=f"{Path(source).name} {error}"), origin
+
+
+def _verified(path: Path, key: Path) -> Unpacked:
     from sandproof.evidence import signing
 
     public = signing.public_key(key)
     content = parsing.read_bytes(path)
-    fields = parsing.parse_json(content, alone=True)
-    payload = signing.verified_payload(fields, public)
+    payload = signing.verified_payload(parsing.parse_json(content, alone=True), public)
     signed = {"signature": "verified", "key_id": signing.key_id(public), "key_file": str(key)}
-    return Source(dsse.evidence_in(payload), _origin(path, content, **signed))
+    return Unpacked(dsse.predicate_of(payload), _origin(path, content, **signed))
 
 
-def _opened(path: Path, content: bytes) -> Source:
+def _unverified(path: Path, content: bytes) -> Unpacked:
     fields = parsing.parse_json(content)
     if not dsse.is_envelope(fields):
-        return Source(parsing.validate(fields, *_UNSIGNED), _origin(path, content))
+        return Unpacked(fields, _origin(path, content))
     payload, signatures = dsse.unpack(fields)
     signed = {"signature": "unverified"}
     if signatures and isinstance(claim := signatures[0].key_id, str):
         signed["claimed_key_id"] = claim
-    return Source(dsse.evidence_in(payload), _origin(path, content, **signed))
+    return Unpacked(dsse.predicate_of(payload), _origin(path, content, **signed))
 
 
 def write(
@@ -76,7 +99,7 @@ def write(
         key_id = signing.key_id(private.public_key())
         signed = {"signature": "signed", "key_id": key_id, "key_file": f"{key}.pub"}
     try:
-        _opened(path, content)
+        parsing.validate(cast(Mapping[str, Any], _unverified(path, content).fields), Evidence)
     except parsing.BadDocument as error:
         reason = f"the evidence {error}, so it would not open again"
         raise SandproofError(f"cannot write {path}: {reason}") from None
@@ -98,6 +121,8 @@ def judged(source: Source, policy: Policy | None) -> tuple[Evidence, Provenance]
         (storable(policy), now().date()) if policy else (document.policy, document.judged_on)
     )
     assessment = judge(document.facts, applied, day)
+    if assessment.verdict != (recorded := document.assessment.verdict):
+        assessment = assessment.model_copy(update={"recorded_verdict": recorded})
     evidence = document.model_copy(
         update={"policy": applied, "judged_on": day, "assessment": assessment}
     )

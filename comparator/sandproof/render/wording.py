@@ -279,7 +279,13 @@ def _verdicts(rows: list[Row]) -> str:
 def overview_notices(overview: Overview) -> list[str]:
     gating = (row for row in overview.rows if row.gates)
     keys = Counter(signature(row) for row in overview.rows if row.key_id)
+    recorded = sum(row.recorded for row in overview.rows)
     return [
+        *(
+            [f"shown as recorded, and not judged again: {counted(recorded, 'earlier run')}"]
+            if recorded
+            else []
+        ),
         *(f"{row.source}: {notice}" for row in gating for notice in row.notices),
         *(f"{count} of {len(overview.rows)} files: {how}" for how, count in keys.items()),
     ]

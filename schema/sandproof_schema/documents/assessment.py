@@ -76,6 +76,8 @@ class Assessment(Model):
     version: Literal[1] = 1
     name: Text
     verdict: Verdict
+    # The verdict that stored evidence holds, where judging it again gave another.
+    recorded_verdict: Verdict | None = None
     invariants: AnyNumber[InvariantResult]
     findings: AnyNumber[Finding]
     gaps: AnyNumber[Gap]

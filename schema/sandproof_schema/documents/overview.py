@@ -26,6 +26,8 @@ class Row(Model):
     notices: list[Text]
     # Whether it counts towards the verdict. Under --latest, a replaced run does not.
     gates: bool = True
+    # Whether its verdict was only read from the file, and not judged again. Such a row never gates.
+    recorded: bool = False
     signature: Signature = "unsigned"
     key_id: Digest | None = None
 

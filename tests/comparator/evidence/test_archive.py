@@ -197,3 +197,59 @@ def test_every_format_shows_the_archive_and_only_gating_runs_raise_alerts(keep, 
         page = " ".join(Path(name).read_text().replace("`", "").split())
         assert "fixed in v2" in page
         assert ("Not shown: 2 older runs" in page) == (name != "html")
+
+
+def claim_clean(fields):
+    fields["assessment"] = json.loads(Path("clean.json").read_text())["assessment"]
+
+
+def rows(latest):
+    return json.loads(latest("--format=json").stdout)["rows"]
+
+
+def test_only_the_runs_that_gate_are_judged_again(keep, latest):
+    keep("violating", 1, change=claim_clean)
+    keep("violating", 2, change=claim_clean)
+    assert [(row["verdict"], row["recorded"], row["gates"]) for row in rows(latest)] == [
+        ("clean", True, False),
+        ("violating", False, True),
+    ]
+    for name in ("text", "markdown", "html"):
+        outcome = latest(f"--format={name}")
+        assert (outcome.code, "not judged again: 1 earlier run" in outcome.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("file", ["a.json", "z.json"])
+def test_a_recorded_verdict_decides_no_tie(keep, latest, file):
+    keep("violating", 1, file, change=claim_clean)
+    keep("clean", 1, "m.json")
+    assert latest().code == 1
+
+
+@pytest.mark.parametrize(("before", "code"), [("clean", 3), ("violating", 1)])
+def test_a_newest_run_with_damaged_facts_gates_beside_the_one_before(keep, latest, before, code):
+    keep(before, 1, change=claim_clean)
+    keep("clean", 2, change=lambda fields: fields["facts"]["report"].update(observations=7))
+    assert latest().code == code
+    assert [(row["recorded"], row["gates"]) for row in rows(latest)] == [(False, True)] * 2
+
+
+def test_an_older_run_with_damaged_facts_fixes_nothing(keep, latest):
+    keep("violating", 1)
+    keep("clean", 2, change=lambda fields: fields["facts"]["report"].update(observations=7))
+    keep("clean", 3)
+    assert history(latest) == {("fixed", "v1", "v3")}
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda stored: stored["findings"][0].update(rule="unheard_of"),
+        lambda stored: stored.update(invariants=[], gaps=[]),
+    ],
+)
+def test_a_record_that_cannot_be_shown_is_judged_again(keep, latest, spoil):
+    keep("violating", 1, change=lambda fields: spoil(fields["assessment"]))
+    keep("clean", 2)
+    assert latest("--format=html").code == 0
+    assert (rows(latest)[0]["verdict"], rows(latest)[0]["recorded"]) == ("violating", False)
