@@ -44,14 +44,14 @@ FILES = {"list": "# c.test\r\n\r\n b.example # xa.example\r\n", "marked": "\ufef
 
 
 @contextmanager
-def squid(folder, text):
+def squid(folder, text, log="none"):
     hosts = "".join(f"{address} {name}\n" for name, address in ADDRESSES.items())
     (folder / "hosts").write_text(hosts)
     (folder / "squid.conf").write_text(
         f"http_port 127.0.0.1:{PORT}\nhosts_file hosts\ndns_nameservers 127.0.0.1\n"
         "dns_timeout 50 milliseconds\ndns_retransmit_interval 50 milliseconds\n"
         "cache_effective_user nobody\nvisible_hostname lab\nmime_table /dev/null\n"
-        "access_log none\ncache_log /dev/null\npid_filename none\npinger_enable off\n"
+        f"access_log {log}\ncache_log /dev/null\npid_filename none\npinger_enable off\n"
         "cache_mem 0\nnetdb_filename none\n"
         f"error_directory {UNPACKED}/usr/share/squid-langpack/en\n"
         f"icon_directory {UNPACKED}/usr/share/squid/icons\n"
