@@ -72,10 +72,10 @@ def get(name):
     ids=["allowed", "forged Host", "spliced", "forged server name", "terminated"],
 )
 def test_only_what_reached_the_origin_reads_as_allowed(log, port, start, arrives):
-    with socket.create_server((ORIGIN, port)) as origin:
-        with socket.create_connection((ORIGIN, port), 5) as client:
-            client.sendall(start)
-            assert bool(select.select([origin], [], [], 0.5)[0]) == arrives
+    place = ORIGIN, port
+    with socket.create_server(place) as origin, socket.create_connection(place, 5) as client:
+        client.sendall(start)
+        assert bool(select.select([origin], [], [], 0.5)[0]) == arrives
 
     def decisions():
         lines = LogReader().read_all(log.read_bytes().splitlines())

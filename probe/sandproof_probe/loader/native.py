@@ -1,6 +1,5 @@
 """Loads native modules from the archive, even where every mount is read-only or noexec."""
 
-import errno
 import os
 import shutil
 import zlib
@@ -43,7 +42,7 @@ class NativeImporter:
                     spec.origin, spec.has_location = path, True
                     return ExtensionFileLoader(spec.name, path).create_module(spec)
             except OSError as error:
-                reasons.append(f"{place}: {error.strerror}")
+                reasons.append(f"{place}: {error.strerror or error}")
             except ImportError as error:
                 reasons.append(f"{place}: {str(error).removeprefix(f'{spec.origin}: ')}")
             except (BadZipFile, zlib.error):
@@ -75,7 +74,7 @@ def _relink(code: bytes, paths: dict[str, str]) -> bytes:
     for library, path in paths.items():
         old, new = os.fsencode(library) + b"\0", os.fsencode(path) + b"\0"
         if len(new) > len(old):
-            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+            raise OSError("its path is too long to replace a library's name")
         code = code.replace(old, new.ljust(len(old), b"\0"))
     return code
 
@@ -119,7 +118,7 @@ def memfd_create(name: str) -> int:
 
     number = _MEMFD_SYSCALLS.get(os.uname().machine)
     if number is None:
-        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+        raise OSError("this Python cannot make one on this processor")
     descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(number, name.encode(), _MFD_CLOEXEC)
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
