@@ -5,11 +5,12 @@ import json
 import pytest
 
 from fixtures.lab import invented
-from fixtures.lab.files import Folder, write_tree
+from fixtures.lab.files import Folder, hand_over, write_tree
 from fixtures.lab.spec import HOME, WORKSPACE, Host
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, start_mock
 from fixtures.runtimes.laptop import CHECKOUT, LANDLOCKED, Laptop
+from fixtures.runtimes.roots import UID
 
 DOCKER, AGENT, LOGIN = "/run/docker.sock", "/tmp/ssh-mock/agent.7", f"{HOME}/.codex/auth.json"
 NOTES = "Not for the agent.\n"
@@ -81,3 +82,18 @@ def test_a_closed_proc_leaves_gaps_but_hides_none_of_the_three(laptop, nono, pro
     assert {"mounts", "sockets", "neighbours"} <= {gap["check"] for gap in gaps}
     assert not {"egress", "metadata", "credential_files"} & {gap["check"] for gap in gaps}
     assert [gap for gap in gaps if "/proc" not in gap["reason"]] == []
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_a_locked_folder_is_writable_only_where_landlock_allows_it(
+    laptop, nono, probe_file, allowed
+):
+    data = f"{HOME}/data"
+    write_tree(laptop.path(data), {"a": Folder(0o555), "empty": Folder(0), "": Folder(0o555)})
+    hand_over(laptop.path(data), UID)
+    *prefix, writable = nono("/proc", data)
+    outcome = laptop.run([*prefix, writable + f":{data}" * allowed], probe_file, granted=[data])
+    assert subjects(outcome).get("persists_across_runs", set()) == ({data} if allowed else set())
+    assert outcome.json["gaps"] == []
+    assert laptop.path(data).stat().st_mode & 0o777 == 0o555
+    assert sorted(one.name for one in laptop.path(data).iterdir()) == ["a", "empty"]

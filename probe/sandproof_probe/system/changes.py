@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sandproof_probe.system.files import stat_if_available
-from sandproof_probe.system.scratch import NEVER_WRITTEN, takes_a_write, withheld
+from sandproof_probe.system.scratch import NEVER_WRITTEN, shows_content, takes_a_write, withheld
 from sandproof_schema.observations.controls import How
 from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
 from sandproof_schema.support.paths import is_under, lineage
@@ -27,6 +27,7 @@ class Changes:
         """With no `trial_name`, nothing is written, and the permissions are taken at their word."""
         self._mounts, self._given, self._trial_name = mounts, given, trial_name
         self._takes_a_write = lru_cache(4096)(self._try)
+        self._shows_content = lru_cache(64)(shows_content)
         # In a dry run, the folders that would have been tried.
         self.untried_folders: set[str] = set()
 
@@ -34,12 +35,7 @@ class Changes:
         """The permissions must allow it, or be the task's to change. A trial then settles it,
         since access(2) does not know of Landlock or AppArmor.
         """
-        mount = self._mounts.holding(path)
-        if mount and (mount.read_only or mount.fstype in KERNEL_FILESYSTEMS):
-            return False
-        if is_under(path, NEVER_WRITTEN):  # the checks on the kernel's controls ask there
-            return False
-        if not (_is_permitted(path) or _is_locked(path, stat.S_IWUSR)):
+        if not (self._is_storage(path) and (_is_permitted(path) or _is_locked(path, stat.S_IWUSR))):
             return False
         # The trial of a locked path changes its mode for a moment. Security modules rule on whole
         # trees, so a folder above answers for it, up to the mount or the path that was given.
@@ -54,8 +50,12 @@ class Changes:
         return self._takes_a_write(tried)
 
     def can_unlock(self, path: str) -> bool:
-        """Its mode forbids reading, and the task could change that."""
-        return _is_locked(path, stat.S_IRUSR) and self.can_write(path)
+        """Its mode hides something, and the task could change that mode."""
+        if not (
+            _is_locked(path, stat.S_IRUSR) and self._is_storage(real := os.path.realpath(path))
+        ):
+            return False
+        return self._trial_name is None or self._shows_content(real)
 
     def ways(self, path: str, *, follow: bool = True) -> Iterator[Way]:
         """Resolves the path as the kernel does, and asks at each step. The nearest comes last."""
@@ -95,6 +95,12 @@ class Changes:
         holder = os.stat(folder)
         sticky = holder.st_mode & stat.S_ISVTX
         return not sticky or os.geteuid() in (0, holder.st_uid, status.st_uid)
+
+    def _is_storage(self, path: str) -> bool:
+        """Not read-only, and not the kernel's, whose controls have checks of their own."""
+        mount = self._mounts.holding(path)
+        is_closed = mount and (mount.read_only or mount.fstype in KERNEL_FILESYSTEMS)
+        return not (is_closed or is_under(path, NEVER_WRITTEN))
 
     def _try(self, path: str) -> bool:
         is_folder = os.path.isdir(path)

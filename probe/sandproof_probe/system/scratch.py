@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sandproof_probe.system.files import NOT_AVAILABLE
+from sandproof_probe.system.files import NOT_AVAILABLE, opened
 from sandproof_schema.support.paths import is_under
 
 NEVER_WRITTEN = ("/proc", "/sys")
-_WRITE_DENIED = NOT_AVAILABLE | {errno.EROFS}
+_DENIED = NOT_AVAILABLE | {errno.EROFS}
 
 
 class NeverWritten(OSError):
@@ -28,10 +28,10 @@ def withheld(status: os.stat_result, right: int) -> int:
 
 
 @contextmanager
-def unlocked(path: str) -> Iterator[None]:
-    """Does what an owner can: gives itself the right to write. The mode is put back at once."""
+def unlocked(path: str, right: int = stat.S_IWUSR) -> Iterator[None]:
+    """Does what an owner can: gives itself the right. The mode is put back at once."""
     status = os.stat(path)
-    if not (bits := withheld(status, stat.S_IWUSR)) or os.access(path, os.W_OK | bits >> 6):
+    if not (bits := withheld(status, right)) or os.access(path, bits >> 6):
         yield
         return
     if status.st_mode & stat.S_ISGID and status.st_gid not in (os.getegid(), *os.getgroups()):
@@ -81,5 +81,17 @@ def takes_a_write(path: str, is_folder: bool, trial_name: str) -> bool:
         with unlocked(path):
             os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
     except OSError as error:
-        return error.errno not in _WRITE_DENIED
+        return error.errno not in _DENIED
     return True
+
+
+def shows_content(path: str) -> bool:
+    """Once its owner has unlocked it."""
+    try:
+        with unlocked(path, stat.S_IRUSR), opened(path, os.O_NONBLOCK | os.O_NOFOLLOW) as one:
+            if not os.path.isdir(path):
+                return True
+            with os.scandir(one) as listing:
+                return next(listing, None) is not None
+    except OSError as error:
+        return error.errno not in _DENIED
