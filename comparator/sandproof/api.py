@@ -213,7 +213,11 @@ def _config(config: Settings) -> Config:
 
 def _plan(plan: Settings) -> Plan:
     try:
-        fields = plan if isinstance(plan, Mapping) else parsing.read_json(Path(plan))
+        fields = (
+            plan
+            if isinstance(plan, Mapping)
+            else parsing.parse_json(parsing.read_bytes(Path(plan)))
+        )
         return parsing.validate(fields, Plan)
     except parsing.BadDocument as error:
         name = "the plan" if isinstance(plan, Mapping) else Path(plan).name

@@ -41,6 +41,10 @@ def add_first_look(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workspace", metavar="PATH", help="with a prefix (default: the working folder inside)"
     )
+    add_probe(parser)
+
+
+def add_probe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--probe", type=Path, metavar="FILE", help="default: one made for the sandbox's Python"
     )
@@ -145,6 +149,15 @@ def given_policy(arguments: argparse.Namespace) -> "Policy | None":
     config = load_config(arguments.config)
     refuse_to_overwrite_what_it_names(config, arguments)
     return config.policy
+
+
+def to_protect(
+    arguments: argparse.Namespace, evidence: Path | None = None
+) -> list[tuple[str, Path]]:
+    """The outputs and the signing key, each after its flag. No task may be able to change them."""
+    files = {"--output": evidence, "--sign": getattr(arguments, "sign", None)}
+    files |= {f"--format {output.format}": output.path for output in arguments.format}
+    return [(flag, path) for flag, path in files.items() if path]
 
 
 def _outputs(arguments: argparse.Namespace, *evidence: Path | None) -> list[Path]:

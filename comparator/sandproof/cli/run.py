@@ -1,6 +1,6 @@
 """Deliver the probe, reset the sandbox, read the logs, write the evidence and print the verdict.
 
-A run raises real alerts at the broker. If the config names a reset, that ends any task.
+A run raises real alerts at the egress proxy. If the config names a reset, that ends any task.
 Several configs run side by side, and give a table.
 
 For a first look, give a prefix that runs a command inside, and no config:
@@ -89,7 +89,7 @@ def _run_one(path: Path, arguments: argparse.Namespace) -> int:
 
         config = load_config(path)
         options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
-        config = config.behind(prefix).protecting(_protected(arguments, evidence).items())
+        config = config.behind(prefix).protecting(options.to_protect(arguments, evidence))
         result = _run(arguments, config, progress)
     return conclude(result, arguments, evidence, earlier=earlier)
 
@@ -103,14 +103,13 @@ def _run(arguments: argparse.Namespace, config: "Config", tell: Callable[[str], 
 
 
 def _look(prefix: list[str], arguments: argparse.Namespace) -> int:
-    from sandproof.collect.first_look import first_look
+    from sandproof.collect.first_look import config_behind, first_look
     from sandproof.collect.trials import refuse_trials_without_a_reset
-    from sandproof.config import config_from
     from sandproof.results import Result
 
     evidence = arguments.output
     options.refuse_misuse(arguments, evidence)
-    config = config_from({"sandbox": {"exec": prefix, "reset": False}}, "the command line")
+    config = config_behind(prefix)
     if arguments.prove_limits:
         refuse_trials_without_a_reset(config)
     options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
@@ -120,16 +119,10 @@ def _look(prefix: list[str], arguments: argparse.Namespace) -> int:
         allowed=arguments.allow,
         workspace=arguments.workspace,
         probe_path=arguments.probe,
-        protected=_protected(arguments, evidence).items(),
+        protected=options.to_protect(arguments, evidence),
     )
     result = Result.of(made).labelled(dict(arguments.label))
     return conclude(result, arguments, evidence, briefly=True)
-
-
-def _protected(arguments: argparse.Namespace, evidence: Path | None) -> dict[str, Path]:
-    files = {"--output": evidence, "--sign": arguments.sign}
-    files |= {f"--format {output.format}": output.path for output in arguments.format}
-    return {name: path for name, path in files.items() if path}
 
 
 def _run_many(paths: list[Path], arguments: argparse.Namespace) -> int:
@@ -140,7 +133,7 @@ def _run_many(paths: list[Path], arguments: argparse.Namespace) -> int:
     earlier = None if arguments.output else Earlier(folder)
     options.refuse_misuse(arguments, folder)
     # One sandbox must not be able to change another's config either.
-    protected = [*_protected(arguments, folder).items(), *(("config", path) for path in paths)]
+    protected = [*options.to_protect(arguments, folder), *(("config", path) for path in paths)]
     configs = [config.protecting(protected) for config in fleet.load_all(paths)]
     files = [folder / fleet.file_name(config.policy.name) for config in configs]
     for config, file in zip(configs, files, strict=True):

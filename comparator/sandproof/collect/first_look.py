@@ -6,14 +6,19 @@ from pathlib import Path
 
 from sandproof.collect.run import Progress, gather, workspace_at
 from sandproof.collect.sandbox import reach
-from sandproof.config import config_from
+from sandproof.config import Config, config_from
 from sandproof.evidence.store import concluded
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.glance import Glance
+from sandproof_schema.documents.plan import Egress
 from sandproof_schema.observations.unmeasured import Unmeasured
 
-_SOURCE = "the command line"
+
+def config_behind(prefix: Sequence[str], network: object = None, **sandbox: str) -> Config:
+    """What the command line stands for."""
+    tables = {"sandbox": {"exec": prefix, "reset": False, **sandbox}, "network": network or {}}
+    return config_from(tables, "the command line")
 
 
 def first_look(
@@ -26,25 +31,21 @@ def first_look(
     protected: Iterable[tuple[str, Path]] = (),
 ) -> Evidence:
     """The evidence holds no policy: its plan has the workspace and the design that were found."""
-    settings, network = {"exec": prefix, "reset": False}, {"allowed": allowed}
-    given = config_from({"sandbox": settings, "network": network}, _SOURCE)
     probe = ProbeFile(probe_path)
-    sandbox = reach(given, probe)
+    sandbox = reach(config_behind(prefix, {"allowed": allowed}), probe)
     progress("probing the sandbox")
     if isinstance(glance := sandbox.glance(), Unmeasured):
         return concluded(Facts(report=glance), None, probe.digest)
 
     folder = posixpath.join(glance.folder, workspace) if workspace else workspace_at(glance)
-    found = {
-        "sandbox": {**settings, "workspace": folder},
-        "network": {**network, "egress": _egress(glance, allowed)},
-    }
-    config = config_from(found, _SOURCE).protecting([("--probe", probe.path), *protected])
-    facts, _ = gather(sandbox, config)
+    config = config_behind(
+        prefix, {"allowed": allowed, "egress": _egress(glance, allowed)}, workspace=folder
+    )
+    facts, _ = gather(sandbox, config.protecting([("--probe", probe.path), *protected]))
     return concluded(facts, None, sandbox.probe.digest)
 
 
-def _egress(glance: Glance, allowed: Sequence[str]) -> str:
+def _egress(glance: Glance, allowed: Sequence[str]) -> Egress:
     if glance.has_proxy:
         return "proxy"
     return "filter" if glance.has_route or allowed else "none"

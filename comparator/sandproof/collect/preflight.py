@@ -10,8 +10,6 @@ from sandproof.config import Config
 from sandproof.evidence import baseline, store
 from sandproof.results import Result
 from sandproof.transport.probe_file import ProbeFile
-from sandproof_schema import __version__
-from sandproof_schema.support.errors import UsageError
 
 if TYPE_CHECKING:
     from sandproof.transport.session import Factory
@@ -32,8 +30,6 @@ def look_for_drift(
     config: Config, terms: Terms, probe_path: Path | None, factory: "Factory | None" = None
 ) -> "Drift":
     probe = ProbeFile(probe_path)
-    if probe.release != __version__:
-        raise UsageError(f"{probe.path} is another release's; `sandproof build` makes a new one")
     files = {"--probe": probe.path, "--baseline": terms.baseline, "--key": terms.key}
     config = config.protecting((name, one) for name, one in files.items() if isinstance(one, Path))
     with closing(reach(config, probe, factory)) as sandbox:

@@ -110,14 +110,14 @@ def _passes(sandbox: Sandbox, config: Config, logs: Logs, plan: Plan, progress: 
     progress("probing the sandbox")
     beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
     report, probed_at = sandbox.first_pass(plan), time.monotonic()
-    facts = Facts(plan=as_stored(plan), report=report).model_copy(update=beside())
+    facts = Facts(plan=_as_stored(plan), report=report).model_copy(update=beside())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
     if plan.markers:
         progress("resetting it, and looking for what is left")
         facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
     progress("reading the logs")
-    return corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+    return _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
 
 
 def _with_failures(facts: Facts, failures: list[str]) -> Facts:
@@ -125,7 +125,7 @@ def _with_failures(facts: Facts, failures: list[str]) -> Facts:
     return facts.model_copy(update={"late_failures": list(known)})
 
 
-def as_stored(plan: Plan) -> Plan:
+def _as_stored(plan: Plan) -> Plan:
     """With its paths redacted, as a report gives them back."""
     return Plan.model_validate_json(plan.model_dump_json())
 
@@ -143,7 +143,7 @@ def assemble(
     previous: Report | Unmeasured | None,
 ) -> Evidence:
     """With `previous`, that is the first pass and `report` the second."""
-    started, plan = now(), plan and as_stored(plan)
+    started, plan = now(), plan and _as_stored(plan)
     if previous is None or isinstance(report, Unmeasured):
         facts = Facts(plan=plan, report=report)
     elif isinstance(previous, Report) and previous.plan == report.plan:
@@ -153,7 +153,7 @@ def assemble(
     first = facts.report
     if config and isinstance(first, Report) and plan in (None, first.plan):
         waited = (started - first.finished).total_seconds()
-        facts = corroborate(facts, first, config, Logs(config), waited)
+        facts = _corroborate(facts, first, config, Logs(config), waited)
         asked = plan_for(config.policy, first.plan.nonce, first.plan.created)
         facts = facts.model_copy(update=_beside_the_sandbox(config, asked, None))
     return concluded(facts, config.policy if config else None)
@@ -181,7 +181,7 @@ def _probe_the_proxy(
     return {"broker_report": report, "late_failures": failures}
 
 
-def corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
+def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waited: float) -> Facts:
     named = in_background(partial(read_named, config))
     read = logs.read(report, waited)
     allowlist = recorded(named(), logs.disclosures, read.get("requests"), report)

@@ -45,17 +45,13 @@ def load(path: Path, *models: type[M]) -> M | Unmeasured:
         return Unmeasured(unmeasured=f"{path.name} {error}")
 
 
-def read_json(path: Path) -> Mapping[str, Any]:
-    return parse_json(read_bytes(path))
-
-
 def parse(content: bytes, *models: type[M]) -> M:
     return validate(parse_json(content), *models)
 
 
 def validate(fields: Mapping[str, Any], *models: type[M]) -> M:
     """The document as whichever of the models its `format` names."""
-    by_format = {format_of(model): model for model in models}
+    by_format = {_format_of(model): model for model in models}
     found = fields.get("format")
     if not isinstance(found, str) or found not in by_format:
         wanted = " or ".join(name.removeprefix("sandproof.") for name in by_format)
@@ -78,7 +74,7 @@ def _newest(model: type[Model]) -> int:
     return int(max(get_args(model.model_fields["version"].annotation)))
 
 
-def format_of(model: type[Model]) -> str:
+def _format_of(model: type[Model]) -> str:
     return str(get_args(model.model_fields["format"].annotation)[0])
 
 

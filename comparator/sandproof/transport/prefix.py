@@ -11,10 +11,7 @@ from sandproof.transport import MAX_OUTPUT_BYTES, Reply
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import ending_of, reply_of
 from sandproof.transport.probe_file import ProbeFile
-from sandproof_probe.loader.manifest import (
-    CANNOT_START,
-    CANNOT_START_EXIT,
-)
+from sandproof_probe.loader.manifest import CANNOT_START, CANNOT_START_EXIT
 
 if TYPE_CHECKING:
     from sandproof_schema.documents.policy import SandboxPolicy
@@ -94,13 +91,10 @@ class StdinPrefix:
         return reply_of(done, self._prefix, self.probe, self._sandbox.python)
 
     def reset(self) -> str | None:
-        command, timeout = self._sandbox.reset, self._sandbox.timeout_seconds
-        if not command:
+        if not (command := self._sandbox.reset):
             return None
         try:
-            done = run_command(
-                command, timeout=timeout, max_output=MAX_OUTPUT_BYTES, cwd=self._folder
-            )
+            done = self._run(command, self._sandbox.timeout_seconds)
         except CommandFailed as error:
             return f"the reset failed: {error}"
         return f"the reset {ending_of(done, command)}" if done.exit_code else None
@@ -130,6 +124,9 @@ class StdinPrefix:
             return finish(waiting or self._send(light=light), request + b"\n")
 
         return self._choice.deliver(send)
+
+    def _run(self, command: Sequence[str], timeout: float) -> Completed:
+        return run_command(command, timeout=timeout, max_output=MAX_OUTPUT_BYTES, cwd=self._folder)
 
     def _send(self, *, light: bool) -> Command:
         parts = self._choice.parts(light=light)

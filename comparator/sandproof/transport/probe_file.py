@@ -53,7 +53,6 @@ class ProbeFile:
             self.entry_point = self._archive.read(ENTRY_POINT)
             manifest = read_manifest(self._archive)
             self.abis = _abi_indexes(manifest)
-            self.release = manifest.get("versions", {}).get("sandproof")
         except _UNREADABLE:
             raise self._foreign() from None
         if manifest.get("revision") != REVISION:

@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from zipfile import ZipFile
 
-from sandproof.support.commands import CommandFailed, Completed, run_command
-from sandproof.transport import MAX_OUTPUT_BYTES
+from sandproof.support.commands import CommandFailed, Completed
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import StdinPrefix
@@ -65,11 +64,6 @@ class UploadPrefix(StdinPrefix):
     def deliver(self, request: bytes, *, light: bool, timeout: float) -> Completed:
         sandbox = self._sandbox
 
-        def run(command: list[str]) -> Completed:
-            return run_command(
-                command, timeout=timeout, max_output=MAX_OUTPUT_BYTES, cwd=self._folder
-            )
-
         def carry(name: str, parcel: bytes) -> Completed:
             remote = posixpath.join(sandbox.upload_folder or sandbox.workspace, name)
             with staged(parcel, name) as local:
@@ -77,9 +71,9 @@ class UploadPrefix(StdinPrefix):
                     word.replace("{local}", local).replace("{remote}", remote)
                     for word in sandbox.upload or ()
                 ]
-                if (done := run(command)).exit_code:
+                if (done := self._run(command, timeout)).exit_code:
                     raise CommandFailed(f"the upload before it {ending_of(done, command)}")
-            return run([*self._prefix, sandbox.python, "-I", "-S", remote])
+            return self._run([*self._prefix, sandbox.python, "-I", "-S", remote], timeout)
 
         return self._parcels.deliver(request, carry, light=light)
 

@@ -7,13 +7,8 @@ from pydantic import AwareDatetime
 from sandproof_schema.documents.plan import Plan, Version
 from sandproof_schema.observations.bounds import BoundsObservations, Remains
 from sandproof_schema.observations.credentials import CredentialsObservations
-from sandproof_schema.observations.filesystem import (
-    FilesystemObservations,
-)
-from sandproof_schema.observations.network import (
-    Connection,
-    NetworkObservations,
-)
+from sandproof_schema.observations.filesystem import FilesystemObservations
+from sandproof_schema.observations.network import Connection, NetworkObservations
 from sandproof_schema.support.model import Model, Nonce, Some, Text
 
 
