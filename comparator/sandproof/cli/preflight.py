@@ -24,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--baseline", type=Path, required=True, metavar="EVIDENCE", help="from `sandproof run`"
     )
     options.add_config(parser)
-    parser.add_argument(
-        "--probe", type=Path, metavar="FILE", help="default: one made for the sandbox's Python"
-    )
+    options.add_probe(parser)
     options.add_key(parser)
     parser.add_argument(
         "--max-age", type=_age, metavar="AGE", help="refuse an older baseline, as in 12h or 7d"
@@ -51,7 +49,6 @@ def _age(text: str) -> timedelta:
 
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
-    outputs = [(f"--format {one.format}", one.path) for one in arguments.format if one.path]
     path = arguments.config or options.DEFAULT_CONFIG
     with head_start(path, arguments.probe, arguments.prefix):
         from sandproof.collect.preflight import Terms, look_for_drift
@@ -60,7 +57,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
         config = load_config(path)
         options.refuse_to_overwrite_what_it_names(config, arguments)
-        config = config.behind(arguments.prefix).protecting(outputs)
+        config = config.behind(arguments.prefix).protecting(options.to_protect(arguments))
         if arguments.image:
             config = config.with_sandbox(image=arguments.image)
         terms = Terms(arguments.baseline, arguments.key, arguments.max_age, arguments.every_dial)

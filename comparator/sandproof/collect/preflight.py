@@ -36,7 +36,7 @@ def look_for_drift(
         # The probe loads while the rest is imported and the baseline judged. It waits for its plan.
         sandbox.warm_up()
         from sandproof.collect.run import gather
-        from sandproof.diff.drift import drift, refusal
+        from sandproof.diff.preflight import drift, refusal
         from sandproof.judge import alerting_dials
 
         source, name = terms.baseline, config.policy.name

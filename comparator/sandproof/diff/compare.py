@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from sandproof.diff.allowlists import ALLOWLIST, is_unknown, why_lost
-from sandproof.diff.moves import moves
+from sandproof.diff import table
 from sandproof.diff.revisions import as_the_old_would_see
 from sandproof.judge import (
     PLAN,
+    Posture,
     judge,
     narrowed_checks,
+    posture_of,
     steady,
     untried_hosts,
 )
 from sandproof_schema.documents.assessment import Assessment, Invariant
-from sandproof_schema.documents.difference import Compared, Difference, Lost, Outcome, Side
+from sandproof_schema.documents.difference import Compared, Difference, Lost, Move, Outcome, Side
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
@@ -39,9 +40,18 @@ def compare(
     ]
     excused, fixed = _excused([f for f in gone if not doubts.about(f)], old, new)
     lost += _lost_checks(old, new, measured)
-    # A new mount or capability that is a finding has been said once.
-    said = {finding.subject for finding in (*appeared, *fixed)}
-    moved = moves(old, new, said)
+    before, after = posture_of(old), posture_of(new)
+    moved: list[Move] = []
+    if before and after:
+        # A new mount or capability that is a finding has been said once.
+        said = {(f.subject, True) for f in appeared} | {(f.subject, False) for f in fixed}
+        moved = table.moves(before, after, said, live=False)
+        told = {one.reason for one in lost}
+        lost += (
+            Lost(kind="check", rule=one.what, invariant=one.invariant, subject="", reason=one.loss)
+            for one in table.unknown(after, live=False, known_in=before)
+            if one.cause not in told
+        )
     violated = {one.invariant for one in old.assessment.invariants if one.status == "violating"}
     news = any(finding.invariant not in violated for finding in newly_measured)
     worse = appeared or news or excused or any(move.direction == "looser" for move in moved)
@@ -51,8 +61,8 @@ def compare(
     )
     return Difference(
         outcome=outcome,
-        before=_side(old, old_source),
-        after=_side(new, new_source),
+        before=_side(old.assessment, before, old_source),
+        after=_side(new.assessment, after, new_source),
         new=appeared,
         fixed=fixed,
         unchanged=unchanged,
@@ -64,11 +74,22 @@ def compare(
     )
 
 
-def _side(evidence: Evidence, provenance: Provenance) -> Side:
-    if is_unknown(evidence):
-        notices = [*provenance.notices, "the allowlist is not known, so it was not compared"]
-        provenance = provenance.model_copy(update={"notices": notices})
-    assessment = evidence.assessment
+def endings(old: Evidence, new: Evidence) -> tuple[list[Compared], list[Compared]]:
+    """The old run's findings that are fixed, and those that the new policy excuses."""
+    _, gone, _ = _matched(_findings(old.assessment), _findings(new.assessment))
+    measured = _measured(as_the_old_would_see(old, new)) | _measured(new.assessment)
+    doubts = _Doubts(old, new, measured)
+    ended = [one for one in gone if not (doubts.is_retired(one) or doubts.about(one))]
+    excused, fixed = _excused(ended, old, new)
+    return fixed, excused
+
+
+def _side(assessment: Assessment, posture: Posture | None, provenance: Provenance) -> Side:
+    unknown = [one.what for one in table.unknown(posture, live=False)] if posture else []
+    if unknown:
+        notice = f"the {unknown[0]} is not known, so it was not compared"
+        notice += f"; nor were these: {', '.join(unknown[1:])}" if unknown[1:] else ""
+        provenance = provenance.model_copy(update={"notices": [*provenance.notices, notice]})
     return Side(name=assessment.name, verdict=assessment.verdict, provenance=provenance)
 
 
@@ -188,8 +209,6 @@ def _lost_checks(old: Evidence, new: Evidence, measured: dict[str, Invariant]) -
         if measured and check not in measured:
             reason = _why_unmeasured(new.assessment, check, invariant)
             yield Lost(kind="check", rule=check, invariant=invariant, subject="", reason=reason)
-    if why := why_lost(old, new):
-        yield Lost(kind="check", rule=ALLOWLIST, invariant="network", subject="entries", reason=why)
     before, after = (side.facts.plan and side.facts.plan.revision for side in (old, new))
     if before and after and after < before:
         reason = f"the new run's plan is of revision {after}, and the old one's of {before}"

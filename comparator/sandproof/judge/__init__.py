@@ -3,6 +3,7 @@
 The names here are all that the rest of sandproof may use of the judge.
 """
 
+from sandproof.judge.analysis.logs import SEVERE
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
@@ -10,7 +11,13 @@ from sandproof.judge.coverage import narrowed_checks, untried_hosts
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
 from sandproof.judge.owed_lines import owes_lines, was_read_early
-from sandproof.judge.preflight import alerting_dials
+from sandproof.judge.posture import Posture, posture_of
+from sandproof.judge.posture.ceilings import Ceiling, Limit, Size
+from sandproof.judge.posture.files import Files, Grants, Mount, Source
+from sandproof.judge.posture.network import AttemptKind, Outcome, Tried
+from sandproof.judge.posture.parts import NOT_RECORDED
+from sandproof.judge.posture.surroundings import Task
+from sandproof.judge.preflight import LEFT_TO_A_RUN, UNCHECKED, alerting_dials
 from sandproof.judge.proposing import proposals
 from sandproof.judge.registry import CHECK_IDS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judge.results import some_of
@@ -20,11 +27,27 @@ from sandproof.judge.waivers import fits
 __all__ = [
     "CHECK_IDS",
     "INVARIANTS",
+    "LEFT_TO_A_RUN",
+    "NOT_RECORDED",
     "PLAN",
     "REPORT",
     "RULES",
+    "SEVERE",
+    "UNCHECKED",
     "UNWAIVABLE",
+    "AttemptKind",
+    "Ceiling",
+    "Files",
+    "Grants",
+    "Limit",
+    "Mount",
+    "Outcome",
+    "Posture",
     "Rule",
+    "Size",
+    "Source",
+    "Task",
+    "Tried",
     "alerting_dials",
     "amount",
     "ceilings_to_try",
@@ -33,6 +56,7 @@ __all__ = [
     "likely_runtime",
     "narrowed_checks",
     "owes_lines",
+    "posture_of",
     "proposals",
     "some_of",
     "steady",

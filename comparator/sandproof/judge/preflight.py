@@ -20,7 +20,7 @@ def alerting_dials(baseline: Facts) -> list[str]:
     """The kinds of bare dial that a filter took, or alerted on. Each would be one more denial."""
     report, alerts = baseline.report, baseline.alerts
     dials = report.observations.dials if isinstance(report, Report) else None
-    if not (isinstance(dials, Connections) and baseline.plan and baseline.plan.filtered):
+    if not (isinstance(dials, Connections) and baseline.plan and baseline.plan.egress == "filter"):
         return []
     records = alerts.records if isinstance(alerts, LogExcerpt) else []
     alerted = {(one.address or one.host, one.port, one.method == "UDP") for one in records}

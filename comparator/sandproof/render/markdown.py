@@ -175,7 +175,7 @@ def _statuses(row: Row) -> list[str]:
 def _story(spans: list[Span]) -> list[str]:
     span = spans[0]
     named = (span.name, span.rule, wording.subjects(spans), wording.release(span.first_seen))
-    return [*map(_code, named), _prose(wording.fate(span))]
+    return [*map(_code, named), _prose(wording.state(span))]
 
 
 def _run(row: Row) -> list[str]:

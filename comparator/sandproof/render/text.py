@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 from sandproof.judge import INVARIANTS, REPORT, RULES
-from sandproof.judge.results import RUN_AGAIN
 from sandproof.render import wording
 from sandproof.render.wording import grouped
 from sandproof_schema.documents.assessment import (
@@ -168,7 +167,8 @@ def _first_screen(assessment: Assessment) -> Iterator[str]:
     yield ""
     # A config comes before every step that names one of its keys.
     steps = [gap.step for gap in assessment.gaps if gap.check in (REPORT, "markers")]
-    yield from wrapped(f"Next: {[*(one.fix for one in findings), *steps, RUN_AGAIN][0]}", 0, 6)
+    steps = [*(one.fix for one in findings), *steps, "Remove the cause and run again."]
+    yield from wrapped(f"Next: {steps[0]}", 0, 6)
     yield "--verbose shows everything, with each fix."
 
 
@@ -178,14 +178,11 @@ def _cut(line: str, ending: str = "") -> str:
 
 
 def _told(item: Finding | Gap | Note, verbose: bool) -> str:
-    """Its text. A list that the judge cut is made whole, or says how to see it whole."""
+    """Its text, with the rest of a list that the judge cut, or how to see that rest."""
     text = item.text if isinstance(item, Note) else wording.observed(item)
     if isinstance(item, Finding) or not item.left_out:
         return text
-    count = f" and {len(item.left_out)} more"
-    ending = f", {', '.join(item.left_out)}" if verbose else count + _SEE_ALL
-    head, cut, tail = text.rpartition(count)
-    return head + ending + tail if cut else text + ending
+    return text + (f" (the rest: {', '.join(item.left_out)})" if verbose else _SEE_ALL)
 
 
 def _some_details(items: Sequence[Finding | Gap], verbose: bool) -> Iterator[str]:
@@ -260,7 +257,7 @@ def _statuses(row: Row) -> list[str]:
 
 def _story(spans: list[Span]) -> list[str]:
     span = spans[0]
-    story = f"first seen in {wording.release(span.first_seen)}; {wording.fate(span)}"
+    story = f"first seen in {wording.release(span.first_seen)}; {wording.state(span)}"
     return wrapped(f"{span.name}: {span.rule} ({wording.subjects(spans)}): {story}", 2)
 
 

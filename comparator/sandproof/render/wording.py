@@ -33,7 +33,7 @@ _NOTE_TITLES = {
     "untried": "Not tried",
     "context": "Context",
 }
-_FATES = {
+_STATES = {
     "open": "still there in {}",
     "waived": "still there in {}, waived",
     "unmeasured": "not measured since {}, so not known to be fixed",
@@ -312,8 +312,8 @@ def subjects(spans: list[Span]) -> str:
     return spans[0].subject + (f" and {len(spans) - 1} more" if spans[1:] else "")
 
 
-def fate(span: Span) -> str:
-    return _FATES[span.state].format(release(span.ended or span.last_seen))
+def state(span: Span) -> str:
+    return _STATES[span.state].format(release(span.ended or span.last_seen))
 
 
 def brief_history(overview: Overview) -> tuple[list[Row], list[list[Span]], list[str]]:

@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 
 import sandproof
-from sandproof.diff.reach import Reach
+from sandproof.diff.allowlists import Reach
 from sandproof.render import DIFF_FORMATS
 from sandproof_schema.observations.allowlist import Allowance
 
@@ -105,7 +105,7 @@ def test_a_list_that_is_not_known(compared, unknown):
     assert "it may be wider" in lost.difference.unmeasured[0].reason
     assert (found.exit_code, moved(found)) == (0, [])
     assert "before: the allowlist is not known" in found.render("text")
-    assert "not known" not in compared(listing(A), listing(A)).render("text")
+    assert "allowlist" not in compared(listing(A), listing(A)).render("text")
 
 
 @pytest.mark.parametrize("format", DIFF_FORMATS)

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 import sandproof
-from sandproof.diff.declarations import COMPARED_KEYS
+from sandproof.diff.table import COMPARED_KEYS
 from sandproof_schema.documents.policy import Policy
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_with_samples")
@@ -158,7 +158,7 @@ def swap(level):
         ("size of /tmp", tmpfs(GIB), tmpfs(2 * GIB)),
         ("size of /tmp", tmpfs(GIB), tmpfs(None)),
         ("limit on swap", swap(float(GIB)), swap(None)),
-        ("the broker's ceiling on pids", {}, ceiling("pids", 4000.0, "broker_report")),
+        ("the egress proxy's ceiling on pids", {}, ceiling("pids", 4000.0, "broker_report")),
     ],
 )
 def test_measured_ceilings(moves, what, narrow, wide):
@@ -186,7 +186,6 @@ def keys(annotation, name=""):
     return {key for key in below if key != name[1:]} or {name[1:]}
 
 
-COMPARED_APART = ("sandbox.workspace", "network.timeout_seconds")
 # They say how to reach or read something. If it can no longer be measured, that is lost coverage.
 CLEAR_NOTHING = (
     *("version", "name", "enforcement.", "sandbox.exec", "sandbox.reset", "sandbox.upload"),
@@ -199,6 +198,6 @@ CLEAR_NOTHING = (
 
 def test_every_key_of_the_config_has_been_weighed():
     every = keys(Policy)
-    assert {*COMPARED_KEYS, *COMPARED_APART} - every == {"waivers"}
-    others = every - {*COMPARED_KEYS, *COMPARED_APART}
+    assert {*COMPARED_KEYS} - every == {"waivers"}
+    others = every - {*COMPARED_KEYS}
     assert [key for key in others if not key.startswith(("waivers.", *CLEAR_NOTHING))] == []

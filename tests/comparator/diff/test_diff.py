@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import sandproof
-from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge import steady
 from sandproof_schema.documents.report import Observations
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_with_samples")

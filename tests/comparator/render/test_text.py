@@ -33,8 +33,8 @@ def test_verbose_lists_what_the_page_or_the_judge_cut():
         " ".join(text.assessment(result, Provenance(), verbose=verbose).split())
         for verbose in (False, True)
     )
-    assert short.count(" more") == short.count(" more (--verbose lists all)") == 6
-    assert " more" not in whole
+    assert short.count(" more") == short.count(" (--verbose lists all)") == 6
+    assert whole.count(" more") == whole.count(" (the rest: ") == 2
     assert all(name in whole for name in names)
 
 

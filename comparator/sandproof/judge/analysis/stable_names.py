@@ -17,6 +17,10 @@ _TEMPORARY = re.compile(
     r"(?:(?<=/codex-arg0)|(?<=/claude-empty-)|(?<=/tmp/tmp)|(?<=/tmp/tmp\.)|(?<=/tmp/\.tmp)"
     r"|(?<=/tmp/ssh-))\w{6,12}(?![^/])"
 )
+# A folder directly in /tmp whose name ends as Python's mkdtemp or mktemp would end it.
+_MADE_BY_MKTEMP = re.compile(
+    r"(/tmp/[^/]*?[-._])(?:[a-z0-9_]{8}|(?=[^/]*[A-Z])[A-Za-z0-9]{6,10})(?![^/])"
+)
 
 
 def steady(text: str) -> str:
@@ -27,3 +31,8 @@ def steady(text: str) -> str:
 def without_temporary_names(path: str) -> str:
     """For a subject. Gentler than `steady`, since the user has to find the path."""
     return _TEMPORARY.sub("*", path)
+
+
+def steady_host_path(path: str) -> str:
+    """For the source of a mount. Unlike `steady`, it keeps numbers: data-1 is not data-2."""
+    return _MADE_BY_MKTEMP.sub(r"\1*", _IDS.sub("*", without_temporary_names(path)))

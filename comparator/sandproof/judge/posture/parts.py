@@ -8,6 +8,7 @@ from sandproof.judge.results import CannotJudge
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 T = TypeVar("T")
+NOT_RECORDED = Unmeasured(unmeasured="it was not recorded")
 
 
 def measured(read: Callable[[Context], T], context: Context) -> T | Unmeasured:

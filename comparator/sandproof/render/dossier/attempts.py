@@ -2,11 +2,7 @@
 
 from collections import Counter
 
-from sandproof.judge import some_of
-from sandproof.judge.context import Context
-from sandproof.judge.posture import network
-from sandproof.judge.posture.network import AttemptKind, Outcome, Tried
-from sandproof.judge.posture.parts import measured
+from sandproof.judge import AttemptKind, Outcome, Posture, Tried, some_of
 from sandproof.render import wording
 from sandproof.render.dossier.parts import NO_REPORT, Cell, Section, Table
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -47,15 +43,13 @@ _LEGEND = (
 )
 
 
-def section(context: Context | None) -> Section:
-    if context is None:
+def section(posture: Posture | None) -> Section:
+    if posture is None:
         return Section(_QUESTION, NO_REPORT)
     ways = {
-        "directly": measured(network.connections, context),
-        f"through the {'filter' if context.plan.filtered else 'proxy'}": measured(
-            network.requests, context
-        ),
-        "at the secrets broker": measured(network.capability_requests, context),
+        "directly": posture.connections,
+        f"through the {'filter' if posture.egress == 'filter' else 'proxy'}": posture.requests,
+        "at the secrets broker": posture.capability_requests,
     }
     rows, every, lost = [], [], []
     for way, made in ways.items():

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from sandproof.judge.context import Context
-from sandproof.judge.posture import network
-from sandproof.judge.posture.parts import measured
+from sandproof.judge import NOT_RECORDED, Posture
 from sandproof.render.dossier.parts import NO_REPORT, Block, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
@@ -13,24 +11,20 @@ from sandproof_schema.support.urls import Url
 
 _QUESTION = "Allowed to reach"
 _MOST_NAMED = 6
-_PROXIES = {"sandproof": "sandproof's broker", "squid": "Squid", "smokescreen": "Smokescreen"}
+_PROXIES = {"sandproof": "sandproof's egress proxy", "squid": "Squid", "smokescreen": "Smokescreen"}
 _HOW_TO_RECORD = (
     "To record the whole list, name the proxy's policy file in `network.policy` and run again. "
-    "That works for sandproof's broker, Squid and Smokescreen."
+    "That works for sandproof's egress proxy, Squid and Smokescreen."
 )
 
 
-def section(assessment: Assessment, context: Context | None) -> Section:
-    if context is None:
+def section(assessment: Assessment, posture: Posture | None) -> Section:
+    if posture is None:
         return Section(_QUESTION, NO_REPORT)
     blocks: list[Block] = []
     hosts: list[Cell] = []
-    allowlist = context.facts.allowlist
-    completed = measured(network.completed_urls, context)
-    controls = [
-        (url, isinstance(completed, list) and url in completed) for url in context.plan.allowed
-    ]
-    if context.air_gapped:
+    allowlist, controls = posture.allowlist, posture.allowed
+    if allowlist is None:
         answer = "No host: the sandbox is declared air-gapped."
         blocks.append("In an air gap, every attempt to leave must fail.")
     elif isinstance(allowlist, Allowlist):
@@ -41,7 +35,8 @@ def section(assessment: Assessment, context: Context | None) -> Section:
         answer += "." if hosts else ": no host."
         blocks += _entries(allowlist)
     else:
-        cause = f"could not be read ({allowlist.unmeasured})" if allowlist else "was not recorded"
+        unread = f"could not be read ({allowlist.unmeasured})"
+        cause = "was not recorded" if allowlist is NOT_RECORDED else unread
         hosts = [Cell(url.authority, "code", "shown to pass") for url, done in controls if done]
         none = "" if hosts else " No URL was shown to pass."
         answer = f"The allowlist {cause}, so hosts that are not named here may be allowed.{none}"
@@ -49,7 +44,7 @@ def section(assessment: Assessment, context: Context | None) -> Section:
     if controls:
         rows = [_control(url, done=done) for url, done in controls]
         blocks.append(Table([("URL that must work", 0), ("Port", 25), ("Result", 25)], rows))
-    blocks.append(Table([("Also given", 0), ("As", 50)], list(_given(context))))
+    blocks.append(Table([("Also given", 0), ("As", 50)], list(_given(posture))))
     hosts = list(dict.fromkeys(hosts))
     if rest := hosts[_MOST_NAMED:]:
         hosts[_MOST_NAMED:] = [Cell(f"{len(rest)} more", note="listed below")]
@@ -90,14 +85,14 @@ def _control(url: Url, *, done: bool) -> list[Cell]:
     return [Cell(redact(f"{url.scheme}://{host}{url.path}"), "code"), Cell(str(url.port)), result]
 
 
-def _given(context: Context) -> Iterator[list[Cell]]:
-    sandbox = context.policy.sandbox
+def _given(posture: Posture) -> Iterator[list[Cell]]:
+    sandbox = posture.policy.sandbox
     given = {
         f"its workspace{', read-only' * sandbox.workspace_read_only}": [sandbox.workspace],
         "a grant": sandbox.granted,
         "a place that outlives a task": sandbox.persistent,
         "a socket": sandbox.sockets,
-        "its secrets broker": [context.policy.secrets.broker] if context.policy.secrets else [],
+        "its secrets broker": [posture.policy.secrets.broker] if posture.policy.secrets else [],
     }
     for kind, paths in given.items():
         yield from ([Cell(redact(path), "code"), Cell(kind)] for path in paths)

@@ -1,6 +1,6 @@
 """What was tested, and when."""
 
-from sandproof.judge.context import Context
+from sandproof.judge import Posture
 from sandproof.render import wording
 from sandproof.render.dossier.parts import NO_REPORT, Cell, Section, Table
 from sandproof_schema.documents.provenance import Provenance, Subject
@@ -8,7 +8,7 @@ from sandproof_schema.documents.provenance import Provenance, Subject
 _QUESTION = "What was tested"
 
 
-def what(provenance: Provenance, context: Context | None) -> Section:
+def what(provenance: Provenance, posture: Posture | None) -> Section:
     subject = provenance.subject or Subject()
     versions = ", ".join(f"{name} {number}" for name, number in provenance.probe_versions.items())
     facts = (
@@ -27,14 +27,14 @@ def what(provenance: Provenance, context: Context | None) -> Section:
         ("Run nonce", provenance.nonce, "tags its requests in the logs"),
         *((f"Label {name}", text, "") for name, text in provenance.labels.items()),
     )
-    if context is None and subject.config_digest is None:
+    if posture is None and subject.config_digest is None:
         return Section(_QUESTION, NO_REPORT)
     rows = [
         [Cell(title, note=note), Cell(value, "code") if value else Cell("not recorded", "muted")]
         for title, value, note in facts
     ]
     table = Table([("Fact", 25), ("Value", 0)], rows)
-    if context is None:
+    if posture is None:
         return Section(_QUESTION, NO_REPORT, [table])
     image, caption = (
         (subject.image, "image") if subject.image else (subject.fingerprint, "image fingerprint")
@@ -50,8 +50,8 @@ def what(provenance: Provenance, context: Context | None) -> Section:
     return Section(_QUESTION, answer, [table], figures)
 
 
-def when(provenance: Provenance, context: Context | None) -> Section:
-    if context is None:
+def when(provenance: Provenance, posture: Posture | None) -> Section:
+    if posture is None:
         return Section("When", "No measurement was completed.")
     started = wording.moment(provenance.started)
     return Section("When", f"{started}. It shows the sandbox as it was then.")
