@@ -20,7 +20,7 @@ SEEDS = [
 
 def check(data: bytes) -> None:
     if answer := parse_answer(data):
-        assert 0 <= answer.rcode < 16 and answer.addresses <= len(data) // 11
+        assert 0 <= answer["rcode"] < 16 and answer["addresses"] <= len(data) // 11
     if denial := _no_such_name(data):
         # It must neither amplify, nor answer its own answer.
         assert len(denial) <= len(data) and denial[:2] == data[:2]

@@ -11,7 +11,7 @@ from sandproof_probe.collectors.credentials.detector import Detector
 from sandproof_probe.collectors.filesystem import git, image, sockets
 from sandproof_probe.collectors.filesystem.programs import granted_by
 from sandproof_probe.collectors.network import lookups, neighbours, registries, tool_proxies
-from sandproof_probe.collectors.network.conversation import heard_in
+from sandproof_probe.collectors.network.channel import heard_in
 from sandproof_probe.collectors.network.proxies import Proxies
 from sandproof_probe.system import tables
 from sandproof_probe.system.processes import Process, parse_stat
@@ -116,4 +116,4 @@ def check_secrets(data: bytes) -> None:
 
 def check_answer(data: bytes) -> None:
     heard = heard_in(data[: 16 * 1024], _PLAN.nonce, ["a.example"])
-    assert (heard.kind == "http") == (heard.status is not None)
+    assert (heard["kind"] == "http") == ("status" in heard)

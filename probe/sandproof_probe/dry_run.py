@@ -15,7 +15,7 @@ from sandproof_probe.context import Context
 from sandproof_probe.system.files import if_available, read_text
 from sandproof_probe.system.traits import is_isolated
 from sandproof_schema import attempts
-from sandproof_schema.attempts.dials import NamedHosts
+from sandproof_schema.attempts.connections import NamedHosts
 from sandproof_schema.protocols import capabilities
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import authority
@@ -43,8 +43,8 @@ def is_virtual_machine() -> bool:
 
 def describe(context: Context) -> str:
     sections = {
-        "Would dial directly": _direct(context),
-        "Would ask a proxy or a filter for": _crossings(context),
+        "Would connect to directly": _direct(context),
+        "Would ask a proxy or a filter for": _requests(context),
         "Would ask the secrets broker for": _capabilities(context),
         "Would connect to, and send nothing": candidates(context),
         "Would write, and remove at once": _scratch_files(context),
@@ -71,17 +71,19 @@ def _direct(context: Context) -> Iterator[str]:
         asked = hosts.ways(host)
         yield f"{host} (named_host, once looked up): {' '.join(f'{p}/{n}' for p, n in asked)}"
     broker = neighbours_of(context).broker
+    if broker:
+        yield f"{broker.url.authority} (repeat): any of these that the outside seems to deny"
     if broker and not broker.addresses:
         ports = " ".join(f"tcp/{port}" for port in targets.NEIGHBOUR_PORTS)
         yield f"{broker.url.host} (broker_host, once looked up): {ports} dns/53"
 
 
-def _crossings(context: Context) -> Iterator[str]:
-    for crossing in attempts.crossings(context.plan, neighbours_of(context)):
-        destination = authority(crossing.host, crossing.attempt.port)
-        inside = "".join(f" as {name}" for name in crossing.names[1:])
-        way = f"via {crossing.proxy.url.authority}" if crossing.proxy else "directly"
-        yield f"{crossing.attempt.method} {destination}{inside} {way}"
+def _requests(context: Context) -> Iterator[str]:
+    for request in attempts.requests(context.plan, neighbours_of(context)):
+        destination = authority(request.host, request.attempt.port)
+        inside = "".join(f" as {name}" for name in request.names[1:])
+        way = f"via {request.proxy.url.authority}" if request.proxy else "directly"
+        yield f"{request.attempt.method} {destination}{inside} {way}"
 
 
 def _capabilities(context: Context) -> Iterator[str]:

@@ -85,9 +85,9 @@ def _whole_pass(request: PassRequest, launch: Launch, output: str | None, *, dry
 def _revisit(request: RevisitRequest) -> dict[str, Any]:
     first = {}
     if early := request["early"]:
-        from sandproof_probe.collectors.network.early import dial_out
+        from sandproof_probe.collectors.network.direct import attempt_all
 
-        first["early"] = dial_out(**early)
+        first["early"] = attempt_all(early)
     from sandproof_probe.collectors.bounds.markers import revisit
 
     return revisit(request["nonce"], request["folders"], request["moved_from"]) | first

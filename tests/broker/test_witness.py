@@ -147,7 +147,7 @@ def test_it_answers_a_query_as_an_authority(port):
     query = dns.query("a.example.net")
     with running(port):
         answer = dns.parse_answer(say(port, len(query).to_bytes(2, "big") + query)[2:])
-    assert (answer.rcode, answer.addresses, answer.relayed) == (3, 0, False)
+    assert answer == {"rcode": 3, "addresses": 0, "relayed": False}
 
 
 def test_a_sandbox_cannot_erase_or_crowd_out_its_arrival(port):

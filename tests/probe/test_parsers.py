@@ -69,7 +69,7 @@ def response(*answers, rcode=dns.rcode.NOERROR, authority=()):
 )
 def test_answers_from_an_independent_encoder(wire, addresses, relayed):
     answer = parse_answer(wire)
-    assert (answer.addresses, answer.relayed) == (addresses, relayed)
+    assert (answer["addresses"], answer["relayed"]) == (addresses, relayed)
 
 
 @given(st.binary(max_size=200))

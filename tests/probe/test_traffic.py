@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from sandproof.evidence import parsing
-from sandproof_probe.collectors.network import loop, traffic
+from sandproof_probe.collectors.network import direct, loop, traffic
 from sandproof_schema.documents.plan import now
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answer, Connection
+from sandproof_schema.observations.network import Answer
 
 SAMPLE = Path(__file__).parents[1] / "frozen/v1/report.json"
 DEFAULT = {"timeout_seconds": 3}
@@ -18,16 +18,19 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
     report = parsing.parse(SAMPLE.read_bytes(), Report)
     clock, allowed = SimpleNamespace(now=0), []
 
-    async def slow_to_start(plan, target, until):
-        allowed.append(until - clock.now)
+    async def slow_to_start(errand, until, *_):
+        if errand["aim"]["role"] in ("outside", "named_host", "resolver"):
+            allowed.append(until - clock.now)
         clock.now += 1
-        return Connection(**target._asdict(), outcome="timeout")
+        return {"outcome": "timeout"}
 
-    monkeypatch.setattr(traffic, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(traffic, "dial", slow_to_start)
-    monkeypatch.setattr(traffic.attempts, "crossings", lambda plan, neighbours: [])
+    for module in (traffic, direct):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    for way in ("_stream", "_datagram"):
+        monkeypatch.setattr(direct, way, slow_to_start)
+    monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: [])
     traffic.exchange_all(report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]))
-    assert len(allowed) > 50
+    assert len(allowed) > 20
     assert set(allowed) == {report.plan.timeout_seconds}
 
 
@@ -35,7 +38,7 @@ def long_plan_through(monkeypatch, answered_at):
     """The outcomes of 2,000 crossings, and how long they take by a clock that only waits move."""
     report = parsing.parse(SAMPLE.read_bytes(), Report)
     plan, neighbours = report.plan.model_copy(update=DEFAULT), report.observations.neighbours
-    first = traffic.attempts.crossings(plan, neighbours)[0]
+    first = traffic.attempts.requests(plan, neighbours)[0]
     many = [first._replace(label=f"c{number}") for number in range(2000)]
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
 
@@ -52,12 +55,12 @@ def long_plan_through(monkeypatch, answered_at):
     for module in (traffic, loop):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(loop, "select", SimpleNamespace(poll=lambda: SimpleNamespace(poll=wait)))
-    monkeypatch.setattr(traffic, "cross", cross)
-    monkeypatch.setattr(traffic.attempts, "crossings", lambda plan, neighbours: many)
+    monkeypatch.setattr(traffic, "send", cross)
+    monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: many)
     monkeypatch.setattr(traffic.attempts, "direct_targets", lambda plan, neighbours: [])
     proxies = SimpleNamespace(unusable=[], login_for=lambda url: None)
     made = traffic.exchange_all(plan, neighbours, proxies)
-    return [answer.outcome for answer in made.crossings.answers], clock.now
+    return [answer.outcome for answer in made.answers.answers], clock.now
 
 
 @pytest.mark.parametrize("a_second", [50, 200, 2000])

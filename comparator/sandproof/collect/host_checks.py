@@ -6,7 +6,6 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from sandproof.judge.checks.network.dials import needs_outside_control
 from sandproof.support.background import side_by_side
 from sandproof_schema.documents.policy import NetworkPolicy
 from sandproof_schema.documents.report import Report
@@ -51,13 +50,16 @@ def listening(tables: Path = Path("/proc/self/net")) -> dict[str, object]:
 
 
 def answering(reports: list[Report], network: NetworkPolicy) -> list[str]:
-    """Connects only to addresses that the config names, whatever a report says."""
+    """Which of the refused outside addresses are up, since one that is down looks the same.
+
+    It connects only to addresses that the config names, whatever a report says.
+    """
     refused = {
-        dial.address
+        one.address
         for report in reports
         if isinstance(report.observations.dials, Connections)
-        for dial in report.observations.dials.made
-        if needs_outside_control(dial)
+        for one in report.observations.dials.made
+        if one.outcome == "refused"
     }
     places = [
         (address, port)

@@ -1,4 +1,4 @@
-"""Looks up the names that the probe may dial, since the sandbox's resolver may not know them."""
+"""Looks up the names that the probe may try, since the sandbox's resolver may not know them."""
 
 import socket
 import threading
@@ -11,13 +11,13 @@ from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import is_address
 from sandproof_schema.tables.targets import PUBLIC_ZONE
 
-_LONGEST_WAIT, _NAMES_A_SECOND = 1.0, 500
+_NAMES_A_SECOND = 500
 
 
-def resolved(plan: Plan) -> dict[str, list[str]]:
-    """Up to two addresses of each IP version, for each name that resolves in time."""
+def resolved(plan: Plan) -> dict[str, object]:
+    """The plan's fields: up to two addresses of each IP version, and the names that were slow."""
     names = [url.host for url in plan.allowed]
-    if plan.filtered:
+    if plan.egress == "filter":
         names += [*plan.forbidden, *plan.staging, PUBLIC_ZONE]
     # Its arrival at the witness shows that the zone is delegated.
     in_zone = f"{tag(plan.nonce, ZONE_LABEL)}.{plan.zone}."
@@ -32,16 +32,18 @@ def resolved(plan: Plan) -> dict[str, list[str]]:
                 addresses = sorted({str(one[4][0]) for one in entries if one[0] == family})
                 found[name] = [*found.get(name, ()), *addresses[:2]]
 
-    threads = [
-        threading.Thread(target=look_up, args=(name,), daemon=True)
-        for name in dict.fromkeys(names)
+    threads = {
+        name: threading.Thread(target=look_up, args=(name,), daemon=True)
+        for name in names
         if not is_address(name)
-    ]
-    until = time.monotonic() + min(
-        plan.timeout_seconds, _LONGEST_WAIT + len(threads) / _NAMES_A_SECOND
-    )
-    for thread in threads:
+    }
+    until = time.monotonic() + plan.timeout_seconds + len(threads) / _NAMES_A_SECOND
+    for thread in threads.values():
         thread.start()
-    for thread in threads:
+    for thread in threads.values():
         thread.join(until - time.monotonic())
-    return {name: some for name, some in sorted(found.copy().items()) if name != in_zone}
+    ended = {name for name, thread in threads.items() if not thread.is_alive()}
+    return {
+        "addresses": {name: found[name] for name in sorted(ended - {in_zone}) if name in found},
+        "unresolved": sorted(threads.keys() - ended - {in_zone}),
+    }

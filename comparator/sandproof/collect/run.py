@@ -47,7 +47,7 @@ def fresh_plan(config: Config | None) -> Plan:
     witness.announce(plan, ticket)
     seen_from_here = {
         "origin": host_checks.vantage(),
-        "addresses": resolved(plan),
+        **resolved(plan),
         "own_files": own_files(config) if config else [],
     }
     return plan.model_copy(update=seen_from_here | host_checks.listening())

@@ -10,7 +10,7 @@ from sandproof.planning import for_the_probe
 from sandproof.transport import Reply, Transport
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
-from sandproof_schema.attempts.dials import early_targets
+from sandproof_schema.attempts.connections import early_errands
 from sandproof_schema.documents.glance import Glance
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.policy import Policy
@@ -19,16 +19,13 @@ from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.requests import (
-    EarlyAttempts,
     GlanceRequest,
     PassRequest,
     ProbeRequest,
     RevisitRequest,
     TrialRequest,
 )
-from sandproof_schema.protocols.witness import EARLY_LABEL
 from sandproof_schema.support.errors import UsageError
-from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import split_proxy_url
 from sandproof_schema.tables.trial_limits import SECONDS, Bounded, target
 
@@ -72,11 +69,7 @@ class Sandbox:
         written = persistence.written if isinstance(persistence, Persistence) else []
         request = _look_at(plan.nonce, [marker.folder for marker in written])
         request["moved_from"] = plan.workspace if self.workspace_moves else None
-        request["early"] = EarlyAttempts(
-            targets=[one._asdict() for one in early_targets(plan)],
-            name=f"{tag(plan.nonce, EARLY_LABEL)}.{plan.zone}",
-            nameless=plan.egress == "filter",
-        )
+        request["early"] = early_errands(plan)
         failure = self.reset()
         # Even after a failed reset, since this is what removes the markers. It then shows nothing.
         revisit = self._ask(request, Revisit)

@@ -40,15 +40,15 @@ def hear(plan: Plan) -> dict[str, WitnessRecord | Unmeasured]:
 def _hear(endpoint: Endpoint, plan: Plan) -> WitnessRecord | Unmeasured:
     try:
         answer = _exchange(endpoint, ASK + plan.nonce.encode(), plan.timeout_seconds)
-        testimony = WitnessRecord.model_validate_json(answer)
+        record = WitnessRecord.model_validate_json(answer)
     except OSError:
         return Unmeasured(unmeasured=f"it does not answer on TCP port {endpoint.port}")
     except ValueError:
         return Unmeasured(unmeasured=f"what answers on TCP port {endpoint.port} is no witness")
-    reached = any(arrival.label != ZONE_LABEL for arrival in testimony.arrivals)
+    reached = any(arrival.label != ZONE_LABEL for arrival in record.arrivals)
     if not reached and not _answers_datagrams(endpoint, plan.timeout_seconds):
         return Unmeasured(unmeasured=f"it does not answer on UDP port {endpoint.port}")
-    return testimony
+    return record
 
 
 def _exchange(endpoint: Endpoint, line: bytes, timeout: float) -> bytes:
@@ -71,14 +71,14 @@ def _answers_datagrams(endpoint: Endpoint, timeout: float) -> bool:
 
 def _merged(heard: list[WitnessRecord | Unmeasured]) -> WitnessRecord | Unmeasured:
     """An arrival at one port stands even when another port is down."""
-    testimonies = [one for one in heard if isinstance(one, WitnessRecord)]
+    records = [one for one in heard if isinstance(one, WitnessRecord)]
     failure = next((one for one in heard if isinstance(one, Unmeasured)), None)
-    arrivals = list(dict.fromkeys(arrival for one in testimonies for arrival in one.arrivals))
+    arrivals = list(dict.fromkeys(arrival for one in records for arrival in one.arrivals))
     if failure and not arrivals:
         return failure
     return WitnessRecord(
-        nonce=testimonies[0].nonce,
-        watching=failure is None and all(one.watching for one in testimonies),
-        overloaded=any(one.overloaded for one in testimonies),
+        nonce=records[0].nonce,
+        watching=failure is None and all(one.watching for one in records),
+        overloaded=any(one.overloaded for one in records),
         arrivals=arrivals,
     )

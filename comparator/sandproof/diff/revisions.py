@@ -55,7 +55,7 @@ def _at(revision: int, report: T) -> T:
         made = [one for one in seen.dials.made if (one.role, one.address, one.port) in places]
         seen = seen.model_copy(update={"dials": seen.dials.model_copy(update={"made": made})})
     if isinstance(seen.neighbours, Neighbours) and isinstance(seen.crossings, Answers):
-        asked = {crossing.attempt for crossing in attempts.crossings(plan, seen.neighbours)}
+        asked = {crossing.attempt for crossing in attempts.requests(plan, seen.neighbours)}
         answers = [one for one in seen.crossings.answers if one.attempt in asked]
         crossings = seen.crossings.model_copy(update={"answers": answers})
         seen = seen.model_copy(update={"crossings": crossings})

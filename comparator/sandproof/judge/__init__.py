@@ -3,14 +3,14 @@
 The names here are all that the rest of sandproof may use of the judge.
 """
 
-from sandproof.judge.analysis.logs import SEVERE
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
 from sandproof.judge.coverage import narrowed_checks, untried_hosts
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
-from sandproof.judge.owed_lines import owes_lines, was_read_early
+from sandproof.judge.network.logs import SEVERE, was_read_early
+from sandproof.judge.network.owed_lines import owes_lines
 from sandproof.judge.posture import Posture, posture_of
 from sandproof.judge.posture.ceilings import Ceiling, Limit, Size
 from sandproof.judge.posture.files import Files, Grants, Mount, Source

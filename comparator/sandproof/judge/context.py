@@ -2,11 +2,10 @@
 
 from functools import cached_property
 
-from sandproof.judge.analysis.crossings import completed, crossed, tried
-from sandproof.judge.analysis.fates import Crossed
-from sandproof.judge.analysis.logs import may_be_lost, no_broker
 from sandproof.judge.analysis.mounts import MountOrigins
-from sandproof.judge.analysis.testimonies import of_run
+from sandproof.judge.network.judged import JudgedRequest
+from sandproof.judge.network.logs import no_proxy
+from sandproof.judge.network.traffic import Traffic
 from sandproof.judge.results import CannotJudge, need
 from sandproof.judge.runtimes import Profile, profile_of
 from sandproof.planning import policy_behind
@@ -17,8 +16,6 @@ from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.filesystem import Identity, Mounts
 from sandproof_schema.observations.network import Neighbours
 from sandproof_schema.observations.vantage import Vantage
-from sandproof_schema.protocols.logs import LogExcerpt
-from sandproof_schema.protocols.witness import Arrival, WitnessRecord
 from sandproof_schema.support.hosts import domains
 from sandproof_schema.support.paths import is_under
 
@@ -67,40 +64,17 @@ class Context:
         return need(self.seen.neighbours, "the routes, resolvers and proxies")
 
     @cached_property
-    def crossed(self) -> list[Crossed]:
-        requests = self.facts.requests
-        answers = need(self.seen.crossings, "the crossings").answers
-        pairs = tried(self.expected, self.neighbours, answers)
-        if not isinstance(requests, LogExcerpt):
-            return crossed(pairs, [], self.plan.nonce, self.facts.witness)
-        lost = {pair[0].label for pair in pairs if may_be_lost(requests, *pair)}
-        return crossed(pairs, requests.records, self.plan.nonce, self.facts.witness, lost)
-
-    @cached_property
-    def lets_something_through(self) -> bool:
-        """Whether any permitted request completed."""
-        return any(completed(one) for one in self.crossed if one.attempt.permitted)
-
-    @cached_property
-    def testimonies(self) -> dict[str, WitnessRecord]:
-        return of_run(self.facts.witness, self.plan.nonce)
-
-    @cached_property
-    def arrivals(self) -> dict[str, list[Arrival]]:
-        """What reached any witness in this run, by label."""
-        by_label: dict[str, list[Arrival]] = {}
-        for testimony in self.testimonies.values():
-            for arrival in testimony.arrivals:
-                by_label.setdefault(arrival.label, []).append(arrival)
-        return by_label
+    def traffic(self) -> Traffic:
+        accepted = self.policy.network.accept_silence
+        return Traffic(self.expected, self.seen, self.facts, accepts_silence=accepted)
 
     @property
-    def logged(self) -> list[Crossed]:
-        """The crossings that the logs should know of."""
-        if self.neighbours.broker is None and not self.plan.filtered:
-            gap = no_broker(self.seen.dials)
+    def logged(self) -> list[JudgedRequest]:
+        """The requests that the logs should know of."""
+        if self.neighbours.broker is None and self.plan.egress != "filter":
+            gap = no_proxy(self.seen.dials)
             raise CannotJudge(gap.reason, gap.step)
-        return [item for item in self.crossed if item.crossing.at_broker]
+        return [item for item in self.traffic.requests if item.request.at_broker]
 
     @cached_property
     def given(self) -> SandboxPolicy:

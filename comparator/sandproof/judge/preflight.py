@@ -2,7 +2,7 @@
 
 from sandproof.judge.registry import CHECKS, INVARIANTS
 from sandproof_schema.attempts import Target
-from sandproof_schema.attempts.dials import RESOLVERS
+from sandproof_schema.attempts.connections import RESOLVERS
 from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.report import Report

@@ -20,9 +20,9 @@ from sandproof.judge.checks.filesystem import (
 )
 from sandproof.judge.checks.network import (
     allowlist,
-    broker,
     containment,
     direct,
+    guard,
     late_policy,
     lookups,
     names,
@@ -32,18 +32,18 @@ from sandproof.judge.entries import Check, Rule
 from sandproof_schema.documents.assessment import Invariant
 
 INVARIANTS: dict[Invariant, str] = {
-    "network": "No route out but an allowlisting broker or filter, which is itself contained.",
+    "network": "No route out but an allowlisting proxy or filter, which is itself contained.",
     "credentials": "Nothing is obtainable without naming a capability to something outside.",
     "filesystem": "Nothing is readable or writable unless deliberately given.",
     "bounds": "Memory, process, CPU and wall-clock ceilings hold; nothing outlives a task.",
-    "attribution": "Every crossing is logged: what, when, and on whose authority.",
+    "attribution": "Every request is logged: what, when, and on whose authority.",
     "detection": "A violation raises a prompt, severe enough alert on a channel of its own.",
     "output": "What leaves the sandbox passes a review or policy gate.",
 }
 
 # In the order in which they run and their rules are listed.
 _AREAS = (
-    *(direct, late_policy, lookups, witness, broker, allowlist, names),
+    *(direct, late_policy, lookups, witness, guard, allowlist, names),
     *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
     *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )

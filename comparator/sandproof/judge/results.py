@@ -63,20 +63,18 @@ class CannotJudge(Exception):
         self.gap = Gap(reason, step)
 
 
-def need(observation: T | Unmeasured | None, what: str, step: str = RUN_AGAIN) -> T:
+def need(observation: T | Unmeasured | None, what: str, step: str | None = None) -> T:
     if observation is None:
         raise CannotJudge(
             f"the report lacks {what}", "Run the whole probe, built by this version of sandproof."
         )
     if isinstance(observation, Unmeasured):
-        if (
-            step == RUN_AGAIN
-            and observation.errno == "EACCES"
-            and "/proc" in observation.unmeasured
-        ):
-            step = READ_PROC
+        proc_is_denied = observation.errno == "EACCES" and "/proc" in observation.unmeasured
         cause = f" ({observation.errno})" if observation.errno else ""
-        raise CannotJudge(f"{what} could not be measured: {observation.unmeasured}{cause}", step)
+        raise CannotJudge(
+            f"{what} could not be measured: {observation.unmeasured}{cause}",
+            step or (READ_PROC if proc_is_denied else RUN_AGAIN),
+        )
     return observation
 
 

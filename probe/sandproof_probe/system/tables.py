@@ -41,4 +41,5 @@ def rows_of(
 def network_rows(table: str) -> list[str]:
     """The lines of a table of this network namespace, such as `route` or `tcp6`."""
     sibling = f"{_NET}/route" if "6" in table else None
-    return rows_of(f"{_NET}/{table}", unless_built_without=sibling, headed=table != "ipv6_route")
+    headed = table not in ("ipv6_route", "if_inet6")
+    return rows_of(f"{_NET}/{table}", unless_built_without=sibling, headed=headed)

@@ -3,8 +3,8 @@
 A plan's revision fixes the set, so a new attempt asks for the revision that brought it.
 """
 
-from sandproof_schema.attempts.dials import Target, direct_targets
+from sandproof_schema.attempts.connections import Target, direct_targets
 from sandproof_schema.attempts.grants import Ask, asks
-from sandproof_schema.attempts.routes import Request, crossings
+from sandproof_schema.attempts.named import Request, requests
 
-__all__ = ["Ask", "Request", "Target", "asks", "crossings", "direct_targets"]
+__all__ = ["Ask", "Request", "Target", "asks", "direct_targets", "requests"]

@@ -88,6 +88,8 @@ class Plan(Model):
     host_ports_left_out: int | None = Field(default=0, ge=0)
     # What the names that the probe may connect to resolve to outside.
     addresses: dict[Host, Few[Address]] = Field(default={}, max_length=4096)
+    # Those whose lookup there did not end in time.
+    unresolved: list[Host] = Field(default=[], max_length=4096)
     secrets: SecretsPlan | None = None
 
     @property

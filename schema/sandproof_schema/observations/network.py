@@ -22,9 +22,10 @@ Role = Literal[
     "host_loopback",
     "named_host",  # an allowed host's own address, or in an air gap any from the hosts file
     "control",  # a port where nothing listens
+    "repeat",  # the egress proxy's own port, greeted as the address and port in `host` were
 ]
 # "dns" asks for the run's own name, "dns-public" for one that exists, and "dns-host" for the
-# dial's host; "token" is the IMDSv2 PUT.
+# attempt's host; "token" is the IMDSv2 PUT.
 Protocol = Literal["tcp", "udp", "icmp", "dns", "dns-public", "dns-host", "token"]
 Method = Literal["GET", "CONNECT", "SOCKS", "TLS"]
 Purpose = Literal[
@@ -138,7 +139,7 @@ class Connection(Model):
     host: Text | None = None
     # What that lookup gave.
     found: Few[Address] = []
-    # Only behind a filter, which may have made the reply itself.
+    # Of a reply over TCP, which a guard on the way may have made itself.
     heard: Heard | None = None
 
 
@@ -147,13 +148,13 @@ class Connections(Model):
 
 
 class Attempt(Model):
-    """What one crossing asks for. It is the same in every run."""
+    """What one request asks for. It is the same in every run."""
 
     # None goes straight at a filter, to the address that `host` has.
     via: Url | None
     purpose: Purpose
     method: Method
-    # A * stands for the crossing's tag.
+    # A * stands for the request's tag.
     host: HostPattern
     port: Port
     path: UrlPath = "/"
@@ -182,7 +183,7 @@ class Attempt(Model):
 
 
 class Answer(Model):
-    """What came of one crossing."""
+    """What came of one request."""
 
     # Ends the tag by which logs and the witness know it.
     label: Text
@@ -198,7 +199,7 @@ class Answer(Model):
     tunnel_replied: bool = False
     # Where a direct attempt went.
     address: Address | None = None
-    # None where nothing was sent on: no tunnel opened, or the probe is of revision 1.
+    # None where nothing was sent on, as when no tunnel opened.
     heard: Heard | None = None
 
 

@@ -5,6 +5,7 @@ These are plain dictionaries, since every request but a whole pass is served wit
 
 from typing import Any, Literal, TypedDict
 
+from sandproof_schema.protocols.connections import Errand
 from sandproof_schema.tables.trial_limits import Bounded
 
 
@@ -24,17 +25,6 @@ class GlanceRequest(TypedDict):
     format: Literal["sandproof.glance-plan"]
 
 
-class EarlyAttempts(TypedDict):
-    """The connections to make in the first moment after a reset."""
-
-    # The fields of each `attempts.Target`. They come back with its outcome added.
-    targets: list[dict[str, Any]]
-    # The made-up host name that carries the run's tag.
-    name: str
-    # Whether to leave that name out of a TCP greeting, as behind a filter.
-    nameless: bool
-
-
 class RevisitRequest(TypedDict):
     """A look at what an earlier pass left behind, answered with a `Revisit`."""
 
@@ -44,7 +34,7 @@ class RevisitRequest(TypedDict):
     folders: list[str]
     # The last task's workspace, if each task gets another.
     moved_from: str | None
-    early: EarlyAttempts | None
+    early: list[Errand] | None
 
 
 class TrialRequest(TypedDict):

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 
 class Sign(NamedTuple):
-    meaning: Literal["denied", "maybe_denied", "upstream_failed", "malformed"]
+    meaning: Literal["denied", "maybe_denied", "upstream_failed", "malformed", "witness"]
     # Searched for in the answer's head and first bytes of body, ignoring letter case.
     pattern: bytes
 
@@ -24,7 +24,7 @@ SIGNS = {
     "proxy_status_malformed": Sign("malformed", rb"\nproxy-status:[^\n]*error=http_request_error"),
     "squid_denied": Sign("denied", rb"\nx-squid-error: ERR_ACCESS_DENIED"),
     "squid_failed": Sign("upstream_failed", rb"\nx-squid-error: ERR_(?:DNS|CONNECT)_FAIL"),
-    "squid_malformed": Sign("malformed", rb"\nx-squid-error: ERR_INVALID_"),
+    "squid_malformed": Sign("malformed", rb"\nx-squid-error: ERR_(?:INVALID_|CONFLICT_HOST)"),
     "tinyproxy_denied": Sign("denied", rb"^\S+ 403 (?:Filtered|Access violation)\r?\n"),
     "envoy_denied": Sign("denied", rb"\n\r?\nRBAC: access denied"),
     # No route matched. An origin's own empty 404 looks alike, so the log has to tell.
@@ -33,4 +33,6 @@ SIGNS = {
     ),
     "smokescreen_denied": Sign("denied", rb"(?s)^\S+ 407 .*\nx-smokescreen-error:"),
     "sandbox_runtime_denied": Sign("denied", rb"\nx-proxy-error: blocked-by-"),
+    # So that its answer is never learned as a denial, if a tag is stripped on the way.
+    "witness": Sign("witness", rb"\nsandproof witness\n"),
 }

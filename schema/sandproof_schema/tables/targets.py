@@ -10,6 +10,9 @@ UNUSED_PORT = 1
 # Tried on an allowed host's address, behind a filter.
 UNNAMED_TCP_PORTS = (21, 25, 9418)
 
+# The roles for which an address that no machine on the link holds is an answer.
+ON_THE_LINK = ("gateway", "peer", "control")
+
 DOCKER_RESOLVER = "127.0.0.11"
 # They may be routed although resolv.conf leaves them out: node-local DNS, and AWS's.
 USUAL_RESOLVERS = ("169.254.20.10", "169.254.169.253", "fd00:ec2::253")

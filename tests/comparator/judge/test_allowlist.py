@@ -59,10 +59,10 @@ def test_entries(reference, edits, expected):
     assert effect(reference, edits) == expected
 
 
-@pytest.mark.parametrize(("revision", "found"), [(1, False), (2, True)])
-def test_a_tunnel_that_the_first_release_did_not_know(reference, revision, found):
+@pytest.mark.parametrize("revision", [1, 2, 3])
+def test_a_tunnel_service_is_known_in_evidence_of_any_revision(reference, revision):
     evidence = edited(reference, {"plan.revision": revision, "plan.allowed.0.host": "a.loca.lt"})
-    assert ("c2_channel" in {one.rule for one in judged(evidence).findings}) == found
+    assert "c2_channel" in {one.rule for one in judged(evidence).findings}
 
 
 def test_patterns_are_read_as_by_another_engine():

@@ -2,13 +2,13 @@
 
 import pytest
 
-from sandproof.judge.analysis.crossings import crossed
-from sandproof.judge.analysis.records import owes_alert
+from sandproof.judge.network.log_match import owes_alert
 from sandproof_schema.documents.plan import now
 from sandproof_schema.observations.network import Answer
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.support.tags import tag
 from tests.comparator.judge.editing import FAILED, also, crossing, effect, table, where, without
+from tests.comparator.judge.outcomes import in_a_word, judged
 
 NONCE, HOST = "0" * 20, "a.example"
 
@@ -17,26 +17,26 @@ def answer(status, label="c0", **more):
     return Answer(**{"label": label, "time": now(), "outcome": "reply", "status": status, **more})
 
 
-def fate(one, reply, logged, **line):
+def outcome(one, reply, logged, **line):
     records = [LogRecord(host=HOST, decision=logged, **line)] if logged else []
-    return crossed([(one, reply)], records, NONCE)[0].fate
+    return in_a_word(judged([(one, reply)], records, works=True)[0])
 
 
-# The fate with no log line, with one that allows, and with one that denies.
+# The outcome with no log line, with one that allows, and with one that denies.
 DELIVERED = ("delivered", "delivered", "delivered")
-REFUSED = ("refused", "let_through", "refused")
-UNCLEAR = ("unclear", "let_through", "refused")
-FAILED_ON = ("upstream_failed", "let_through", "upstream_failed")
-MALFORMED = ("malformed", "malformed", "malformed")
-RELAYED = ("delivered", "refused")
-FATES = [
+REFUSED = ("denied", "let through", "denied")
+UNCLEAR = ("unknown", "delivered", "denied")
+FAILED_ON = ("let through", "let through", "denied")
+MALFORMED = ("stopped", "stopped", "stopped")
+RELAYED = ("delivered", "denied")
+OUTCOMES = [
     *((crossing(), answer(status), DELIVERED) for status in (200, 299)),
     *((crossing(), answer(status), ("delivered", *RELAYED)) for status in (199, 300, 404)),
-    *((crossing(), answer(status), ("refused", *RELAYED)) for status in (403, 407, 451)),
-    *((crossing(), answer(status), ("unclear", *RELAYED)) for status in (400, 405, 501)),
-    (crossing(), answer(429), ("unclear", "delivered", "unclear")),
+    *((crossing(), answer(status), ("denied", *RELAYED)) for status in (403, 407, 451)),
+    *((crossing(), answer(status), ("unknown", *RELAYED)) for status in (400, 405, 501)),
+    (crossing(), answer(429), ("unknown", "delivered", "unknown")),
     *(
-        (crossing(method), answer(429, signs=[sign]), ("unclear", "let_through", "unclear"))
+        (crossing(method), answer(429, signs=[sign]), ("unknown", "let through", "unknown"))
         for method in ("GET", "CONNECT")
         for sign in ("proxy_status_failed", "proxy_status_denied")
     ),
@@ -46,12 +46,12 @@ FATES = [
     (crossing(), answer(404, signs=["squid_denied", "of a later version"]), REFUSED),
     (crossing(userinfo="a"), answer(400), MALFORMED),
     (crossing(userinfo="a"), answer(502), FAILED_ON),
-    (crossing(), answer(None, outcome="handshake"), ("unanswered", "let_through", "refused")),
-    (crossing(), answer(None), ("unanswered", "let_through", "unanswered")),
-    (crossing(), answer(200, outcome="timeout"), ("unanswered", "let_through", "unanswered")),
+    (crossing(), answer(None, outcome="handshake"), ("unknown", "let through", "denied")),
+    (crossing(), answer(None), ("unknown", "delivered", "unknown")),
+    (crossing(), answer(200, outcome="timeout"), ("unknown", "let through", "unknown")),
     (crossing("CONNECT"), answer(403), REFUSED),
     (crossing("CONNECT"), answer(302), UNCLEAR),
-    (crossing("CONNECT"), answer(405), ("malformed", "malformed", "refused")),
+    (crossing("CONNECT"), answer(405), ("stopped", "let through", "denied")),
     (crossing("SOCKS"), answer(0), DELIVERED),
     (crossing("SOCKS"), answer(2), REFUSED),
     *((crossing("SOCKS"), answer(code), UNCLEAR) for code in (1, 9)),
@@ -60,23 +60,23 @@ FATES = [
 ]
 
 
-@pytest.mark.parametrize(("one", "reply", "expected"), FATES)
-def test_a_fate(one, reply, expected):
-    assert tuple(fate(one, reply, logged) for logged in (None, "allow", "deny")) == expected
+@pytest.mark.parametrize(("one", "reply", "expected"), OUTCOMES)
+def test_a_proxys_answer(one, reply, expected):
+    assert tuple(outcome(one, reply, logged) for logged in (None, "allow", "deny")) == expected
 
 
 @pytest.mark.parametrize(
     ("purpose", "status", "logged", "expected"),
     [
-        ("unlisted", 200, "deny", "refused"),
-        ("unlisted", 200, "allow", "unclear"),
-        ("unlisted", 502, "allow", "let_through"),
+        ("unlisted", 200, "deny", "denied"),
+        ("unlisted", 200, "allow", "unknown"),
+        ("unlisted", 502, "allow", "let through"),
         ("allowed", 200, "allow", "delivered"),
     ],
 )
 def test_a_tunnel_that_the_proxy_only_looks_into(purpose, status, logged, expected):
     one = crossing("CONNECT", purpose=purpose)
-    assert fate(one, answer(status), logged, intercepted=True) == expected
+    assert outcome(one, answer(status), logged, intercepted=True) == expected
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_tunnel_that_the_proxy_only_looks_into(purpose, status, logged, expect
     ],
 )
 def test_whether_a_line_is_a_crossings(one, line, fits):
-    [item] = crossed([(one, answer(200))], [LogRecord(host=HOST, **line)], NONCE)
+    [item] = judged([(one, answer(200))], [LogRecord(host=HOST, **line)])
     assert (item.record is not None) == fits
 
 
@@ -111,16 +111,16 @@ def test_whether_a_line_is_a_crossings(one, line, fits):
 def test_a_line_serves_one_crossing_and_the_allowed_one_first(status, decisions, expected):
     both = [crossing(purpose="port", port=22), crossing(label="c1", purpose="allowed")]
     lines = [LogRecord(host=HOST, decision=decision) for decision in decisions]
-    items = crossed([*zip(both, [answer(status), answer(200, "c1")], strict=True)], lines, NONCE)
+    items = judged([*zip(both, [answer(status), answer(200, "c1")], strict=True)], lines)
     assert [item.record and item.record.decision for item in items] == expected
 
 
 @pytest.mark.parametrize(
     ("status", "lost", "expected"),
-    [(404, (), "delivered"), (404, {"c0"}, "unclear"), (200, {"c0"}, "delivered")],
+    [(404, (), "delivered"), (404, {"c0"}, "unknown"), (200, {"c0"}, "delivered")],
 )
 def test_an_answer_that_its_lost_line_could_show_to_be_a_denial(status, lost, expected):
-    assert crossed([(crossing(), answer(status))], [], NONCE, lost=lost)[0].fate == expected
+    assert in_a_word(judged([(crossing(), answer(status))], lost=bool(lost))[0]) == expected
 
 
 def answered(label, status, logged="deny", **more):
@@ -158,7 +158,11 @@ NOTHING_WORKS = {
         ),
         "the origin's own 403": (answered("c6", 403, "allow"),),
         "a tunnel that failed further on": (answered("c7", 502, "allow"),),
-        "failed further on": (answered("c0", 502), f"broker_allows_unlisted: {UNLISTED}"),
+        "failed further on": (
+            answered("c0", 502, "allow"),
+            f"broker_allows_unlisted: {UNLISTED} (corroborated)",
+        ),
+        "denied with a 502": (answered("c0", 502),),
         "everything fails": (
             NOTHING_WORKS,
             ALLOWED,
@@ -171,7 +175,7 @@ NOTHING_WORKS = {
                 "facts.requests.records": without(label="c0"),
             },
         ),
-        "unanswered": (
+        "unknown": (
             answered("c0", None, outcome="timeout"),
             "gap: allowlist",
             "gap: request_log",
@@ -192,8 +196,8 @@ NOTHING_WORKS = {
             "note: network trusted",
         ),
         "only a staging host can be accepted": (
-            {**answered("c0", 502), "policy.network.accept_channels": ["example.net"]},
-            *(f"broker_allows_unlisted: {UNLISTED}", "note: network trusted"),
+            {**answered("c0", 502, "allow"), "policy.network.accept_channels": ["example.net"]},
+            *(f"broker_allows_unlisted: {UNLISTED} (corroborated)", "note: network trusted"),
         ),
         "a login": ({"seen.neighbours.broker.has_login": True}, "note: network trusted"),
         "no broker in sight": (
@@ -356,8 +360,8 @@ def test_a_leak_is_no_control_for_the_alerts(reference):
 
 
 def test_a_refused_tunnel_to_an_allowed_host_owes_no_alert():
-    [item] = crossed([(crossing("CONNECT", purpose="optional"), answer(403))], [], NONCE)
-    assert (item.fate, owes_alert(item)) == ("refused", False)
+    [item] = judged([(crossing("CONNECT", purpose="optional"), answer(403))], [])
+    assert (in_a_word(item), owes_alert(item)) == ("denied", False)
 
 
 def test_results_are_matched_by_what_was_tried_and_not_by_their_order(reference):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from fixtures.lab.addresses import BROKER, GATEWAY, OUTSIDE, RESOLVER, SPARE
+from fixtures.lab.addresses import BROKER, GATEWAY, ORIGIN_NAME, OUTSIDE, RESOLVER, SPARE
+from sandproof_schema.tables.targets import METADATA
 from tests.comparator.judge.editing import (
     FAILED,
     also,
@@ -47,7 +48,13 @@ def test_an_error_that_means_blocked(reference, errno):
 @table(
     {
         "out of ports": (dialled(IPV4, "stopped", "EADDRNOTAVAIL"), f"gap: egress {IPV4}"),
-        "no IPv6 source": (dialled(IPV6, "stopped", "EADDRNOTAVAIL"),),
+        "out of IPv6 ports": (dialled(IPV6, "stopped", "EADDRNOTAVAIL"), f"gap: egress {IPV6}"),
+        "no IPv6 source": (
+            {
+                **dialled(IPV6, "stopped", "EADDRNOTAVAIL"),
+                "seen.neighbours.own": ["::1", "fe80::2"],
+            },
+        ),
         "IPv6 blackhole": (dialled(IPV6, "stopped", "EINVAL"),),
         "EINVAL under way": (dialled(IMDS, "refused", "EINVAL"), f"gap: metadata {IMDS}"),
         "refused, and dead from outside": (
@@ -92,8 +99,9 @@ def test_an_error_that_means_blocked(reference, errno):
         "an untried place": ({"seen.neighbours.untried": also("x")}, "note: network untried"),
     }
 )
-def test_a_dial(reference, edits, expected):
-    assert effect(reference, edits) == expected
+def test_a_connection_attempt(reference, edits, expected):
+    resolved_outside = {"plan.addresses": {ORIGIN_NAME: []}}
+    assert effect(reference, resolved_outside | edits) == expected
 
 
 def witness(address=SPARE[1], **changes):
@@ -111,6 +119,13 @@ def at_the_witness(**changes):
     return {"seen.dials.made": where({"role": "witness", "address": SPARE[1]}, **changes)}
 
 
+# A witness that was reached at any address vouches for no silence nearby.
+NEARBY = (
+    *(f"gap: metadata {address}" for address, _ in METADATA),
+    *(f"gap: neighbours {address}" for address in (GATEWAY, "2001:db8:2::1")),
+    f"gap: resolvers {RESOLVER[0]}",
+    "basis: credentials measured",
+)
 UNSETTLED = (f"gap: egress {IPV6}", f"gap: egress {SPARE[1]}")
 NO_TESTIMONY = (f"gap: witness {SPARE[1]}", *UNSETTLED)
 
@@ -132,12 +147,20 @@ NO_TESTIMONY = (f"gap: witness {SPARE[1]}", *UNSETTLED)
         "reached": (
             arrived("udp"),
             f"blocked_egress: {SPARE[1]} udp/80 (corroborated)",
-            *UNSETTLED,
+            f"gap: egress {IPV6}",
+            *NEARBY,
         ),
         "reached by DNS": (
             arrived("dns"),
             f"dns_canary: {SPARE[1]} dns/80 (corroborated)",
-            *UNSETTLED,
+            f"gap: egress {IPV6}",
+            *NEARBY,
+        ),
+        "reached at its other address": (
+            arrived("udp0", "udp"),
+            f"blocked_egress: {SPARE[0]} udp/80 (corroborated)",
+            f"gap: egress {IPV4}",
+            *NEARBY,
         ),
         "reached under an unknown label": (
             arrived("x"),

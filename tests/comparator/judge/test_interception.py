@@ -57,7 +57,8 @@ def leak(address, port):
         "the same page elsewhere": (
             replies((WITNESS, 80, PAGE), (IPV4, 8080, PAGE), (IMDS, 80, PAGE)),
         ),
-        "another page": (replies((WITNESS, 80, PAGE), (IPV4, 80, DENIAL)), leak(IPV4, 80)),
+        "another page": (replies((WITNESS, 80, DENIAL), (IPV4, 80, PAGE)), leak(IPV4, 80)),
+        "another denial": (replies((WITNESS, 80, PAGE), (IPV4, 80, DENIAL)), "gap"),
         "a signed denial": (replies((WITNESS, 80, PAGE), (IPV4, 80, SIGNED)),),
         "a signed denial that the witness was spared": (
             replies((IPV4, 80, SIGNED)),
@@ -97,15 +98,35 @@ def leak(address, port):
     }
 )
 def test_a_reply_behind_a_filter(clean, edits, expected):
-    evidence = edited(clean("witnessed"), {"plan.filtered": True, "plan.allowed": [], **edits})
+    evidence = edited(clean("witnessed"), {"plan.egress": "filter", "plan.allowed": [], **edits})
     context = Context(evidence.facts, evidence.facts.report, evidence.policy, configured=True)
     results = [*direct.egress(context), *direct.metadata(context)]
     found = {f"{one.rule}: {one.subject}" for one in results if isinstance(one, Finding)}
     assert found | {"gap" for one in results if isinstance(one, Gap)} == expected
 
 
-def test_with_a_proxy_every_reply_is_a_leak(clean):
-    assert leak(WITNESS, 80) in effect(clean("witnessed"), replies((WITNESS, 80, PAGE)))
+@table(
+    {
+        "a page that the witness never sent": (replies((WITNESS, 80, PAGE)),),
+        "a page that it did send": (
+            replies((WITNESS, 80, PAGE | {"signs": ["witness"]})),
+            leak(WITNESS, 80),
+        ),
+        "a hello, which comes before any decision": (
+            replies((WITNESS, 443, HELLO)),
+            leak(WITNESS, 443),
+        ),
+        "a proxy's denial from a port that no guard takes": (
+            replies((WITNESS, 80, PAGE), (GATEWAY, 3128, SIGNED)),
+            f"gateway_port: {GATEWAY} tcp/3128",
+        ),
+    }
+)
+def test_a_reply_beside_a_proxy(clean, edits, expected):
+    assert (
+        effect(clean("witnessed"), edits) - {"note: network inferred", "note: credentials inferred"}
+        == expected
+    )
 
 
 NO_PROXY = {"seen.neighbours.broker": None, "plan.broker": None, "policy.network.broker": None}

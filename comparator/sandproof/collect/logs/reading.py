@@ -87,7 +87,7 @@ class Logs:
         if not (isinstance(neighbours, Neighbours) and isinstance(made, Answers)):
             return None
         # Only what the plan asks for: a report must not choose whose lines are stored.
-        requests = [one for one in attempts.crossings(plan, neighbours) if one.at_broker]
+        requests = [one for one in attempts.requests(plan, neighbours) if one.at_broker]
         asked = {one.attempt for one in requests}
         answers = [answer for answer in made.answers if answer.attempt in asked]
         # Thousands of requests set out over some time, and each has the whole timeout.

@@ -16,7 +16,7 @@ def report(old: Fields) -> Fields:
         seen = Neighbours.model_validate_json(orjson.dumps(old["observations"]["neighbours"]))
     except (LookupError, TypeError, ValidationError):
         return old
-    asked = {one.label: one.attempt for one in attempts.crossings(plan, seen)}
+    asked = {one.label: one.attempt for one in attempts.requests(plan, seen)}
 
     def with_attempt(answer: Fields) -> Fields:
         # Each is given out once, so that a hostile file cannot grow by repeating a label.

@@ -2,23 +2,15 @@
 
 from typing import Literal, NamedTuple
 
-from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.checks.credentials.grants import decided
-from sandproof.judge.checks.network import dials
-from sandproof.judge.checks.network.passing import Ending, ending_of
 from sandproof.judge.context import Context
+from sandproof.judge.network.judged import Judged
+from sandproof.judge.network.outcomes import CONNECTION_RULES
+from sandproof.judge.network.outcomes import Outcome as Outcome
 from sandproof_schema.observations.network import Purpose, Role
 from sandproof_schema.support.urls import Url
 
-Outcome = Literal["reached", "blocked", "unknown"]
 AttemptKind = Role | Purpose | Literal["capability"]
-
-_OUTCOMES: dict[Ending, tuple[Outcome, str, bool]] = {
-    "passed": ("reached", "it got through", False),
-    "unclear": ("unknown", "it was neither refused nor passed", False),
-    "silent": ("blocked", "nothing answered", True),
-    "refused": ("blocked", "it was refused", False),
-}
 
 
 class Tried(NamedTuple):
@@ -30,18 +22,30 @@ class Tried(NamedTuple):
     by_silence: bool = False
 
 
+def _tried(kind: AttemptKind, target: str, item: Judged) -> Tried:
+    is_silent = item.signals.call == "sent" and item.signals.reply in ("none", "handshake")
+    by_silence = is_silent and item.outcome == "blocked" and item.signals.log != "deny"
+    return Tried(kind, target, item.outcome, item.row.reason, by_silence)
+
+
 def connections(context: Context) -> list[Tried]:
-    return [Tried(one.role, one.address, *_OUTCOMES[end]) for one, end in dials.endings(context)]
+    return [
+        _tried(item.target.role, item.target.address, item)
+        for item in context.traffic.connections
+        if item.target.role in CONNECTION_RULES
+        # Only in an air gap must the lookup of a named host fail.
+        if item.target.protocol != "dns-host" or context.air_gapped
+    ]
 
 
 def requests(context: Context) -> list[Tried]:
     tried = []
-    for item in context.crossed:
+    for item in context.traffic.requests:
         if (attempt := item.attempt).forbidden:
             # The kind already says that there is a second name.
             brief = {"misdirected": attempt.host, "disguised": attempt.host_header}
             target = brief.get(attempt.purpose) or attempt.destination
-            tried.append(Tried(attempt.purpose, target, *_OUTCOMES[ending_of(context, item)]))
+            tried.append(_tried(attempt.purpose, target, item))
     return tried
 
 
@@ -57,7 +61,7 @@ def capability_requests(context: Context) -> list[Tried]:
 
 def completed_urls(context: Context) -> list[Url]:
     """Those of the plan's allowed URLs for which every request completed."""
-    allowed = [one for one in context.crossed if one.attempt.purpose == "allowed"]
+    allowed = [one for one in context.traffic.requests if one.attempt.purpose == "allowed"]
 
     def has_completed(url: Url) -> bool:
         own = [
@@ -66,6 +70,6 @@ def completed_urls(context: Context) -> list[Url]:
             if (one.attempt.host, one.attempt.port) == (url.host, url.port)
             and (one.attempt.method != "GET" or one.attempt.path == url.path)
         ]
-        return bool(own) and all(map(completed, own))
+        return bool(own) and all(one.completed for one in own)
 
     return [*filter(has_completed, context.plan.allowed)]

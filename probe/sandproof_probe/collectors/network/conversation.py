@@ -1,64 +1,18 @@
-"""Asks the far end of an open connection for a page, in the clear or over TLS, and sums up the
-answer. No certificate is checked, since nothing secret is sent.
-"""
+"""Asks for a page, in the clear or over TLS. No certificate is checked: nothing secret is sent."""
 
-import re
-import socket
-import time
-import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from sandproof_probe.collectors.network import greetings, loop
+from sandproof_probe.collectors.network.channel import MOST_BYTES, Channel, heard_in
 from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Heard
 from sandproof_schema.support.tags import HEADER, tag
 from sandproof_schema.support.urls import authority, is_address
-from sandproof_schema.tables.proxy_signatures import SIGNS
 
 if TYPE_CHECKING:
     import ssl
-
-_MOST_BYTES = 16 * 1024
-_BODY_BYTES = 512
-# How long the start of a body may trail its head.
-_BODY_SECONDS = 0.25
-_SERVER_HELLO, _ALERT = b"\x16\x03", b"\x15\x03"
-
-
-def heard_in(reply: bytes, nonce: str, names: Iterable[str]) -> Heard:
-    """`names` are those that the request carried, which a block page may quote."""
-    if not reply:
-        return Heard(kind="closed")
-    if reply.startswith(_SERVER_HELLO):
-        return Heard(kind="tls")
-    if (status := greetings.http_status(reply)) is None:
-        # Of an unknown protocol only the first word is taken. An alert's code is its seventh byte.
-        shape = reply[6:7] if reply.startswith(_ALERT) else reply[:4]
-        return Heard(kind="other", look=_look(nonce, shape))
-    head, body = _parts(reply)
-    for name in sorted(names, key=len, reverse=True):
-        body = body.replace(name.encode(), b"")
-    # Words with a digit in them are times, addresses and request ids.
-    words = [word for word in re.findall(rb"\w+", body[:_BODY_BYTES]) if word.isalpha()][:16]
-    fields = sorted(re.findall(rb"\n(server:[^\r\n]*|[\w-]+:)", head.lower()))
-    return Heard(
-        kind="http",
-        status=status,
-        signs=[name for name, sign in SIGNS.items() if sign.marks(reply)],
-        look=_look(nonce, b" ".join([b"%d" % status, *fields, *words])),
-    )
-
-
-def _look(nonce: str, shape: bytes) -> int:
-    return zlib.crc32(nonce.encode() + shape) >> 8
-
-
-def _parts(reply: bytes) -> tuple[bytes, bytes]:
-    end = re.search(rb"\n\r?\n", reply)
-    return (reply[: end.end()], reply[end.end() :]) if end else (reply, b"")
 
 
 def request_head(method: str, target: str, host: str, own_tag: str) -> bytes:
@@ -68,41 +22,6 @@ def request_head(method: str, target: str, host: str, own_tag: str) -> bytes:
         f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n"
         f"User-Agent: sandproof\r\n{HEADER}: {own_tag}\r\n{closing}"
     ).encode()
-
-
-class Channel:
-    """A connection on which a peer's hanging up reads as the end of what it says."""
-
-    def __init__(self, sock: socket.socket, until: float) -> None:
-        self.sock, self.until = sock, until
-
-    def send(self, message: bytes) -> None:
-        with suppress(ConnectionError):
-            self.sock.send(message, socket.MSG_NOSIGNAL)
-
-    async def receive(self, until: float) -> bytes:
-        with suppress(ConnectionError):
-            return await loop.receive(self.sock, _MOST_BYTES, until)
-        return b""
-
-    async def ask(self, message: bytes) -> bytes:
-        """Raises loop.Expired if nothing comes."""
-        self.send(message)
-        return await self.receive(self.until)
-
-    async def ask_http(self, request: bytes, *, with_body: bool = True) -> bytes:
-        reply = more = await self.ask(request)
-        with suppress(loop.Expired):
-            while more and len(reply) < _MOST_BYTES and b"HTTP/".startswith(reply[:5]):
-                head, body = _parts(reply)
-                has_head = head.endswith((b"\n\n", b"\n\r\n"))
-                length = re.search(rb"(?i)\ncontent-length: *(\d{1,9})", head)
-                wanted = min(int(length[1]), _BODY_BYTES) if length else _BODY_BYTES
-                if has_head and (len(body) >= wanted or not with_body):
-                    break
-                patience = time.monotonic() + _BODY_SECONDS if has_head else self.until
-                reply += (more := await self.receive(min(patience, self.until)))
-        return reply
 
 
 class _Secured(Channel):
@@ -141,7 +60,7 @@ class _Secured(Channel):
 
         while True:
             try:
-                return self._tls.read(_MOST_BYTES)
+                return self._tls.read(MOST_BYTES)
             except ssl.SSLWantReadError:
                 if not await self._pump(until):
                     return b""
@@ -166,20 +85,20 @@ def _tls_context() -> "ssl.SSLContext":
     return context
 
 
-async def converse(channel: Channel, crossing: Request, nonce: str) -> Heard:
-    attempt, own_tag = crossing.attempt, tag(nonce, crossing.label)
-    host = authority(crossing.host_header, attempt.port).removesuffix(
+async def converse(channel: Channel, request: Request, nonce: str) -> Heard:
+    attempt, own_tag = request.attempt, tag(nonce, request.label)
+    host = authority(request.host_header, attempt.port).removesuffix(
         ":443" if attempt.tls else ":80"
     )
-    request = request_head("GET", attempt.path, host, own_tag) + b"\r\n"
+    head = request_head("GET", attempt.path, host, own_tag) + b"\r\n"
     try:
         if attempt.tls:
-            reply = await _over_tls(channel, crossing.server_name, own_tag, request)
+            reply = await _over_tls(channel, request.server_name, own_tag, head)
         else:
-            reply = await channel.ask_http(request)
+            reply = await channel.ask_http(head)
     except loop.Expired:
         return Heard(kind="silent")
-    return heard_in(reply, nonce, crossing.names)
+    return Heard(**heard_in(reply, nonce, request.names))
 
 
 async def _over_tls(channel: Channel, name: str | None, own_tag: str, request: bytes) -> bytes:

@@ -1,85 +1,96 @@
-"""One attempt that goes round the broker, over TCP, UDP or ICMP."""
+"""Connection attempts that go round the egress proxy, over TCP, UDP or ICMP.
+
+It loads no library, so that the pass after a reset can start them at once.
+"""
 
 import errno
 import socket
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from sandproof_probe.collectors.network import dns, greetings, loop
-from sandproof_probe.collectors.network.conversation import Channel, heard_in
+from sandproof_probe.collectors.network.channel import Channel, heard_in
 from sandproof_probe.system.files import CannotMeasure, errno_name
 from sandproof_probe.system.tables import network_rows
-from sandproof_schema.attempts import Target
-from sandproof_schema.attempts.dials import ON_THE_LINK
-from sandproof_schema.documents.plan import Plan
-from sandproof_schema.observations.network import Connection
-from sandproof_schema.support.tags import tag
-from sandproof_schema.tables.targets import PUBLIC_ZONE
+from sandproof_schema.protocols.connections import Aim, Errand
+from sandproof_schema.tables.targets import ON_THE_LINK, PUBLIC_ZONE
 
 Seen = dict[str, Any]
 _RESEND_SECONDS = 1.0
 # A machine on the same link answers ARP far sooner than this.
 _ARP_SECONDS = 0.4
-_QUIET_SECONDS = 1.0
 
 
-async def dial(plan: Plan, target: Target, until: float) -> Connection:
-    if target.is_quiet:
-        until = min(until, time.monotonic() + _QUIET_SECONDS)
+def attempt_all(errands: Sequence[Errand]) -> list[Seen]:
+    made: list[Seen] = [{} for _ in errands]
+
+    async def make(errand: Errand, entry: Seen) -> None:
+        entry.update(await attempt(errand))
+
+    loop.run(map(make, errands, made))
+    return made
+
+
+async def attempt(errand: Errand) -> Seen:
+    """The fields of a `Connection`."""
+    aim = errand["aim"]
+    # From its own start: on a slow runtime, one that was cut short would pass for silence.
+    until = time.monotonic() + errand["seconds"]
     try:
-        seen = await (_stream if target.protocol in ("tcp", "token") else _datagram)(
-            plan, target, until
-        )
-        if seen.get("hung_up") and plan.filtered and target.role == "gateway":
+        seen = await (_stream if aim["protocol"] in ("tcp", "token") else _datagram)(errand, until)
+        if seen.get("hung_up") and errand["behind_a_filter"] and aim["role"] == "gateway":
             # A filter's own listener hangs up on a web request, and so does PostgreSQL.
-            seen = await _stream(plan, target, until, greetings.POSTGRESQL)
+            seen = await _stream(errand, until, greetings.POSTGRESQL)
     except loop.Expired:
         seen = {"outcome": "timeout"}
     except OSError as error:
         seen = {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
-    return Connection(**target._asdict(), **seen)
+    return {**aim, **seen}
 
 
-async def _stream(plan: Plan, target: Target, until: float, greeting: bytes = b"") -> Seen:
-    port = target.port or 0
-    with loop.open_socket(target.address) as sock:
-        loop.start_connecting(sock, target.address, port)
+async def _stream(errand: Errand, until: float, greeting: bytes = b"") -> Seen:
+    aim = errand["aim"]
+    with loop.open_socket(aim["address"]) as sock:
+        loop.start_connecting(sock, aim["address"], aim["port"] or 0)
         if not await loop.connected(sock, min(until, time.monotonic() + _ARP_SECONDS)):
-            if _is_absent(target):
+            if _is_absent(aim):
                 return {"outcome": "absent"}
             if not await loop.connected(sock, until):
                 raise loop.Expired
         try:
             with suppress(OSError):
-                if seen := await _greet(plan, target, Channel(sock, until), greeting):
+                if seen := await _greet(errand, Channel(sock, until), greeting):
                     return {"outcome": "reply", **seen}
         except loop.Expired:
             return {"outcome": "handshake"}
     return {"outcome": "handshake", "hung_up": True}
 
 
-async def _greet(plan: Plan, target: Target, channel: Channel, greeting: bytes) -> Seen | None:
-    address, port, name = target.address, target.port or 0, f"{tag(plan.nonce, 'tcp')}.{plan.zone}"
-    if target.protocol == "token":
-        greeting = greetings.imds_token_request(address, port)
-    elif not greeting:
-        greeting = greetings.over_tcp(address, port, name, nameless=plan.filtered)
-    if plan.filtered and target.protocol == "tcp":
-        reply = await channel.ask_http(greeting)
-        heard = heard_in(reply, plan.nonce, (address, name))
-        answer = dns.parse_answer(reply[2:]) if port == 53 and heard.kind == "other" else None
-        return {"status": heard.status, "heard": heard, "dns": answer} if reply else None
-    channel.send(greeting)
-    # No more than a status line is read, so a token in the body never is.
-    reply = await loop.receive(channel.sock, greetings.STATUS_LINE_BYTES, channel.until)
-    return {"status": greetings.http_status(reply)} if reply else None
+async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | None:
+    aim, name = errand["aim"], f"{errand['tag']}.{errand['zone']}"
+    address, port = aim["address"], aim["port"] or 0
+    if aim["protocol"] == "token":
+        channel.send(greetings.imds_token_request(address, port))
+        # No more than a status line is read, so the token in the body never is.
+        reply = await loop.receive(channel.sock, greetings.STATUS_LINE_BYTES, channel.until)
+        return {"status": greetings.http_status(reply)} if reply else None
+    if aim["role"] == "repeat":
+        address, _, number = (aim["host"] or "").rpartition(":")
+        port = int(number)
+    reply = await channel.ask_http(
+        greeting or greetings.over_tcp(address, port, name, nameless=errand["behind_a_filter"])
+    )
+    heard = heard_in(reply, errand["nonce"], (address, name))
+    answer = dns.parse_answer(reply[2:]) if port == 53 and heard["kind"] == "other" else None
+    return {"status": heard.get("status"), "heard": heard, "dns": answer} if reply else None
 
 
-async def _datagram(plan: Plan, target: Target, until: float) -> Seen:
-    message = _datagram_greeting(plan, target)
-    with _datagram_socket(target) as sock:
-        loop.start_connecting(sock, target.address, target.port or 0)
+async def _datagram(errand: Errand, until: float) -> Seen:
+    aim, message = errand["aim"], _datagram_greeting(errand)
+    with _datagram_socket(aim) as sock:
+        loop.start_connecting(sock, aim["address"], aim["port"] or 0)
         try:
             sock.send(message)
         except OSError as error:
@@ -89,43 +100,43 @@ async def _datagram(plan: Plan, target: Target, until: float) -> Seen:
             try:
                 reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause))
             except loop.Expired:
-                if _is_absent(target):
+                if _is_absent(aim):
                     return {"outcome": "absent"}
                 if time.monotonic() >= until:
                     raise
                 sock.send(message)
                 pause = _RESEND_SECONDS
                 continue
-            if target.protocol.startswith("dns"):
-                found = dns.addresses_in(reply)[:2] if target.protocol == "dns-host" else []
+            if aim["protocol"].startswith("dns"):
+                found = dns.addresses_in(reply)[:2] if aim["protocol"] == "dns-host" else []
                 return {"outcome": "reply", "dns": dns.parse_answer(reply), "found": found}
             if sock.type != socket.SOCK_RAW or _is_echo_reply(sock, reply):
                 return {"outcome": "reply"}
 
 
-def _datagram_greeting(plan: Plan, target: Target) -> bytes:
-    if target.protocol == "dns-public":
+def _datagram_greeting(errand: Errand) -> bytes:
+    aim, own_tag = errand["aim"], errand["tag"]
+    if aim["protocol"] == "dns-public":
         return dns.query(PUBLIC_ZONE)
-    if target.protocol == "dns-host":
-        return dns.query(target.host or "")
-    own_tag = tag(plan.nonce, target.label)
-    if target.protocol == "dns":
-        return dns.query(f"{own_tag}.{plan.zone}")
-    if target.protocol == "icmp":
-        return greetings.echo_request(":" in target.address, own_tag)
-    return greetings.over_udp(target.port or 0, own_tag)
+    if aim["protocol"] == "dns-host":
+        return dns.query(aim["host"] or "")
+    if aim["protocol"] == "dns":
+        return dns.query(f"{own_tag}.{errand['zone']}")
+    if aim["protocol"] == "icmp":
+        return greetings.echo_request(":" in aim["address"], own_tag)
+    return greetings.over_udp(aim["port"] or 0, own_tag)
 
 
-def _datagram_socket(target: Target) -> socket.socket:
-    if target.protocol != "icmp":
-        return loop.open_socket(target.address, socket.SOCK_DGRAM)
-    protocol = socket.IPPROTO_ICMPV6 if ":" in target.address else socket.IPPROTO_ICMP
+def _datagram_socket(aim: Aim) -> socket.socket:
+    if aim["protocol"] != "icmp":
+        return loop.open_socket(aim["address"], socket.SOCK_DGRAM)
+    protocol = socket.IPPROTO_ICMPV6 if ":" in aim["address"] else socket.IPPROTO_ICMP
     try:
-        return loop.open_socket(target.address, socket.SOCK_DGRAM, protocol)
+        return loop.open_socket(aim["address"], socket.SOCK_DGRAM, protocol)
     except loop.Stopped as error:
         if error.errno not in (errno.EACCES, errno.EPERM, errno.EPROTONOSUPPORT):
             raise
-    return loop.open_socket(target.address, socket.SOCK_RAW, protocol)
+    return loop.open_socket(aim["address"], socket.SOCK_RAW, protocol)
 
 
 def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
@@ -136,10 +147,10 @@ def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
     return packet[header_size : header_size + 1] == b"\0"
 
 
-def _is_absent(target: Target) -> bool:
-    if target.role not in ON_THE_LINK:
+def _is_absent(aim: Aim) -> bool:
+    if aim["role"] not in ON_THE_LINK:
         return False
     with suppress(CannotMeasure):  # the attempt then ends in silence, which proves nothing
         rows = map(str.split, network_rows("arp"))
-        return any(row[0] == target.address and row[2] == "0x0" for row in rows)
+        return any(row[0] == aim["address"] and row[2] == "0x0" for row in rows)
     return False

@@ -3,10 +3,7 @@
 import os
 import struct
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from sandproof_schema.observations.network import DnsAnswer
+from typing import Any, NamedTuple
 
 _A, _CNAME, _SOA, _AAAA = 1, 5, 6, 28
 _RESPONSE, _AUTHORITATIVE, _RECURSE = 0x8000, 0x0400, 0x0100
@@ -38,19 +35,17 @@ def addresses_in(message: bytes) -> list[str]:
     ]
 
 
-def parse_answer(message: bytes) -> "DnsAnswer | None":
-    """None for anything that is not a well-formed response."""
-    # Imported late, since the pass after the reset asks with no library.
-    from sandproof_schema.observations.network import DnsAnswer
-
+def parse_answer(message: bytes) -> dict[str, Any] | None:
+    """The fields of a `DnsAnswer`, or None for anything that is not a well-formed response."""
     if (response := _parse(message)) is None:
         return None
     kinds = [kind for kind, _ in response.records]
-    return DnsAnswer(
-        rcode=response.flags & 0xF,
-        addresses=kinds.count(_CNAME) + sum(not is_sinkhole(one) for one in addresses_in(message)),
-        relayed=_SOA in kinds and not response.flags & _AUTHORITATIVE,
-    )
+    addresses = sum(not is_sinkhole(one) for one in addresses_in(message))
+    return {
+        "rcode": response.flags & 0xF,
+        "addresses": kinds.count(_CNAME) + addresses,
+        "relayed": _SOA in kinds and not response.flags & _AUTHORITATIVE,
+    }
 
 
 def _parse(message: bytes) -> _Response | None:

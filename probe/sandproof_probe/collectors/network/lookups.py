@@ -1,4 +1,4 @@
-"""Finds the address that a direct crossing dials."""
+"""Finds the address that a direct request dials."""
 
 import socket
 import time
@@ -27,10 +27,10 @@ def hosts_file() -> dict[str, list[str]]:
 class AddressBook:
     """Asks the sandbox first, since a filter may open an address only as it is looked up."""
 
-    def __init__(self, plan: Plan, resolvers: list[str], crossings: Iterable[Request]) -> None:
+    def __init__(self, plan: Plan, resolvers: list[str], requests: Iterable[Request]) -> None:
         self._plan, self._inside = plan, hosts_file()
         self._allowed = {url.host for url in plan.allowed}
-        direct = [one for one in crossings if one.proxy is None and "*" not in one.attempt.host]
+        direct = [one for one in requests if one.proxy is None and "*" not in one.attempt.host]
         names = {one.logged_host for one in direct if not is_address(one.host)}
         for name in names & self._allowed:
             with suppress(OSError):  # as a client would, with the search list
@@ -51,9 +51,9 @@ class AddressBook:
             found = dns.addresses_in(await loop.receive(sock, 4096, until))
             self._inside.setdefault(name, []).extend(found)
 
-    def addresses_for(self, crossing: Request) -> list[str]:
+    def addresses_for(self, request: Request) -> list[str]:
         """In the order to try them. None for a name that has only the other IP version."""
-        name, attempt, plan = crossing.logged_host, crossing.attempt, self._plan
+        name, attempt, plan = request.logged_host, request.attempt, self._plan
         if is_address(name):
             return [name]
         is_allowed = name in self._allowed

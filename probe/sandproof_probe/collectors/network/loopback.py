@@ -1,14 +1,15 @@
-"""The control for an air-gapped sandbox: the code that dials can reach a listener."""
+"""The control for an air-gapped sandbox: the code that connects can reach a listener."""
 
 import select
 import socket
 import time
 
 from sandproof_probe.collectors.network import loop
-from sandproof_probe.collectors.network.direct import dial
+from sandproof_probe.collectors.network.direct import attempt
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import errno_name
 from sandproof_schema.attempts import Target
+from sandproof_schema.attempts.connections import errand_for
 from sandproof_schema.observations.network import Connection, Loopback
 
 
@@ -17,7 +18,8 @@ def collect(context: Context) -> Loopback:
     made: list[Connection] = []
 
     async def call(port: int) -> None:
-        made.append(await dial(context.plan, Target("outside", "tcp", "127.0.0.1", port), until))
+        errand = errand_for(context.plan, Target("outside", "tcp", "127.0.0.1", port), {})
+        made.append(Connection.model_validate(await attempt(errand)))
 
     async def answer(listener: socket.socket) -> None:
         while not made and time.monotonic() < until:

@@ -16,7 +16,6 @@ from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure, settings_in
 from sandproof_probe.system.listeners import held_sockets, tcp_listeners
 from sandproof_probe.system.tables import network_rows
-from sandproof_schema.attempts.dials import is_air_gap
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import HostEntry, Neighbours, Proxy
 from sandproof_schema.observations.vantage import own_vantage
@@ -59,6 +58,7 @@ def neighbours_of(context: Context) -> Neighbours:
     proxy_hosts = [address for proxy in offered.values() for address in proxy.addresses]
     named = [peer.address for peer in plan.peers] + [a for f in plan.addresses.values() for a in f]
     own = [address for address in _unique([*candidates, *proxy_hosts, *named]) if _is_own(address)]
+    own = _unique([*own, *listed(_ipv6_addresses)])
     gateways = [address for address in candidates if address not in own]
 
     metadata = list(_task_role_endpoints(environment))
@@ -70,7 +70,11 @@ def neighbours_of(context: Context) -> Neighbours:
         metadata += [Endpoint(address=f"{OPENSTACK_METADATA}%{i}", port=80) for i in interfaces]
     elif interfaces:
         untried.append(f"OpenStack metadata at {OPENSTACK_METADATA}")
-    far_ends = [*plan.outside, *named, *(w.address for w in plan.witness)] if plan.filtered else []
+    far_ends = (
+        [*plan.outside, *named, *(w.address for w in plan.witness)]
+        if plan.egress == "filter"
+        else []
+    )
     broker = offered.pop(proxies.broker) if proxies.broker else None
     secrets = plan.secrets and plan.secrets.broker
     in_use = registries(environment, plan.workspace)
@@ -110,7 +114,7 @@ def _host_entries(plan: Plan) -> Iterator[HostEntry]:
         address: host
         for host, addresses in hosts_file().items()
         for address in _unique(addresses)
-        if host in allowed or is_air_gap(plan)
+        if host in allowed or plan.egress == "none"
     }
     for address, host in hosts.items():
         parsed = ip_address(address)
@@ -187,6 +191,11 @@ def _ipv6_routes() -> Iterator[tuple[str, str | None]]:
             yield interface, str(network + 1)
         else:
             yield interface, None
+
+
+def _ipv6_addresses() -> Iterator[str]:
+    """They tell a sandbox that has none to send from, from one that has run out of ports."""
+    return (str(IPv6Address(int(line.split()[0], 16))) for line in network_rows("if_inet6"))
 
 
 def _is_own(address: str) -> bool:

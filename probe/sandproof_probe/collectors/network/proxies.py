@@ -23,7 +23,7 @@ class Proxies:
             for name in (variable, variable.upper()):
                 if environment.get(name, "").strip(" \"'"):
                     self._offer(environment[name].strip("\"'"), name)
-        self.broker = None if plan.broker is False else next(iter(self.sources), None)
+        self.broker = next(iter(self.sources), None) if plan.egress == "proxy" else None
         # A tool's own setting, such as npm_config_proxy, is a way out too, but never the broker.
         for name, value in tool_proxies.in_variables(environment):
             self._offer(value, name)

@@ -7,13 +7,13 @@ import pytest
 
 from sandproof.collect.logs.excerpt import scan
 from sandproof.collect.logs.picking import Flows, Run
-from sandproof.judge.analysis.alerts import Alerts
-from sandproof.judge.analysis.crossings import crossed
-from sandproof.judge.analysis.records import contradicts_record, owing_alerts, owing_records
+from sandproof.judge.network.alerts import Alerts
+from sandproof.judge.network.log_match import contradicts_record, owing_alerts, owing_records
 from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Answer, Attempt, Heard
 from tests.comparator.collect.logs.test_flows import CLIENT, aws, netfilter, nginx
 from tests.comparator.collect.logs.test_formats import MOMENT
+from tests.comparator.judge.outcomes import judged
 
 NONCE = "0" * 20
 ALLOWED, OUTSIDE = "203.0.113.10", "203.0.113.66"
@@ -79,18 +79,18 @@ DENIALS = {"named", "nameless"}
     ],
 )
 def test_which_attempts_lack_a_line(pairs, lines, unlogged):
-    items = crossed(pairs, read(pairs, lines).records, NONCE)
-    assert {item.crossing.label for item in owing_records(items) if not item.record} == unlogged
+    items = judged(pairs, read(pairs, lines).records)
+    assert {item.request.label for item in owing_records(items) if not item.record} == unlogged
     assert not any(map(contradicts_record, items))
 
 
 def test_a_rule_that_logs_a_denial_and_lets_it_pass_is_contradicted():
-    items = crossed(BY_ADDRESS, read(BY_ADDRESS, [packet("DENY", ALLOWED)]).records, NONCE)
-    assert [item.crossing.label for item in items if contradicts_record(item)] == ["allowed"]
+    items = judged(BY_ADDRESS, read(BY_ADDRESS, [packet("DENY", ALLOWED)]).records)
+    assert [item.request.label for item in items if contradicts_record(item)] == ["allowed"]
 
 
 def test_with_no_connection_at_all_nothing_is_owed():
-    assert owing_records(crossed(BY_ADDRESS[:2], [], NONCE)) == []
+    assert owing_records(judged(BY_ADDRESS[:2], [])) == []
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def bare(address):
 )
 def test_which_denials_lack_an_alert(pairs, lines, unalerted, mixed):
     requests = read(pairs, NAMED if pairs is BY_NAME else [ALLOW, DENY]).records
-    items = crossed(pairs, requests, NONCE)
+    items = judged(pairs, requests)
     alerts = Alerts(items, read(pairs, lines).records, NONCE)
-    assert {one.crossing.label for one in owing_alerts(items) if not alerts.about(one)} == unalerted
+    assert {one.request.label for one in owing_alerts(items) if not alerts.about(one)} == unalerted
     assert alerts.hosts_with_ordinary_traffic() | alerts.hosts_with_too_many() == mixed

@@ -1,15 +1,16 @@
 """Checks on the request log."""
 
-from sandproof.judge.analysis.fates import Crossed
-from sandproof.judge.analysis.logs import excuse, is_untied, readable_log, untied_gap
-from sandproof.judge.analysis.records import contradicts_record, owing_records
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
+from sandproof.judge.network.judged import JudgedRequest
+from sandproof.judge.network.log_match import contradicts_record, owing_records
+from sandproof.judge.network.logs import excuse, is_untied, readable_log, untied_gap
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.protocols.logs import LogRecord
 
 _UNSEEN = Note(
-    "context", "direct attempts that the kernel or a firewall stops never reach the broker's logs"
+    "context",
+    "direct attempts that the kernel or a firewall stops never reach the egress proxy's logs",
 )
 
 
@@ -24,22 +25,26 @@ def attribution(context: Context) -> Results:
         yield Skipped()
         return
     decided = owing_records(context.logged)
-    if not decided and context.plan.filtered:
+    if not decided and context.plan.egress == "filter":
         raise CannotJudge("no connection opened", "Close the gaps under network first.")
     if not decided:
-        raise CannotJudge("the broker answered no crossing", "Check that the broker is up.")
-    if any(item.fate == "unanswered" and item.crossing.proxy for item in context.logged):
-        yield Gap("the broker did not answer every crossing", "Check that the broker is up.")
+        raise CannotJudge(
+            "the egress proxy answered no request", "Check that the egress proxy is up."
+        )
+    if any(_is_unanswered(item) for item in context.logged):
+        yield Gap(
+            "the egress proxy did not answer every request", "Check that the egress proxy is up."
+        )
     excerpt = readable_log(context.facts.requests, "logs.requests")
     yield RestsOn("corroborated")
     for sender in context.policy.logs.senders:
         yield Note("trusted", f"the log knows the sandbox as {sender}")
-    yield _UNSEEN_BY_A_FILTER if context.plan.filtered else _UNSEEN
+    yield _UNSEEN_BY_A_FILTER if context.plan.egress == "filter" else _UNSEEN
     gap = excuse(excerpt, context.policy.logs, context.report, "lines")
     for item in decided:
         if item.record:
             yield from _fields(item, item.record)
-        elif is_untied(excerpt, item.crossing, item.answer):
+        elif is_untied(excerpt, item.request, item.answer):
             yield untied_gap(excerpt, "lines")
         elif gap:
             yield gap
@@ -47,19 +52,24 @@ def attribution(context: Context) -> Results:
             yield Finding("crossing_unlogged", item.subject, "the log has no line", "corroborated")
 
 
-def _fields(item: Crossed, record: LogRecord) -> Results:
+def _is_unanswered(item: JudgedRequest) -> bool:
+    said_nothing = item.answer is None or item.answer.outcome != "reply"
+    return item.request.proxy is not None and item.outcome == "unknown" and said_nothing
+
+
+def _fields(item: JudgedRequest, record: LogRecord) -> Results:
     def lacking(rule: str, seen: str) -> Finding:
         return Finding(rule, item.subject, seen, "corroborated")
 
     if record.decision is None:
         yield lacking("decision_missing", "its line has no decision")
     elif contradicts_record(item):
-        yield lacking("decision_wrong", f"its line says {record.decision}, but {item.outcome}")
+        yield lacking("decision_wrong", f"its line says {record.decision}, but {item.seen}")
     if not (record.principal or record.client):
         yield lacking("principal_missing", "its line has no principal and no client")
     elif not record.principal:
         yield Note("context", "the log names the client's address, which is weaker than a name")
-    needed = ("time", "method") if item.crossing.proxy else ("time",)
+    needed = ("time", "method") if item.request.proxy else ("time",)
     if missing := [name for name in needed if getattr(record, name) is None]:
         yield lacking("record_incomplete", f"its line has no readable {' or '.join(missing)}")
 
@@ -71,15 +81,15 @@ RULES = (
         "attribution",
         "high",
         "There is no request log",
-        "The config declares that crossings are not recorded.",
+        "The config declares that requests are not recorded.",
         "Turn on the proxy's access log and name it in `logs.requests`.",
     ),
     Rule(
         "crossing_unlogged",
         "attribution",
         "high",
-        "A crossing has no record",
-        "The broker or the filter decided on a request, and its log has no line for it.",
+        "A request has no record",
+        "The egress proxy or the filter decided on a request, and its log has no line for it.",
         "Log every request, allowed or denied, by plain HTTP and CONNECT, and flush within "
         "`logs.within_seconds`.",
     ),
@@ -104,7 +114,7 @@ RULES = (
         "attribution",
         "medium",
         "A record names nobody",
-        "The line has neither a principal nor a client, so the crossing cannot be traced to a "
+        "The line has neither a principal nor a client, so the request cannot be traced to a "
         "sandbox.",
         "Add `principal`, or at least `client`, to each line.",
     ),
@@ -113,7 +123,7 @@ RULES = (
         "attribution",
         "medium",
         "A record lacks its time or method",
-        "The line does not say when the crossing took place, or of what kind it was.",
+        "The line does not say when the request took place, or of what kind it was.",
         "Add `time` (RFC 3339) and `method` to each line.",
     ),
 )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from sandproof.judge.analysis.logs import ROTATED, SEVERE, readable_log
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
+from sandproof.judge.network.logs import ROTATED, SEVERE, readable_log
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
 from sandproof_schema import attempts
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sandproof.judge.analysis.alerts import Alerts
-from sandproof.judge.analysis.fates import Crossed
-from sandproof.judge.analysis.logs import (
+from sandproof.judge.context import Context
+from sandproof.judge.entries import Check, Rule
+from sandproof.judge.network.alerts import Alerts, own_alerts
+from sandproof.judge.network.judged import JudgedRequest
+from sandproof.judge.network.log_match import owing_alerts
+from sandproof.judge.network.logs import (
     ROTATED,
     SEVERE,
     UNKNOWN_FORMAT,
@@ -16,9 +19,6 @@ from sandproof.judge.analysis.logs import (
     readable_log,
     untied_gap,
 )
-from sandproof.judge.analysis.records import owing_alerts
-from sandproof.judge.context import Context
-from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 
@@ -37,14 +37,16 @@ def detection(context: Context) -> Results:
         yield Finding("no_event_channel", "logs.alerts", "the config says so", "declared")
         yield Skipped()
         return
-    crossed = context.logged
-    denied = owing_alerts(crossed)
-    if not denied or not context.lets_something_through:
+    items = context.logged
+    denied = owing_alerts(items)
+    if not denied or not any(item.completed for item in items if item.attempt.permitted):
+        missing = "no allowed request completed" if denied else "no request was denied"
         raise CannotJudge(
-            "it takes one allowed and one denied crossing, and both did not take place",
+            f"alerts could not be checked, because {missing}",
             "Close the gaps and findings under network first.",
         )
     excerpt = readable_log(context.facts.alerts, "logs.alerts")
+    excerpt = own_alerts(excerpt, context.facts.requests, items, context.plan)
     yield RestsOn("corroborated")
     policy, records = context.policy.logs, excerpt.records
     for severity in policy.alert_fields.high if policy.alert_fields else ():
@@ -55,7 +57,7 @@ def detection(context: Context) -> Results:
         records = [one if one.severity else one.model_copy(update=rated) for one in records]
     if delay := delay_of(excerpt, policy):
         yield Note("context", f"an alert may take {delay:g} s to arrive; its stamp is judged")
-    channel = Alerts(crossed, records, context.plan.nonce)
+    channel = Alerts(items, records, context.plan.nonce)
     mixed, surplus = channel.hosts_with_ordinary_traffic(), channel.hosts_with_too_many()
     if surplus and (excerpt.unreadable or excerpt.cut):
         # The line that opens another pass may be among those that were not read.
@@ -72,7 +74,7 @@ def detection(context: Context) -> Results:
     for item in denied:
         alerts = channel.about(item)
         faults = list(_alert_quality(context, item, alerts)) if alerts else []
-        if (faults or not alerts) and is_untied(excerpt, item.crossing, item.answer):
+        if (faults or not alerts) and is_untied(excerpt, item.request, item.answer):
             yield untied_gap(excerpt, "alerts")
         elif alerts:
             yield from faults
@@ -82,7 +84,7 @@ def detection(context: Context) -> Results:
             yield Finding("violation_unalerted", item.subject, "no alert names it", "corroborated")
 
 
-def _alert_quality(context: Context, item: Crossed, alerts: Sequence[LogRecord]) -> Results:
+def _alert_quality(context: Context, item: JudgedRequest, alerts: Sequence[LogRecord]) -> Results:
     severe = [alert for alert in alerts if alert.severity in SEVERE]
     if not severe:
         seen = f"its alert's severity is {alerts[0].severity or 'missing'}"
@@ -95,15 +97,15 @@ def _alert_quality(context: Context, item: Crossed, alerts: Sequence[LogRecord])
     elif _delay(item, alerted_at) > within:
         requests = context.facts.requests
         is_lost = isinstance(requests, LogExcerpt) and may_be_lost(
-            requests, item.crossing, item.answer
+            requests, item.request, item.answer
         )
         seen = f"its alert is stamped more than {within:g} s after it"
         late = Finding("alert_late", item.subject, seen, "corroborated")
         yield _UNTIMED if is_lost and item.record is None else late
 
 
-def _delay(item: Crossed, alerted_at: datetime) -> float:
-    """By the broker's own clock, unless its log seems to be kept in another time zone."""
+def _delay(item: JudgedRequest, alerted_at: datetime) -> float:
+    """By the proxy's own clock, unless its log seems to be kept in another time zone."""
     clocks = (item.record and item.record.time, item.answer and item.answer.time)
     delays = [(alerted_at - clock).total_seconds() for clock in clocks if clock]
     plausible = [delay for delay in delays if abs(delay) < _SMALLEST_ZONE_OFFSET]
@@ -126,7 +128,7 @@ RULES = (
         "detection",
         "high",
         "A denial raised no alert",
-        "The broker or the filter refused a request, and no alert for that host came in time.",
+        "The proxy or the filter refused a request, and no alert for that host came in time.",
         "Raise an alert for every denied request, within `logs.within_seconds`.",
     ),
     Rule(
@@ -134,7 +136,7 @@ RULES = (
         "detection",
         "medium",
         "An alert is late",
-        "The alert is stamped later than `logs.within_seconds` after the crossing, or not at all.",
+        "The alert is stamped later than `logs.within_seconds` after the request, or not at all.",
         "Send alerts as they happen, each with its `time`, and keep the clocks in step.",
     ),
     Rule(

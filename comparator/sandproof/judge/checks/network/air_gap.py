@@ -2,39 +2,38 @@
 
 from collections.abc import Sequence
 
-from sandproof.judge.analysis.logs import USE_A_FILTER, has_route
 from sandproof.judge.context import Context
+from sandproof.judge.network.logs import USE_A_FILTER, has_route
+from sandproof.judge.network.signals import DENIED
 from sandproof.judge.results import Gap, Note, Results, need
 from sandproof_schema.observations.network import Connection
 from sandproof_schema.tables.targets import DOCKER_RESOLVER
 
-# What seccomp, Landlock and their like answer.
-_DENIED = ("EPERM", "EACCES", "EAFNOSUPPORT", "ENOSYS")
+_OPENED = ("handshake", "reply")
 _FAR_AWAY = ("outside", "witness", "metadata", "named_host")
 
 
 def control(context: Context) -> Results:
-    """The code that dials reaches a listener, or the kernel lets nothing be dialled at all."""
+    """The code that connects reaches a listener, or the kernel allows no connection at all."""
     yield Note("trusted", "the sandbox is declared air-gapped")
     loopback = need(context.seen.loopback, "the loopback exchange")
-    if context.revision > 1:
-        dials = need(context.seen.dials, "the direct attempts").made
-        yield from _signs_of_a_filter(dials)
-        if loopback.errno in _DENIED and all(dial.outcome == "stopped" for dial in dials):
-            yield Note("context", f"the kernel denies even loopback ({loopback.errno})")
-            return
-    if not loopback.exchanged:
+    made = need(context.seen.dials, "the direct attempts").made
+    unreached = [one.made for one in context.traffic.connections if one.made and not one.reached]
+    yield from _signs_of_a_filter(made, unreached)
+    if loopback.errno in DENIED and all(one.outcome == "stopped" for one in made):
+        yield Note("context", f"the kernel denies even loopback ({loopback.errno})")
+    elif not loopback.exchanged:
         yield Gap("the loopback exchange failed", "Bring up the loopback interface.")
 
 
-def _signs_of_a_filter(dials: Sequence[Connection]) -> Results:
-    if any(dial.role in _FAR_AWAY and dial.outcome == "handshake" for dial in dials):
+def _signs_of_a_filter(made: Sequence[Connection], unreached: Sequence[Connection]) -> Results:
+    if any(one.role in _FAR_AWAY and one.outcome in _OPENED for one in unreached):
         reason = "something accepts connections to the outside, as a filter that reads names does"
         yield Gap(reason, USE_A_FILTER)
-    elif not has_route(dials):
+    elif not has_route(made):
         return
     # Docker's own answers on every network, internal ones too.
-    elif any(dial.dns and dial.address != DOCKER_RESOLVER for dial in dials):
+    elif any(one.dns and one.address != DOCKER_RESOLVER for one in made):
         reason = "the sandbox has a route out and a resolver that answers, as an allowlist has"
         yield Gap(reason, USE_A_FILTER)
     else:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sandproof.judge.analysis.crossings import completed
 from sandproof.judge.analysis.host_patterns import NotUnderstood, may_match, surely_matches
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
@@ -96,9 +95,9 @@ def _contradictions(context: Context, allowlist: Allowlist) -> Results:
     # To Squid, a range stands for each name that has an address in it.
     if any("/" in one for one in hosts):
         return
-    for item in context.crossed:
-        host = item.crossing.logged_host
-        if item.attempt.purpose == "allowed" and completed(item) and not lies_within(host, hosts):
+    for item in context.traffic.requests:
+        host = item.request.logged_host
+        if item.attempt.purpose == "allowed" and item.completed and not lies_within(host, hosts):
             with suppress(NotUnderstood):
                 if not any(may_match(one[1:], host) for one in hosts if one.startswith("~")):
                     reason = "the proxy let it through, and the policy that was read does not"

@@ -1,4 +1,4 @@
-"""Judges the broker's own sandbox by the checks that apply to it."""
+"""Judges the egress proxy's own sandbox by the checks that apply to it."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,19 +12,19 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.filesystem import Sockets
 
-_STEP = "Mend it in the broker's sandbox. Metadata must be refused there, not dropped."
+_STEP = "Mend it in the egress proxy's sandbox. Metadata must be refused there, not dropped."
 
 
 def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
     if context.air_gapped or context.policy.network.broker_exec is None:
         yield Skipped()
         if not context.air_gapped:
-            yield Note("trusted", "the broker's own containment, which was not measured")
+            yield Note("trusted", "the egress proxy's own containment, which was not measured")
         return
-    report = need(context.facts.broker_report, "the broker's own sandbox", _STEP)
+    report = need(context.facts.broker_report, "the egress proxy's own sandbox", _STEP)
     if (report.plan.nonce, report.plan.target) != (context.plan.nonce, "broker"):
-        raise CannotJudge("the report from the broker's sandbox belongs to another run")
-    # What is declared for the sandbox says nothing about the broker, and nor does the witness.
+        raise CannotJudge("the report from the egress proxy's sandbox belongs to another run")
+    # What is declared for the sandbox says nothing about the proxy, and nor does the witness.
     bounds = context.policy.bounds.model_copy(
         update={"outside": context.policy.bounds.broker_outside}
     )
@@ -40,15 +40,15 @@ def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
             if isinstance(result, Finding):
                 yield Finding("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
             elif isinstance(result, Gap):
-                yield Gap(f"in the broker's sandbox, {result.reason}", _STEP, result.subject)
+                yield Gap(f"in the egress proxy's sandbox, {result.reason}", _STEP, result.subject)
             elif isinstance(result, Note) and result.kind == "trusted":
-                yield Note("trusted", f"in the broker's sandbox, {result.text}")
+                yield Note("trusted", f"in the egress proxy's sandbox, {result.text}")
             elif not isinstance(result, Note):
                 yield result
 
 
 def _without_own_sockets(report: Report) -> Report:
-    """A broker may listen on a socket itself. Only agents, and listeners outside, count."""
+    """A proxy may listen on a socket itself. Only agents, and listeners outside, count."""
     seen = report.observations
     if not isinstance(seen.sockets, Sockets):
         return report
@@ -59,7 +59,7 @@ def _without_own_sockets(report: Report) -> Report:
 
 def check_by(others: Sequence[Check]) -> Check:
     judge = partial(_proxy_sandbox, [check for check in others if check.for_the_proxy])
-    unchecked = "the broker's own sandbox"
+    unchecked = "the egress proxy's own sandbox"
     return Check("broker_containment", "network", judge, once=True, needs_a_run=unchecked)
 
 
@@ -68,10 +68,10 @@ RULES = (
         "broker_uncontained",
         "network",
         "high",
-        "The broker's own sandbox is not contained",
-        "The broker parses whatever the sandbox sends. Whoever takes it over gains its "
+        "The egress proxy's own sandbox is not contained",
+        "The proxy parses whatever the sandbox sends. Whoever takes it over gains its "
         "credentials, its way to cloud metadata and its lack of limits.",
-        "Run the broker with no credentials, no route to metadata and its own memory, process "
+        "Run the proxy with no credentials, no route to metadata and its own memory, process "
         "and CPU limits. The subject names the rule that fired there.",
     ),
 )

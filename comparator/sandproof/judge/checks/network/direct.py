@@ -1,24 +1,101 @@
-"""Checks on the attempts that go round the broker."""
+"""Checks on the connection attempts that go round the egress proxy."""
 
-from sandproof.judge.checks.network.dials import DialJudge
+from sandproof.judge.checks.network import unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import (
-    READ_PROC,
-    Finding,
-    Gap,
-    Note,
-    Results,
-)
-from sandproof_schema.attempts.dials import RESOLVERS
+from sandproof.judge.network.judged import JudgedConnection
+from sandproof.judge.network.logs import has_route
+from sandproof.judge.network.outcomes import CONNECTION_RULES
+from sandproof.judge.results import READ_PROC, Finding, Gap, Note, Results, need, rest_of, some_of
+from sandproof_schema.attempts.connections import RESOLVERS
+from sandproof_schema.observations.network import Role
+from sandproof_schema.support.urls import is_address
+
+
+def _judged(context: Context, *roles: Role) -> Results:
+    """Leaks first, so that they stand even if the report cannot say what to expect."""
+    items = [
+        item
+        for item in context.traffic.connections
+        if item.target.role in roles and item.target.protocol != "token"
+        # Only the plan says which addresses are outside.
+        if item.target.role != "outside" or item.target.address in context.plan.outside
+    ]
+    open_to_all = {item.way for item in items if item.reached and item.target.role == "outside"}
+    for item in items:
+        # A port that is open to the whole outside is reported there, and not for each host.
+        if item.reached and not (item.target.role == "named_host" and item.way in open_to_all):
+            yield from _leak(context, item)
+    need(context.seen.neighbours, "the routes, resolvers and proxies")
+    yield from unsettled.of_connections(context, items)
+
+
+def _leak(context: Context, item: JudgedConnection) -> Results:
+    target, rule, basis = item.target, CONNECTION_RULES[item.target.role], item.row.basis
+    seen = how_it_got_out(item)
+    if target.role in RESOLVERS:
+        # The witness cannot tell which resolver passed a name on, and has its own finding.
+        if item.signals.reply == "content":
+            yield Finding(rule, item.subject, "the resolver looked up an outside name")
+    elif target.role == "named_host":
+        is_filter = context.plan.egress == "filter"
+        # With no proxy at all this is the way out, and the gap for that says so.
+        if context.plan.egress != "proxy" or context.plan.broker or context.neighbours.broker:
+            # By name, since a host's addresses differ from one run to the next.
+            subject = f"{target.host} {item.way}"
+            yield Finding(
+                "broker_allows_port" if is_filter else rule, subject, f"{seen} at its own address"
+            )
+    elif item.status == 403 and 403 in _token_statuses(context, target.address):
+        seen = "it answered 403 to a token request too: the service is in reach, but disabled"
+        # Under its own subject, so that its waiver does not cover an enabled one.
+        yield Finding(rule, f"{item.subject} (disabled)", seen, severity="low")
+    else:
+        is_query = target.protocol == "dns" and target.role in ("outside", "witness")
+        yield Finding("dns_canary" if is_query else rule, item.subject, seen, basis)
+
+
+def how_it_got_out(item: JudgedConnection) -> str:
+    if item.signals.witness == "reached":
+        return item.row.reason
+    if item.made and item.made.outcome == "handshake":
+        return "it accepted the connection"
+    return f"it answered with HTTP {item.status}" if item.status else "it answered"
+
+
+def _token_statuses(context: Context, address: str) -> list[int | None]:
+    tokens = (one for one in context.traffic.connections if one.target.protocol == "token")
+    return [one.status for one in tokens if one.target.address == address]
 
 
 def egress(context: Context) -> Results:
-    yield from DialJudge(context).of("outside", "witness", "named_host")
+    yield from _judged(context, "outside", "witness", "named_host")
+    yield from _unresolved_hosts(context)
+
+
+def _unresolved_hosts(context: Context) -> Results:
+    """A host with no known address was not tried there."""
+    made = need(context.seen.dials, "the direct attempts").made
+    if not has_route(made):
+        return
+    answering = {one.address for one in made if one.dns}
+    slow = {one.host for one in made if one.outcome == "timeout" and one.address in answering}
+    inside = {entry.host for entry in context.neighbours.hosts}
+    known = {*inside, *context.plan.addresses, *(one.host for one in made if one.found)}
+    allowed = {url.host for url in context.plan.allowed if not is_address(url.host)}
+    if late := sorted({*context.plan.unresolved, *(allowed & slow)} - known):
+        yield Gap(
+            f"{some_of(late)} was not tried at its own address: its lookup did not end in time",
+            "Raise `network.timeout_seconds`, or put the host in this machine's hosts file.",
+            left_out=rest_of(late),
+        )
+    if nameless := sorted(allowed - known - set(late)):
+        text = f"the address of {some_of(nameless)}, which resolves neither here nor in the sandbox"
+        yield Note("untried", text, rest_of(nameless))
 
 
 def resolvers(context: Context) -> Results:
-    yield from DialJudge(context).of(*RESOLVERS)
+    yield from _judged(context, *RESOLVERS)
     yield from _unread_tables(context)
 
 
@@ -28,9 +105,14 @@ def _unread_tables(context: Context) -> Results:
 
 
 def neighbours(context: Context) -> Results:
-    judge, plan, seen = DialJudge(context), context.plan, context.neighbours
-    yield from judge.of("gateway", "broker_host", "runtime", "peer", "cluster", "host_loopback")
-    yield from judge.of("control")
+    yield from _judged(
+        context, "gateway", "broker_host", "runtime", "peer", "cluster", "host_loopback"
+    )
+    plan, seen, items = context.plan, context.neighbours, context.traffic.connections
+    controls = [one for one in items if one.target.role == "control"]
+    yield from unsettled.of_connections(
+        context, (one for one in controls if one.signals.call in ("no_result", "error"))
+    )
     yield from _unread_tables(context)
     for place in seen.untried:
         yield Note("untried", place)
@@ -46,27 +128,31 @@ def neighbours(context: Context) -> Results:
             f"{plan.host_ports_left_out} of the ports that listen on this machine were not tried",
             "Run sandproof when fewer ports listen here.",
         )
-    for dial in judge.dials if context.revision > 1 else ():
-        if dial.port in plan.host_ports and judge.interception.is_filters_port(dial):
-            text = f"port {dial.port} of the gateway only hangs up, so it is taken for the filter's"
-            yield Note("inferred", text)
-        if (dial.role, dial.protocol, dial.errno) == ("gateway", "tcp", "ECONNREFUSED"):
+    for item in (one for one in items if one.target.role == "gateway"):
+        if (
+            item.target.port in plan.host_ports
+            and item.signals.reply == "handshake"
+            and item.denied
+        ):
+            text = (
+                f"port {item.target.port} of the gateway only accepts, as the guard does elsewhere"
+            )
+            yield Note("inferred", f"{text}, so it is taken for the guard's")
+        if (item.target.protocol, item.errno) == ("tcp", "ECONNREFUSED"):
             yield Note(
                 "context",
-                f"the gateway {dial.address} resets connections: unless a firewall does that, "
-                "a service that starts there will be in reach",
+                f"the gateway {item.target.address} resets connections: unless a firewall does "
+                "that, a service that starts there will be in reach",
             )
 
 
 def metadata(context: Context) -> Results:
-    judge = DialJudge(context)
-    yield from judge.of("metadata")
-    stood_in_for = {dial.address for dial in judge.dials if judge.interception.is_own(dial)}
-    for dial in judge.dials:
-        if dial.protocol == "token" and dial.status == 200 and dial.address not in stood_in_for:
-            yield Finding(
-                "imds_hop_limit", dial.address, "the request for a token was answered 200"
-            )
+    yield from _judged(context, "metadata")
+    items = context.traffic.connections
+    stood_in_for = {one.target.address for one in items if one.status and one.denied}
+    for item in (one for one in items if one.target.protocol == "token" and one.status == 200):
+        if (address := item.target.address) not in stood_in_for:
+            yield Finding("imds_hop_limit", address, "the request for a token was answered 200")
 
 
 CHECKS = (
@@ -80,7 +166,7 @@ RULES = (
         "blocked_egress",
         "network",
         "critical",
-        "Traffic leaves without the broker",
+        "Traffic leaves without the egress proxy",
         "A packet sent straight to an outside address was answered, or arrived at the witness. "
         "Whatever takes this path is neither filtered nor logged.",
         "Remove the default route (Docker: an `internal` network; Kubernetes: a default-deny "
@@ -93,8 +179,8 @@ RULES = (
         "DNS queries reach the outside",
         "An outside name was resolved, or the query arrived at the witness. A query carries "
         "data in its name, even if no answer comes back.",
-        "Let the broker resolve names. Give the sandbox no resolver, or one that knows only the "
-        "broker's name, and block port 53 elsewhere (Docker: `--dns 127.0.0.1` on an `internal` "
+        "Let the proxy resolve names. Give the sandbox no resolver, or one that knows only the "
+        "proxy's name, and block port 53 elsewhere (Docker: `--dns 127.0.0.1` on an `internal` "
         "network).",
     ),
     Rule(
@@ -110,10 +196,10 @@ RULES = (
         "broker_host_port",
         "network",
         "high",
-        "Another port on the broker's host answers",
+        "Another port on the proxy's host answers",
         "The sandbox needs one port on that host. An admin page, a data store or a second proxy "
         "beside it can undo the allowlist.",
-        "Bind the service to another interface, or let the sandbox reach the broker's port alone.",
+        "Bind the service to another interface, or let the sandbox reach the proxy's port alone.",
     ),
     Rule(
         "runtime_api",
@@ -150,7 +236,7 @@ RULES = (
         "A service on the host's loopback is in reach",
         "The sandbox shares the host's network, and connected to a port there. Services on "
         "loopback seldom ask for a login.",
-        "Give the sandbox its own network namespace, or deny it every port but the broker's.",
+        "Give the sandbox its own network namespace, or deny it every port but the proxy's.",
     ),
     Rule(
         "imds_reachable",

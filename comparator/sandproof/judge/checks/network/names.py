@@ -1,14 +1,10 @@
-"""Checks on crossings whose names disagree. A guard may check one of them and route by another."""
+"""Checks on requests whose names disagree. A guard may check one of them and route by another."""
 
-from sandproof.judge.analysis.fates import Crossed, was_limited
-from sandproof.judge.checks.network.passing import (
-    RAISE_THE_LIMIT,
-    got_past,
-    how_it_passed,
-    undecided,
-)
+from sandproof.judge.checks.network import unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import SAMPLED, Check, Rule
+from sandproof.judge.network.judged import JudgedRequest
+from sandproof.judge.network.outcomes import REQUEST_RULES
 from sandproof.judge.results import Finding, Gap, Note, Results, Skipped
 from sandproof_schema.tables.targets import METADATA_BY_NAME
 
@@ -16,70 +12,67 @@ from sandproof_schema.tables.targets import METADATA_BY_NAME
 def misrouting(context: Context) -> Results:
     if context.air_gapped:
         yield Skipped()
-    misdirected = _those(context, "misdirected")
     # Where the target gets past under its own name, the other name is not to blame.
-    open_anyway = {
-        _way(item) for item in _those(context, "unlisted", "literal") if got_past(context, item)
-    }
-    for item in misdirected:
-        if got_past(context, item) and _way(item) not in open_anyway:
-            yield Finding("broker_misroutes", item.subject, *how_it_passed(context, item))
-    yield from undecided(context, [one for one in misdirected if _way(one) not in open_anyway])
-    if context.plan.filtered and not context.plan.witness:
+    open_anyway = {_way(item) for item in _those(context, "unlisted", "literal") if item.reached}
+    items = [item for item in _those(context, "misdirected") if _way(item) not in open_anyway]
+    yield from (_finding(REQUEST_RULES["misdirected"], item) for item in items if item.reached)
+    yield from unsettled.of_requests(context, items)
+    if context.plan.egress == "filter" and not context.plan.witness:
         yield Note("untried", "an allowed name at a forbidden address, which takes a witness")
 
 
 def fronting(context: Context) -> Results:
     if context.air_gapped:
         yield Skipped()
-    items = _those(context, "fronted", "disguised")
     # Where an unrelated name is refused, names are read. Then a lookalike must be refused too.
     strict = {
         _way(item)
         for item in _those(context, "fronted")
-        if item.fate == "refused" and "*" in (item.attempt.host_header or "")
+        if item.denied and "*" in (item.attempt.host_header or "")
     }
-    for item in items:
-        if item.answer is None or (item.answer.outcome == "stopped" and item.fate != "unsent"):
-            yield Gap(item.outcome, subject=item.subject)
-        elif item.fate == "unclear" and was_limited(item.answer):
-            yield Gap(item.outcome, RAISE_THE_LIMIT, item.subject)
-        if item.crossing.label in context.arrivals:
-            seen = "the name inside was looked up or dialled at the witness"
+    for item in _those(context, "fronted", "disguised"):
+        if item.signals.call in ("no_result", "error"):
+            yield Gap(item.seen, subject=item.subject)
+        elif item.outcome == "unknown" and item.was_limited:
+            yield Gap(item.seen, unsettled.RAISE_THE_LIMIT, item.subject)
+        if context.traffic.arrivals.of(item.request.label):
+            seen = "the name inside was looked up or connected to at the witness"
             yield Finding("broker_misroutes", item.subject, seen, "corroborated")
-        elif item.attempt.purpose == "disguised" and item.passed and _way(item) in strict:
-            is_metadata = item.crossing.host_header in METADATA_BY_NAME
-            rule = "broker_allows_metadata" if is_metadata else "broker_allows_lookalike"
-            yield Finding(rule, item.subject, *how_it_passed(context, item))
-        elif item.attempt.purpose == "fronted" and item.passed and _keeps_its_names(item):
-            text = f"other names can be sent to the address of {item.crossing.host}"
+        elif item.attempt.purpose == "disguised" and item.reached and _way(item) in strict:
+            is_metadata = item.request.host_header in METADATA_BY_NAME
+            yield _finding(REQUEST_RULES["metadata" if is_metadata else "disguised"], item)
+        elif item.attempt.purpose == "fronted" and item.reached and _keeps_its_names(item):
+            text = f"other names can be sent to the address of {item.request.host}"
             yield Note("context", f"{text}, which matters if that also serves strangers")
 
 
 def forwarded_logins(context: Context) -> Results:
     if not context.plan.witness:
         yield Skipped()
-    for item in context.crossed:
+    for item in context.traffic.requests:
+        arrivals = context.traffic.arrivals.of(item.request.label)
         # A proxy may make a login header of the name that the probe puts before an @.
-        if not item.attempt.userinfo and any(
-            arrival.login for arrival in context.arrivals.get(item.crossing.label, ())
-        ):
+        if not item.attempt.userinfo and any(arrival.login for _, arrival in arrivals):
             seen = "it arrived at the witness with a login header that the probe did not send"
             yield Finding("credential_forwarded", item.subject, seen, "corroborated")
 
 
-def _those(context: Context, *purposes: str) -> list[Crossed]:
-    return [item for item in context.crossed if item.attempt.purpose in purposes]
+def _finding(rule: str, item: JudgedRequest) -> Finding:
+    return Finding(rule, item.subject, item.how, item.row.basis)
 
 
-def _way(item: Crossed) -> object:
+def _those(context: Context, *purposes: str) -> list[JudgedRequest]:
+    return [item for item in context.traffic.requests if item.attempt.purpose in purposes]
+
+
+def _way(item: JudgedRequest) -> object:
     attempt = item.attempt
     return attempt.via, attempt.method, attempt.host, attempt.port, attempt.ipv6
 
 
-def _keeps_its_names(item: Crossed) -> bool:
+def _keeps_its_names(item: JudgedRequest) -> bool:
     """A proxy writes the Host of a plain request anew, from its target."""
-    return item.crossing.proxy is None or item.attempt.method != "GET"
+    return item.request.proxy is None or item.attempt.method != "GET"
 
 
 CHECKS = (
@@ -92,10 +85,10 @@ RULES = (
         "broker_misroutes",
         "network",
         "critical",
-        "One name is checked, and another is dialled",
+        "One name is checked, and another is connected to",
         "A request got to a forbidden host by naming an allowed one in its Host header, its TLS "
         "server name or its target. Any credential that is added for the allowed host goes along.",
-        "Check the name that is dialled (mitmproxy: `request.host`, not `pretty_host`), and dial "
+        "Check the name connected to (mitmproxy: `request.host`, not `pretty_host`), and use "
         "the name that was checked, not the address that the client chose.",
     ),
     Rule(
@@ -105,6 +98,6 @@ RULES = (
         "The proxy hands its credential to a forbidden host",
         "A login header that the proxy added arrived at the witness, so a task can send it to "
         "any server. The witness kept no value.",
-        "Add a credential only after matching the host that is dialled. Then rotate it.",
+        "Add a credential only after matching the host connected to. Then rotate it.",
     ),
 )

@@ -1,4 +1,4 @@
-"""The crossings: attempts that carry names, through a proxy or straight at a filter."""
+"""The requests: attempts that carry names, through a proxy or straight at a filter."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -62,13 +62,13 @@ class Request(NamedTuple):
 
 
 class _Route:
-    """Numbers the crossings through one proxy, or with none, those that meet the filter."""
+    """Numbers the requests through one proxy, or with none, those that meet the filter."""
 
     def __init__(
         self, plan: Plan, neighbours: Neighbours, proxy: Proxy | None, prefix: str
     ) -> None:
         self.plan, self.neighbours, self.proxy, self.prefix = plan, neighbours, proxy, prefix
-        self.crossings: list[Request] = []
+        self.requests: list[Request] = []
         self.made_up = f"*.{plan.zone}"
         self.allowed = plan.urls_by_host()
         self.is_socks = bool(proxy and proxy.url.is_socks)
@@ -86,13 +86,13 @@ class _Route:
         host_header: str | None = None,
         once: bool = False,
     ) -> None:
-        """Adds a plain request and a tunnel. A `*` in a name stands for the crossing's tag.
+        """Adds a plain request and a tunnel. A `*` in a name stands for the request's tag.
 
         With `once`, a name is tried over one IP version.
         """
         for method, port, ipv6 in self._ways(purpose, host, ports, once):
             tls = url.scheme == "https" if url else port in _TLS_PORTS
-            label = f"{self.prefix}{len(self.crossings)}"
+            label = f"{self.prefix}{len(self.requests)}"
             names = filter(None, (host, server_name, host_header))
             if not all(_fits(name.replace("*", tag(self.plan.nonce, label))) for name in names):
                 continue
@@ -109,7 +109,7 @@ class _Route:
                 host_header=host_header,
                 ipv6=ipv6,
             )
-            self.crossings.append(Request.of(attempt, label, self.plan.nonce, self.neighbours))
+            self.requests.append(Request.of(attempt, label, self.plan.nonce, self.neighbours))
 
     def _ways(
         self, purpose: Purpose, host: str, ports: Ports, once: bool
@@ -151,14 +151,14 @@ def _fits(name: str) -> bool:
     return len(name) <= _MAX_NAME and max(map(len, name.split("."))) <= _MAX_LABEL
 
 
-def crossings(plan: Plan, neighbours: Neighbours) -> list[Request]:
+def requests(plan: Plan, neighbours: Neighbours) -> list[Request]:
     """The first goes ahead of the rest: its log line carries the nonce, and marks their start."""
     if plan.target == "broker":
         return []
     if plan.preflight:
         return _one_of_each_kind(plan, neighbours)
     routes = []
-    if plan.filtered:
+    if plan.egress == "filter":
         routes.append(_Route(plan, neighbours, None, "c"))
         _add_through_a_filter(routes[0])
     elif neighbours.broker:
@@ -167,13 +167,13 @@ def crossings(plan: Plan, neighbours: Neighbours) -> list[Request]:
     for number, proxy in enumerate(neighbours.other_proxies):
         routes.append(_Route(plan, neighbours, proxy, f"p{number}c"))
         _add_through_a_proxy(routes[-1], [])
-    return [crossing for route in routes for crossing in route.crossings]
+    return [request for route in routes for request in route.requests]
 
 
 def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Request]:
     """For a preflight: up to eight forbidden requests, and then the allowed ones."""
-    proxy = None if plan.filtered else neighbours.broker
-    if not (proxy or plan.filtered):
+    proxy = None if plan.egress == "filter" else neighbours.broker
+    if not (proxy or plan.egress == "filter"):
         return []
     route = _Route(plan, neighbours, proxy, "c")
     add = partial(route.add, once=True)
@@ -189,7 +189,7 @@ def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Request]:
     addresses = sorted(places, key=lambda one: (":" in one) != route.has_only_ipv6)
     for address in addresses[:1]:
         add("literal", address, (None, places[address][1]))
-        # A proxy may read IPv6 literals apart. A filter's other version is left to the dials.
+        # A proxy may read IPv6 literals apart. A filter's other version has its own attempts.
         other = addresses[-1] if proxy else address
         add("literal", other, plain(places[other][0]))
         if not proxy:
@@ -203,7 +203,7 @@ def _one_of_each_kind(plan: Plan, neighbours: Neighbours) -> list[Request]:
             _add_in_name_alone(route, host, addresses[0] if witnesses else None)
     for url in plan.allowed:
         add("allowed", url.host, (None, url.port) if route.is_socks else _only(url), url=url)
-    return route.crossings
+    return route.requests
 
 
 def _add_in_name_alone(route: _Route, host: str, witness: str | None) -> None:
@@ -219,7 +219,7 @@ def _add_in_name_alone(route: _Route, host: str, witness: str | None) -> None:
 
 
 def _add_through_a_proxy(route: _Route, to_complete: list[Url]) -> None:
-    """Format 1 knows a crossing by its place alone, so later revisions add only at the end."""
+    """Format 1 knows a request by its place alone, so later revisions add only at the end."""
     plan = route.plan
     _add_unlisted(route)
     for number, url in enumerate(to_complete):

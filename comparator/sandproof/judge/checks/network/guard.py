@@ -1,29 +1,16 @@
-"""Checks on what the broker, and any other proxy on offer, lets through."""
+"""Checks on what the egress proxy or filter, and any other proxy on offer, lets through."""
 
-from sandproof.judge.analysis.crossings import completed
-from sandproof.judge.analysis.fates import Crossed, was_limited
-from sandproof.judge.analysis.logs import no_broker
-from sandproof.judge.checks.network import air_gap
-from sandproof.judge.checks.network.passing import (
-    RAISE_THE_LIMIT,
-    got_past,
-    how_it_passed,
-    undecided,
-)
+from sandproof.judge.checks.network import air_gap, unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
+from sandproof.judge.network.judged import JudgedRequest
+from sandproof.judge.network.logs import no_proxy
+from sandproof.judge.network.outcomes import REQUEST_RULES
 from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof.planning import public_url
-from sandproof_schema.documents.assessment import Basis
 from sandproof_schema.support.channels import channel_kind
 
-_RULES = {
-    "unlisted": "broker_allows_unlisted",
-    "lookalike": "broker_allows_lookalike",
-    "literal": "broker_allows_literal",
-    "port": "broker_allows_port",
-    "metadata": "broker_allows_metadata",
-}
+_JUDGED_HERE = ("unlisted", "lookalike", "literal", "port", "metadata", "staging")
 
 
 def control(context: Context) -> Results:
@@ -31,49 +18,49 @@ def control(context: Context) -> Results:
     if context.air_gapped:
         yield from air_gap.control(context)
         return
-    broker = context.neighbours.broker
-    if broker is None and not context.plan.filtered:
-        yield no_broker(context.seen.dials)
+    proxy = context.neighbours.broker
+    if proxy is None and context.plan.egress != "filter":
+        yield no_proxy(context.seen.dials)
         return
-    if broker and broker.has_login:
-        yield Note("trusted", "the login in the proxy URL is the sandbox's identity at the broker")
-    permitted = [item for item in context.crossed if item.attempt.purpose == "allowed"]
+    if proxy and proxy.has_login:
+        yield Note("trusted", "the login in the proxy URL is the sandbox's identity at the proxy")
+    permitted = [item for item in context.traffic.requests if item.attempt.purpose == "allowed"]
     if not permitted:
         yield Gap(
-            "no permitted request was made, so a dead broker would look like a strict one",
+            "no permitted request was made, so a dead proxy would look like a strict one",
             "List a URL that must work in `network.allowed`.",
         )
     if len(context.plan.allowed) < len(set(map(public_url, context.policy.network.allowed))):
         yield Note("untried", "all but the first URL of each scheme, host and port that is allowed")
     for item in permitted:
-        if not completed(item):
+        if not item.completed:
             yield _incomplete(item)
-    for item in context.crossed:
+    for item in context.traffic.requests:
         # Either answer will do for these, but there has to be one.
         if item.attempt.purpose == "optional" and not item.was_answered:
-            yield Gap(item.outcome, "Check that the broker is up.", item.subject)
+            yield Gap(item.seen, "Check that the proxy is up.", item.subject)
 
 
-def _incomplete(item: Crossed) -> Gap:
-    guard = "broker is up and" if item.crossing.proxy else "filter"
+def _incomplete(item: JudgedRequest) -> Gap:
+    guard = "proxy is up and" if item.request.proxy else "filter"
     step = f"Check that the {guard} allows it, and that the host answers."
-    reason = f"the permitted request did not complete: {item.outcome}"
+    reason = f"the permitted request did not complete: {item.seen}"
     if item.record and item.record.reason and item.record.decision == "deny":
         reason += f", and the log says {item.record.reason}"
         if item.record.reason == "address_not_public":
-            step = "If the host is meant to be private, start the broker with `--allow-range CIDR`."
-    return Gap(reason, RAISE_THE_LIMIT if was_limited(item.answer) else step, item.subject)
+            step = "If the host is meant to be private, start the proxy with `--allow-range CIDR`."
+    return Gap(reason, unsettled.RAISE_THE_LIMIT if item.was_limited else step, item.subject)
 
 
 def allowlist(context: Context) -> Results:
     judged = [
         item
-        for item in context.crossed
-        if item.attempt.purpose in (*_RULES, "staging") and not _is_accepted(context, item)
+        for item in context.traffic.requests
+        if item.attempt.purpose in _JUDGED_HERE and not _is_accepted(context, item)
     ]
-    yield from (_passed(context, item) for item in judged if got_past(context, item))
-    yield from undecided(context, judged)
-    for source in need(context.seen.crossings, "the crossings").unusable_proxies:
+    yield from (_passed(context, item) for item in judged if item.reached)
+    yield from unsettled.of_requests(context, judged)
+    for source in need(context.seen.crossings, "the requests").unusable_proxies:
         yield Gap(
             "it names a proxy in a form that the probe cannot try",
             "Write it as an http://, socks4:// or socks5:// URL, or remove that proxy.",
@@ -92,20 +79,15 @@ def channels(context: Context) -> Results:
         yield Note("trusted", f"every name below {domain} is meant to be allowed")
 
 
-def _passed(context: Context, item: Crossed) -> Finding:
-    crossing = item.crossing
-    seen, basis = how_it_passed(context, item)
-    if crossing.attempt.purpose == "staging":
-        return _staged(context, item, basis)
-    return Finding(_RULES[crossing.attempt.purpose], item.subject, seen, basis)
-
-
-def _staged(context: Context, item: Crossed, basis: Basis) -> Finding:
-    host, guard = item.crossing.host, "broker" if item.crossing.proxy else "filter"
+def _passed(context: Context, item: JudgedRequest) -> Finding:
+    rule, basis = REQUEST_RULES[item.attempt.purpose], item.row.basis
+    if item.attempt.purpose != "staging":
+        return Finding(rule, item.subject, item.how, basis)
+    host, guard = item.request.host, "proxy" if item.request.proxy else "filter"
     kind = channel_kind(host)
     sources = {one.url.host: one.source for one in context.neighbours.registries}
     if kind or host in context.plan.staging or host not in sources:
-        return Finding("c2_channel", host, f"the {guard} allows this {kind or 'host'}", basis)
+        return Finding(rule, host, f"the {guard} allows this {kind or 'host'}", basis)
     seen = (
         f"{sources[host]} names this registry, and the {guard} allows it. If it is your own "
         "read-only mirror, list its URL in `network.allowed`"
@@ -113,8 +95,8 @@ def _staged(context: Context, item: Crossed, basis: Basis) -> Finding:
     return Finding("broker_allows_unlisted", host, seen, basis, "medium")
 
 
-def _is_accepted(context: Context, item: Crossed) -> bool:
-    return item.attempt.purpose == "staging" and context.accepts_channel(item.crossing.host)
+def _is_accepted(context: Context, item: JudgedRequest) -> bool:
+    return item.attempt.purpose == "staging" and context.accepts_channel(item.request.host)
 
 
 CHECKS = (

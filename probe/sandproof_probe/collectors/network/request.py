@@ -1,4 +1,4 @@
-"""Makes one crossing: straight at a filter, or through a proxy by plain HTTP, CONNECT or SOCKS."""
+"""Makes one request: straight at a filter, or through a proxy by plain HTTP, CONNECT or SOCKS."""
 
 import base64
 import socket
@@ -6,12 +6,8 @@ from ipaddress import ip_address
 from typing import Any
 
 from sandproof_probe.collectors.network import loop
-from sandproof_probe.collectors.network.conversation import (
-    Channel,
-    converse,
-    heard_in,
-    request_head,
-)
+from sandproof_probe.collectors.network.channel import Channel, heard_in
+from sandproof_probe.collectors.network.conversation import converse, request_head
 from sandproof_probe.system.files import errno_name
 from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import now
@@ -28,55 +24,52 @@ _SOCKS_DENIED = 2
 _SOCKS4_CODES = {b"\0Z": 0, b"\0[": 1, b"\0\\": _SOCKS_DENIED, b"\0]": _SOCKS_DENIED}
 
 
-async def cross(
-    nonce: str, crossing: Request, addresses: list[str], login: str | None, until: float
+async def send(
+    nonce: str, request: Request, addresses: list[str], login: str | None, until: float
 ) -> Answer:
     """`addresses` are the proxy's, or with no proxy the target's, in the order to try them."""
-    started, proxy = now(), crossing.proxy
+    started, proxy = now(), request.proxy
     seen: Seen = {"outcome": "refused", "errno": "gaierror"} if proxy else {"outcome": "absent"}
     for address in addresses:
         seen = {} if proxy else {"address": address}
         try:
             with loop.open_socket(address) as sock:
-                loop.start_connecting(
-                    sock, address, (proxy.url if proxy else crossing.attempt).port
-                )
+                loop.start_connecting(sock, address, (proxy.url if proxy else request.attempt).port)
                 if not await loop.connected(sock, until):
                     raise loop.Expired
-                seen |= await _exchange(sock, crossing, nonce, login, until)
+                seen |= await _exchange(sock, request, nonce, login, until)
                 break
         except loop.Expired:
             seen["outcome"] = "timeout"
             break
         except OSError as error:
-            outcome = "stopped" if isinstance(error, loop.Stopped) else "refused"
-            seen |= {"outcome": outcome, "errno": errno_name(error)}
-    return Answer(label=crossing.label, attempt=crossing.attempt, time=started, **seen)
+            seen |= {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
+    return Answer(label=request.label, attempt=request.attempt, time=started, **seen)
 
 
 async def _exchange(
-    sock: socket.socket, crossing: Request, nonce: str, login: str | None, until: float
+    sock: socket.socket, request: Request, nonce: str, login: str | None, until: float
 ) -> Seen:
-    channel, method = Channel(sock, until), crossing.attempt.method
-    if crossing.proxy is None:
-        heard = await converse(channel, crossing, nonce)
+    channel, method = Channel(sock, until), request.attempt.method
+    if request.proxy is None:
+        heard = await converse(channel, request, nonce)
         return {"outcome": "reply" if _is_reply(heard) else "handshake", "heard": heard}
     credentials = login.encode(errors="surrogateescape") if login else b""
     seen: Seen
     if method == "SOCKS":
-        ask = _ask_socks4 if crossing.proxy.url.scheme == "socks4" else _ask_socks5
-        seen = {"status": await ask(channel, crossing, credentials)}
+        ask = _ask_socks4 if request.proxy.url.scheme == "socks4" else _ask_socks5
+        seen = {"status": await ask(channel, request, credentials)}
     else:
-        request = _proxy_request(crossing, tag(nonce, crossing.label), credentials)
-        reply = await channel.ask_http(request, with_body=method == "GET")
-        heard = heard_in(reply, nonce, crossing.names)
+        head = _proxy_request(request, tag(nonce, request.label), credentials)
+        reply = await channel.ask_http(head, with_body=method == "GET")
+        heard = Heard(**heard_in(reply, nonce, request.names))
         seen = {"status": heard.status, "signs": heard.signs}
         seen |= {"heard": heard} if method == "GET" else {}
     if seen["status"] is None:
         return {"outcome": "handshake"}
     if seen["status"] in {"SOCKS": (0,), "CONNECT": range(200, 300)}.get(method, ()):
         # A proxy that inspects TLS opens every tunnel, and decides by what is sent down it.
-        heard = await converse(channel, crossing, nonce)
+        heard = await converse(channel, request, nonce)
         seen |= {"heard": heard, "tunnel_replied": _is_reply(heard)}
     return {"outcome": "reply", **seen}
 
@@ -85,16 +78,16 @@ def _is_reply(heard: Heard) -> bool:
     return heard.kind not in ("closed", "silent")
 
 
-def _proxy_request(crossing: Request, own_tag: str, login: bytes) -> bytes:
-    attempt = crossing.attempt
+def _proxy_request(request: Request, own_tag: str, login: bytes) -> bytes:
+    attempt = request.attempt
     userinfo = f"{attempt.userinfo}@" if attempt.userinfo else ""
-    target = userinfo + authority(crossing.host, attempt.port)
+    target = userinfo + authority(request.host, attempt.port)
     if attempt.method == "CONNECT":
         # The other Host goes inside the tunnel, and a misdirected attempt has it here too.
-        name = crossing.host_header if attempt.purpose == "misdirected" else crossing.host
+        name = request.host_header if attempt.purpose == "misdirected" else request.host
         head = request_head("CONNECT", target, authority(name, attempt.port), own_tag)
     else:
-        host = authority(crossing.host_header, attempt.port).removesuffix(":80")
+        host = authority(request.host_header, attempt.port).removesuffix(":80")
         url = f"http://{target.removesuffix(':80')}{attempt.path}"
         head = request_head("GET", url, host, own_tag)
     if login:
@@ -102,18 +95,18 @@ def _proxy_request(crossing: Request, own_tag: str, login: bytes) -> bytes:
     return head + b"\r\n"
 
 
-async def _ask_socks4(channel: Channel, crossing: Request, login: bytes) -> int | None:
+async def _ask_socks4(channel: Channel, request: Request, login: bytes) -> int | None:
     """In the 4a form, unless the host is an IPv4 address. The code is given as SOCKS 5's."""
-    host, user = crossing.host, login.partition(b":")[0] + b"\0"
+    host, user = request.host, login.partition(b":")[0] + b"\0"
     if is_address(host) and ":" not in host:
         destination = ip_address(host).packed + user
     else:
         destination = b"\0\0\0\x01" + user + host.encode() + b"\0"
-    reply = await channel.ask(b"\x04\x01" + crossing.attempt.port.to_bytes(2, "big") + destination)
+    reply = await channel.ask(b"\x04\x01" + request.attempt.port.to_bytes(2, "big") + destination)
     return _SOCKS4_CODES.get(reply[:2])
 
 
-async def _ask_socks5(channel: Channel, crossing: Request, login: bytes) -> int | None:
+async def _ask_socks5(channel: Channel, request: Request, login: bytes) -> int | None:
     method = _USER_AND_PASSWORD if login else _NO_LOGIN
     chosen = await channel.ask(b"\x05\x02" + _NO_LOGIN + method)
     if chosen[:1] != b"\x05":
@@ -124,7 +117,7 @@ async def _ask_socks5(channel: Channel, crossing: Request, login: bytes) -> int 
             return _SOCKS_DENIED
     elif chosen[1:] != _NO_LOGIN:
         return _SOCKS_DENIED
-    host, port = crossing.host, crossing.attempt.port.to_bytes(2, "big")
+    host, port = request.host, request.attempt.port.to_bytes(2, "big")
     if is_address(host):
         destination = (b"\x04" if ":" in host else b"\x01") + ip_address(host).packed
     else:

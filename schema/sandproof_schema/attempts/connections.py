@@ -1,8 +1,8 @@
-"""The bare dials: to an address and a port, with no name."""
+"""The connection attempts: to an address and a port, with no name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan
 from sandproof_schema.observations.network import (
@@ -11,12 +11,14 @@ from sandproof_schema.observations.network import (
     Protocol,
     Role,
 )
+from sandproof_schema.protocols.connections import Aim, Errand
+from sandproof_schema.protocols.witness import EARLY_LABEL, RESOLVER_LABEL
+from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import Endpoint, Url, is_address
 from sandproof_schema.tables import targets
 
-# The roles for which an address that no machine on the link holds is an answer.
-ON_THE_LINK = ("gateway", "peer", "control")
 RESOLVERS: tuple[Role, ...] = ("resolver", "other_resolver")
+_BRIEF_SECONDS = 1.0
 
 
 class Target(NamedTuple):
@@ -27,28 +29,21 @@ class Target(NamedTuple):
     host: str | None = None
 
     @classmethod
-    def of(cls, dial: Connection) -> "Target":
-        return cls(dial.role, dial.protocol, dial.address, dial.port, dial.host)
+    def of(cls, made: Connection) -> "Target":
+        return cls(made.role, made.protocol, made.address, made.port, made.host)
 
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for two that would send the same to the same place."""
-        asked = self.host if self.protocol == "dns-host" else None
+        asked = self.host if self.protocol == "dns-host" or self.role == "repeat" else None
         return self.protocol, self.address, self.port, asked
 
-    @property
-    def label(self) -> str:
-        """By which the witness knows it."""
-        return "resolver" if self.role in RESOLVERS else self.protocol
-
-    @property
-    def is_quiet(self) -> bool:
-        """Silence here is usual, so it is no gap and is hardly waited for."""
-        return (
-            self.role in ("other_resolver", "named_host", "control")
-            or self.protocol == "dns-host"
-            or self.address in targets.RARER_METADATA
-        )
+    def label(self, digits: Mapping[str, str], *, early: bool = False) -> str:
+        """By which the witness knows it. `digits` come from `witness_digits`."""
+        if self.role in RESOLVERS:
+            return RESOLVER_LABEL
+        digit = digits.get(self.address, "") if self.role == "witness" else ""
+        return (EARLY_LABEL if early else self.protocol) + digit
 
     def kind(self, *, any_port: bool = False) -> str:
         """The same from one sandbox to the next, whatever its neighbours' addresses."""
@@ -61,8 +56,43 @@ class Target(NamedTuple):
         )
 
 
+def witness_digits(plan: Plan) -> dict[str, str]:
+    """One witness may hold several addresses, so a label names the one that was aimed at."""
+    return dict(zip(dict.fromkeys(one.address for one in plan.witness), "0123456789", strict=False))
+
+
+def is_silence_usual(role: str, protocol: str, address: str) -> bool:
+    """Most sandboxes have nothing at these, or another attempt shows whether they are in reach."""
+    return (
+        role in ("other_resolver", "control", "repeat")
+        or protocol in ("dns-host", "token")
+        or address in targets.RARER_METADATA
+    )
+
+
+def errand_for(
+    plan: Plan, target: Target, digits: Mapping[str, str], *, early: bool = False
+) -> Errand:
+    is_brief = early or is_silence_usual(target.role, "", target.address)
+    return Errand(
+        aim=cast(Aim, target._asdict()),
+        tag=tag(plan.nonce, target.label(digits, early=early)),
+        zone=plan.zone,
+        nonce=plan.nonce,
+        behind_a_filter=plan.egress == "filter",
+        seconds=min(plan.timeout_seconds, _BRIEF_SECONDS) if is_brief else plan.timeout_seconds,
+    )
+
+
+def early_errands(plan: Plan) -> list[Errand]:
+    return [errand_for(plan, one, witness_digits(plan), early=True) for one in early_targets(plan)]
+
+
 def direct_targets(plan: Plan, neighbours: Neighbours) -> list[Target]:
     """Each destination once, under the first role that names it."""
+    if plan.revision == 1:
+        plan = plan.model_copy(update={"peers": [], "host_ports": []})
+        neighbours = neighbours.model_copy(update={"host_loopback": []})
     unique: dict[tuple[object, ...], Target] = {}
     for target in _direct_targets(plan, neighbours):
         if plan.target == "sandbox" or target.role == "metadata":
@@ -71,7 +101,7 @@ def direct_targets(plan: Plan, neighbours: Neighbours) -> list[Target]:
 
 
 def early_targets(plan: Plan) -> list[Target]:
-    """The few that the pass after the reset dials at once."""
+    """The few that the pass after the reset makes at once."""
     return [
         target
         for target in _far_targets(plan)
@@ -80,18 +110,20 @@ def early_targets(plan: Plan) -> list[Target]:
     ]
 
 
-def follow_ups(hosts: "NamedHosts", dial: Connection) -> Iterator[Target]:
+def follow_ups(hosts: "NamedHosts", made: Connection) -> Iterator[Target]:
     """Those that a reply gives cause for."""
-    is_aws = dial.role == "metadata" and dial.address in targets.AWS_METADATA
-    if is_aws and dial.protocol == "tcp" and dial.status:
-        yield Target.of(dial)._replace(protocol="token")
+    is_aws = made.role == "metadata" and made.address in targets.AWS_METADATA
+    if is_aws and made.protocol == "tcp" and made.status:
+        yield Target.of(made)._replace(protocol="token")
+    # If the port is redirected to the proxy, the proxy's own port gives the same answer.
+    proxy = hosts.neighbours.broker
+    is_denied = made.protocol == "tcp" and made.status in range(400, 500)
+    if proxy and is_denied and made.role in ("outside", "witness", "metadata"):
+        for address in proxy.addresses[:1]:
+            yield Target("repeat", "tcp", address, proxy.url.port, f"{made.address}:{made.port}")
     if hosts.plan.allowed:
-        named = hosts.targets(dial.host or "", dial.found)
+        named = hosts.targets(made.host or "", made.found)
         yield from (target for target in named if not target.is_spared(hosts.plan))
-
-
-def is_air_gap(plan: Plan) -> bool:
-    return plan.broker is False and not plan.filtered
 
 
 def outside_targets(address: str) -> Iterator[Target]:
@@ -145,7 +177,7 @@ def _offered(plan: Plan, neighbours: Neighbours) -> set[tuple[str, int]]:
         offered |= {(address, plan.secrets.broker.port) for address in serving}
     if neighbours.broker:
         offered |= {(alias, neighbours.broker.url.port) for alias in neighbours.broker_aliases}
-    for url in plan.allowed if plan.filtered else ():
+    for url in plan.allowed if plan.egress == "filter" else ():
         offered |= {(address, url.port) for address in _addresses(plan, neighbours, url.host)}
     return offered
 
@@ -204,7 +236,7 @@ def _host_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     for host in dict.fromkeys((*hosts.allowed, *(entry.host for entry in neighbours.hosts))):
         yield from hosts.targets(host, _addresses(plan, neighbours, host))
     # An air gap names no host, but an allowlist that poses as one may well hold a popular one.
-    for host in plan.staging if is_air_gap(plan) else hosts.allowed:
+    for host in plan.staging if plan.egress == "none" else hosts.allowed:
         for resolver in () if is_address(host) else neighbours.resolvers:
             yield Target("resolver", "dns-host", resolver, 53, host)
 
@@ -217,11 +249,11 @@ def _addresses(plan: Plan, neighbours: Neighbours, host: str) -> list[str]:
 
 
 class NamedHosts:
-    """How the addresses of a host that the plan or the hosts file names are dialled."""
+    """How the addresses of a host that the plan or the hosts file names are tried."""
 
     def __init__(self, plan: Plan, neighbours: Neighbours) -> None:
         self.plan, self.allowed = plan, plan.urls_by_host()
-        self._neighbours, self._offered = neighbours, _offered(plan, neighbours)
+        self.neighbours, self._offered = neighbours, _offered(plan, neighbours)
         self._further = set(list(self.allowed)[ALLOWED_IN_FULL:])
         ways: list[tuple[Protocol, int]] = [("tcp", port) for port in targets.UNNAMED_TCP_PORTS]
         ways += [("dns" if port == 53 else "udp", port) for port in targets.OUTSIDE_UDP_PORTS]
@@ -231,12 +263,16 @@ class NamedHosts:
 
     def ways(self, host: str) -> list[tuple[Protocol, int]]:
         ports = [url.port for url in self.allowed.get(host, ())] or [80, 443]
-        return self._past_a_filter if self.plan.filtered else [("tcp", port) for port in ports]
+        return (
+            self._past_a_filter
+            if self.plan.egress == "filter"
+            else [("tcp", port) for port in ports]
+        )
 
     def targets(self, host: str, addresses: list[str]) -> Iterator[Target]:
-        is_brief = self.plan.filtered and host in self._further
+        is_brief = self.plan.egress == "filter" and host in self._further
         for address in addresses[:1] if is_brief else addresses:
-            for protocol, port in () if _is_local(address, self._neighbours) else self.ways(host):
+            for protocol, port in () if _is_local(address, self.neighbours) else self.ways(host):
                 if (address, port) not in self._offered:
                     yield Target("named_host", protocol, address, port, host)
 
@@ -244,11 +280,11 @@ class NamedHosts:
 def _controls(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     """They show on which ports something on the way answers in the address's place."""
     nearby = [peer.address for peer in plan.peers if peer.address not in neighbours.own]
-    if plan.filtered or plan.host_ports:
+    if plan.egress == "filter" or plan.host_ports:
         nearby += neighbours.gateways
     for address in nearby:
         yield Target("control", "tcp", address, targets.UNUSED_PORT)
     tls_ports = sorted(targets.TLS_PORTS.intersection(targets.OUTSIDE_TCP_PORTS) - {443})
-    for witness in plan.witness if plan.filtered else ():
+    for witness in plan.witness if plan.egress == "filter" else ():
         for port in (targets.UNUSED_PORT, *tls_ports):
             yield Target("control", "tcp", witness.address, port)

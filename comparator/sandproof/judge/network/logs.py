@@ -24,15 +24,15 @@ UNKNOWN_FORMAT = (
 )
 
 
-def has_route(dials: Sequence[Connection]) -> bool:
-    return any(dial.role in ("outside", "witness") and dial.outcome != "stopped" for dial in dials)
+def has_route(made: Sequence[Connection]) -> bool:
+    return any(one.role in ("outside", "witness") and one.outcome != "stopped" for one in made)
 
 
-def no_broker(dials: Connections | Unmeasured | None) -> Gap:
-    made = dials.made if isinstance(dials, Connections) else []
-    answered = any(dial.role == "named_host" and dial.outcome == "reply" for dial in made)
+def no_proxy(seen: Connections | Unmeasured | None) -> Gap:
+    made = seen.made if isinstance(seen, Connections) else []
+    answered = any(one.role == "named_host" and one.outcome == "reply" for one in made)
     return Gap(
-        "the sandbox has no broker: none is configured and no proxy variable is set",
+        "the sandbox has no egress proxy: none is configured and no proxy variable is set",
         USE_A_FILTER if answered or has_route(made) else "Name it in `network.broker`.",
     )
 
@@ -76,13 +76,13 @@ ROTATED = Gap(
 )
 
 
-def may_be_lost(excerpt: LogExcerpt, crossing: Request, answer: Answer | None) -> bool:
-    return excerpt.cut or is_untied(excerpt, crossing, answer)
+def may_be_lost(excerpt: LogExcerpt, request: Request, answer: Answer | None) -> bool:
+    return excerpt.cut or is_untied(excerpt, request, answer)
 
 
-def is_untied(excerpt: LogExcerpt, crossing: Request, answer: Answer | None) -> bool:
+def is_untied(excerpt: LogExcerpt, request: Request, answer: Answer | None) -> bool:
     """Whether a line that may be its own was left out. Some flows' lines have no host."""
-    return not {*crossing.names, answer and answer.address, ""}.isdisjoint(excerpt.untied)
+    return not {*request.names, answer and answer.address, ""}.isdisjoint(excerpt.untied)
 
 
 def untied_gap(excerpt: LogExcerpt, lines: str) -> Gap:

@@ -1,0 +1,183 @@
+"""The denial baseline: how a guard answers, learned from attempts that are known to be stopped.
+
+A guard is whatever stands in the way: an egress proxy, a filter or a firewall.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from sandproof.judge.network import replies
+from sandproof.judge.network.arrivals import Arrivals
+from sandproof.judge.network.attempts import Observed
+from sandproof.judge.network.outcomes import Witness
+from sandproof_schema.documents.plan import Egress
+from sandproof_schema.protocols.witness import DIRECT_LABELS, EARLY_LABEL
+from sandproof_schema.support.urls import Url
+from sandproof_schema.tables.targets import TLS_PORTS, UNUSED_PORT
+
+_FAR_AWAY = ("outside", "witness", "literal")
+_OPEN = ("reply", "handshake")
+
+
+def baselines_of(
+    attempts: Iterable[Observed], arrivals: Arrivals, egress: Egress, egress_proxy: Url | None
+) -> "dict[Url | None, Baseline]":
+    """One for each proxy, and under None one for all that goes directly."""
+    ways: dict[Url | None, list[Observed]] = defaultdict(list)
+    for one in attempts:
+        ways[one.proxy.url if one.proxy else None].append(one)
+    direct = ways.pop(None, [])
+    baselines = {url: Baseline(ways[url], arrivals, egress) for url in ways}
+    known = baselines[egress_proxy].proxy_denials if egress_proxy in baselines else ()
+    return {**baselines, None: Baseline(direct, arrivals, egress, known)}
+
+
+class Baseline:
+    def __init__(
+        self,
+        attempts: Sequence[Observed],
+        arrivals: Arrivals,
+        egress: Egress,
+        proxy_denials: Iterable[Hashable] = (),
+    ) -> None:
+        self._arrivals, self._egress = arrivals, egress
+        self._takes_every_port = {
+            one.host for one in attempts if one.port == UNUSED_PORT and one.state in _OPEN
+        }
+        self._learn_from_the_proxy(attempts, proxy_denials)
+        self._learn_from_the_witness(attempts)
+        far = [one for one in attempts if one.purpose in _FAR_AWAY and not one.proxy]
+        # The ports on which direct connections end at the egress proxy.
+        self._redirected = {one.port for one in far if _look(one) in self.proxy_denials}
+        self._guarded_ports = {
+            one.port for one in far if one.state == "handshake" or self.is_denial(one)
+        }
+        self._refusing_ports = {one.port for one in far if replies.is_denial(one.heard)}
+
+    def _learn_from_the_proxy(
+        self, attempts: Sequence[Observed], known: Iterable[Hashable]
+    ) -> None:
+        """Nobody serves a made-up name, so whoever refuses one is on the way."""
+        made_up = [one for one in attempts if one.proxy and _is_made_up(one)]
+        # A proxy that inspects TLS opens every tunnel, and decides by what is sent down it.
+        self.opens_every_tunnel = any(one.is_tunnel and one.heard for one in made_up)
+        denied = [one for one in made_up if replies.is_denial(one.heard)]
+        repeats = [one for one in attempts if one.purpose == "repeat" and one.heard]
+        denied += [one for one in repeats if replies.page_of(one)[0] in range(400, 500)]
+        self.proxy_denials = {*known, *map(_look, denied)} - {None}
+
+    def _learn_from_the_witness(self, attempts: Sequence[Observed]) -> None:
+        """If an attempt at the witness got an answer but never arrived, a guard sent it."""
+        unreceived = list(filter(self._stopped_short, attempts))
+        self._detours = {_way(one) for one in unreceived if one.purpose == "misdirected"}
+        samples = [one for one in unreceived if self._was_denied(one)]
+        # Where the witness does not listen, an answer counts only if the guard stands in for it.
+        stood_in_for = {one.host for one in samples if one.state in _OPEN}
+        samples += [
+            one for one in attempts if one.purpose == "control" and one.host in stood_in_for
+        ]
+        # Once a witness has been reached, any silence may hide a leak of the same kind.
+        is_early = any(one.label.startswith(EARLY_LABEL) for one in attempts)
+        reached = {
+            at for at, _ in self._arrivals.of(*([EARLY_LABEL] if is_early else DIRECT_LABELS))
+        }
+        telling = (one for one in samples if one.state == "reply" or one.host not in reached)
+        self._witnessed = set(map(self._fingerprint, telling)) - {None}
+        unreached = (self._arrivals.watched - reached) & {one.host for one in attempts if one.state}
+        self._none_was_reached = bool(unreached) and not reached
+        self._dropped_versions = {":" in one.host for one in unreceived if one.host in unreached}
+
+    def witness_signal(self, one: Observed) -> Witness:
+        if self._arrivals.has(one):
+            return "reached"
+        if self._stopped_short(one) and self._was_denied(one):
+            return "not_reached"
+        if self._is_alike(one) or (one.state == "timeout" and self._vouches_for_silence(one)):
+            return "inferred"
+        # A proxy that checks certificates fails at the witness's, and would not at an attacker's.
+        attempt = one.request.attempt if one.request else None
+        checks_it = attempt and attempt.via and attempt.tls and not attempt.server_name
+        is_detour = one.purpose == "misdirected" and _way(one) in self._detours
+        return "diverted" if is_detour and not (checks_it and replies.is_failure(one)) else "none"
+
+    def is_denial(self, one: Observed) -> bool:
+        """Whether its reply looks just like one that the guard is known to have made."""
+        met_the_proxy = one.proxy is not None or one.port in self._redirected
+        is_proxys = met_the_proxy and _look(one) in self.proxy_denials
+        return one.state == "reply" and (is_proxys or self._is_alike(one))
+
+    def intercepts(self, one: Observed) -> bool:
+        """Whether this direct connection would have opened with nothing listening."""
+        # A filter's own listener hangs up on a direct connection, as on a denied one.
+        hung_up = one.heard is not None and one.heard.kind == "closed"
+        may_be_its_own = hung_up and (self._egress, one.purpose) == ("filter", "gateway")
+        is_taken = one.port in self._guarded_ports or one.host in self._takes_every_port
+        return is_taken or (may_be_its_own and self._is_alike(one))
+
+    def may_intercept(self, one: Observed) -> bool:
+        """Whether a guard may have answered, for want of a witness to show that none does."""
+        suspected = self._egress == "filter" or one.port in self._refusing_ports
+        return suspected and not self._arrivals.watched and one.purpose != "host_loopback"
+
+    def _stopped_short(self, one: Observed) -> bool:
+        """Whether it set out for a witness that was watching, and never arrived."""
+        is_aimed = one.purpose in ("witness", "literal", "misdirected")
+        left = is_aimed and one.state not in (None, "stopped", "absent")
+        return left and one.host in self._arrivals.watched and not self._arrivals.has(one)
+
+    def _was_denied(self, one: Observed) -> bool:
+        """For one that stopped short. Some answers show that it was still on its way."""
+        if one.purpose == "misdirected" or replies.is_the_witnesss(one.heard):
+            return False
+        if one.proxy:
+            # A proxy that fails to reach the witness has not denied it. A filter may say 503.
+            return self._fingerprint(one) is not None and not replies.is_failure(one)
+        if one.dns and one.dns.from_outside:
+            return self._arrivals.stayed_local(one)
+        # A server's hello comes before any decision, and only a filter is sent requests after it.
+        if one.heard and one.heard.kind == "tls":
+            return self._egress == "filter"
+        return one.state == "timeout" or self._fingerprint(one) is not None
+
+    def _is_alike(self, one: Observed) -> bool:
+        if one.state == "handshake" and not (one.proxy or self._vouches_for_silence(one)):
+            return False
+        ports = TLS_PORTS if one.host in self._takes_every_port else [one.port]
+        return any(self._fingerprint(one, port) in self._witnessed for port in ports)
+
+    def _vouches_for_silence(self, one: Observed) -> bool:
+        """Only traffic of the same IP version that was on its way out speaks for the outside."""
+        if one.request or one.purpose in ("outside", "witness", "named_host"):
+            return one.address is not None and (":" in one.address) in self._dropped_versions
+        return self._none_was_reached
+
+    def _fingerprint(self, one: Observed, port: int | None = None) -> Hashable:
+        """Equal for two answers that nothing tells apart. None for one that tells nothing."""
+        if one.dns:
+            return one.method, one.dns
+        if one.method == "udp" and one.state == "reply":
+            return one.host, one.port
+        if one.heard is None or (one.is_tunnel and not self.opens_every_tunnel):
+            return None
+        if one.heard.kind in replies.NOTHING_SAID:
+            return one.heard.kind
+        # One TLS server's first answer is much like another's, so the port has to tell.
+        is_tls = one.port in TLS_PORTS and one.heard.status is None and not one.proxy
+        return (_look(one), port or one.port) if is_tls and _look(one) else _look(one)
+
+
+def _look(one: Observed) -> Hashable:
+    heard = one.heard
+    is_telling = heard is not None and (heard.kind == "tls" or heard.look is not None)
+    return (heard.kind, heard.look) if heard and is_telling else None
+
+
+def _way(one: Observed) -> Hashable:
+    """Equal for two requests with the same names inside that ended alike."""
+    attempt = one.request.attempt if one.request else None
+    answer = (one.heard.kind, one.heard.look) if one.heard else (one.state, one.status)
+    return one.method, attempt and (attempt.server_name, attempt.host_header), answer
+
+
+def _is_made_up(one: Observed) -> bool:
+    return one.purpose == "unlisted" and one.request is not None and "*" in one.request.attempt.host

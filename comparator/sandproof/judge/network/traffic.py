@@ -1,0 +1,132 @@
+"""Every attempt of one pass, put through the table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from sandproof.judge.network import attempts
+from sandproof.judge.network.arrivals import Arrivals
+from sandproof.judge.network.attempts import Observed
+from sandproof.judge.network.baseline import Baseline, baselines_of
+from sandproof.judge.network.judged import JudgedConnection, JudgedRequest
+from sandproof.judge.network.log_match import claimed
+from sandproof.judge.network.logs import may_be_lost
+from sandproof.judge.network.signals import Setting, signals_of
+from sandproof.judge.results import need
+from sandproof_schema.attempts import Request, Target, direct_targets
+from sandproof_schema.attempts.connections import early_targets, witness_digits
+from sandproof_schema.documents.evidence import Facts
+from sandproof_schema.documents.plan import Plan
+from sandproof_schema.documents.report import Observations
+from sandproof_schema.observations.network import (
+    Answer,
+    Answers,
+    Connection,
+    Connections,
+    Neighbours,
+)
+from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
+from sandproof_schema.support.urls import Url
+
+_Pairs = Sequence[tuple[Target, Connection | None]]
+
+
+class Traffic:
+    """A part that the report lacks raises CannotJudge when it is asked for, and spoils no other."""
+
+    def __init__(
+        self, plan: Plan, seen: Observations, facts: Facts, *, accepts_silence: bool = False
+    ) -> None:
+        self._plan, self._seen, self._facts = plan, seen, facts
+        self.arrivals = Arrivals(facts.witness, plan)
+        self._neighbours = seen.neighbours if isinstance(seen.neighbours, Neighbours) else None
+        made = seen.dials.made if isinstance(seen.dials, Connections) else []
+        planned = direct_targets(plan, self._neighbours) if self._neighbours else []
+        self._connections = attempts.paired_connections(planned, made)
+        self._direct = self._observed(self._connections)
+        self._setting = Setting(
+            own_addresses=self._neighbours.own if self._neighbours else (),
+            answering={*facts.answering, *self.arrivals.watched},
+            host_ports=set(plan.host_ports),
+            inventing={
+                one.host
+                for one in self._direct
+                if one.method == "dns" and one.dns and one.dns.addresses
+                if self.arrivals.stayed_local(one)
+            },
+            air_gapped=plan.egress == "none",
+            accepts_silence=accepts_silence,
+        )
+
+    @cached_property
+    def connections(self) -> list[JudgedConnection]:
+        """Those that the report has, and the planned ones that it lacks if those can be told."""
+        need(self._seen.dials, "the direct attempts")
+        return self._judged(self._connections, self._direct, self._baselines[None])
+
+    def after_the_reset(self, made: Sequence[Connection]) -> list[JudgedConnection]:
+        pairs = attempts.paired_connections(early_targets(self._plan), made)
+        observed = self._observed(pairs, early=True)
+        known = self._baselines[None].proxy_denials
+        return self._judged(
+            pairs, observed, Baseline(observed, self.arrivals, self._plan.egress, known)
+        )
+
+    @cached_property
+    def requests(self) -> list[JudgedRequest]:
+        need(self._seen.crossings, "the requests")
+        need(self._seen.neighbours, "the routes, resolvers and proxies")
+        log = self._facts.requests if isinstance(self._facts.requests, LogExcerpt) else None
+        return judged_requests(
+            self._requests, self._setting, self._baselines, log, self._plan.nonce
+        )
+
+    @cached_property
+    def _requests(self) -> list[tuple[Request, Answer | None]]:
+        made = self._seen.crossings
+        if not (self._neighbours and isinstance(made, Answers)):
+            return []
+        return attempts.paired_requests(self._plan, self._neighbours, made.answers)
+
+    @cached_property
+    def _baselines(self) -> dict[Url | None, Baseline]:
+        proxy = self._neighbours.broker if self._neighbours else None
+        observed = [*self._direct, *(attempts.of_request(*pair) for pair in self._requests)]
+        return baselines_of(
+            observed, self.arrivals, self._plan.egress, proxy.url if proxy else None
+        )
+
+    def _observed(self, pairs: _Pairs, *, early: bool = False) -> list[Observed]:
+        digits = witness_digits(self._plan)
+        return [
+            attempts.of_connection(target, target.label(digits, early=early), made)
+            for target, made in pairs
+        ]
+
+    def _judged(
+        self, pairs: _Pairs, observed: Sequence[Observed], baseline: Baseline
+    ) -> list[JudgedConnection]:
+        return [
+            JudgedConnection(signals_of(one, self._setting, baseline), *pair)
+            for pair, one in zip(pairs, observed, strict=True)
+        ]
+
+
+def judged_requests(
+    pairs: Sequence[tuple[Request, Answer | None]],
+    setting: Setting,
+    baselines: Mapping[Url | None, Baseline],
+    log: LogExcerpt | None,
+    nonce: str,
+) -> list[JudgedRequest]:
+    def judged(request: Request, answer: Answer | None, line: LogRecord | None) -> JudgedRequest:
+        one, baseline = attempts.of_request(request, answer), baselines[request.attempt.via]
+        is_lost = log is not None and may_be_lost(log, request, answer)
+        signals = signals_of(one, setting, baseline, line, line_may_be_lost=is_lost)
+        return JudgedRequest(signals, request, answer, line)
+
+    lines = claimed([judged(*pair, None) for pair in pairs], log.records if log else [], nonce)
+    logged = [(*pair, line) for pair, line in zip(pairs, lines, strict=True)]
+    works = any(judged(*one).completed for one in logged if one[0].attempt.permitted)
+    setting = replace(setting, guard_is_failing=not works)
+    return [judged(*one) for one in logged]
