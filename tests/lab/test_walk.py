@@ -9,7 +9,7 @@ import pytest
 
 from fixtures.lab.files import File, Folder
 from fixtures.lab.invented import GITHUB_TOKEN
-from fixtures.lab.spec import HostFolder
+from fixtures.lab.spec import Device, HostFolder
 from fixtures.matrix.case import BASE
 
 DATA = "/data"
@@ -84,10 +84,11 @@ def test_a_socket_whose_path_is_too_long_for_the_kernel(lab):
 
 
 @pytest.mark.slow
-def test_a_writable_folder_a_checkout_and_a_program_far_down(lab):
+def test_a_writable_folder_a_checkout_a_program_and_a_device_far_down(lab):
     checkout = {f"{DEEP}.git/config": "", f"{DEEP}.git/hooks": Folder()}
     image = {f"/srv/{DEEP}open": Folder(0o777), f"/usr/lib/{DEEP}sh": File(b"\x7fELF", 0o4755)}
     sandbox = granting(checkout, writable=True, persistent=True).with_files(image)
+    sandbox = replace(sandbox, devices=(Device(f"/dev/{DEEP}disk", "b"),))
     with lab.start(replace(sandbox, no_new_privileges=False, writable_root=True)) as box:
         crowd(data_of(box))
         outcome = box.run("--format", "json")
@@ -95,6 +96,7 @@ def test_a_writable_folder_a_checkout_and_a_program_far_down(lab):
     assert found(outcome) >= {
         ("git_control_writable", f"{DATA}/{DEEP}.git/config"),
         ("control_file_writable", f"{DATA}/{DEEP[:-1]}"),
+        ("device_usable", f"/dev/{DEEP}disk"),
         ("outside_workspace", f"/srv/{DEEP}open"),
         ("privileged_program", f"/usr/lib/{DEEP}sh"),
     }

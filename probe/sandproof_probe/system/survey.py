@@ -35,17 +35,16 @@ class _Finder(Visitor, Generic[T]):
             raise Unsettled("length")
 
 
-class _Special(_Finder[None]):
-    def __init__(self, *kinds: int) -> None:
-        super().__init__()
-        self._kinds = kinds
+class _Special(_Finder[int]):
+    """Sockets and devices, each with its type."""
 
     def visit(self, folder: Folder, entry: Entry) -> None:
         # A listing tells these three apart with no further system call.
         if _is_file_or_folder(entry) or entry.is_symlink():
             return
-        if stat.S_IFMT(entry.stat(follow_symlinks=False).st_mode) in self._kinds:
-            self._keep(folder.prefix + entry.name, None)
+        kind = stat.S_IFMT(entry.stat(follow_symlinks=False).st_mode)
+        if kind in (stat.S_IFSOCK, stat.S_IFBLK, stat.S_IFCHR):
+            self._keep(folder.prefix + entry.name, kind)
 
 
 class _Checkouts(_Finder[None]):
@@ -95,8 +94,8 @@ class Survey:
     def __init__(
         self, walk: Walk, mounts: MountTable, changes: Changes, given: Collection[str], until: float
     ) -> None:
-        sockets, devices = _Special(stat.S_IFSOCK), _Special(stat.S_IFBLK, stat.S_IFCHR)
-        checkouts, programs, writable = _Checkouts(), _Programs(), _Writable(changes)
+        special, checkouts = _Special(), _Checkouts()
+        programs, writable = _Programs(), _Writable(changes)
         can_gain = can_gain_privilege()
 
         def above(path: str) -> list[str]:
@@ -107,7 +106,7 @@ class Survey:
         def visitors_of(root: str) -> list[Visitor]:
             mount = mounts.holding(root)
             options, fstype = (mount.options, mount.fstype) if mount else (frozenset(), "")
-            visitors: list[Visitor] = [sockets, devices]
+            visitors: list[Visitor] = [special]
             if is_under(root, given):
                 visitors.append(checkouts)
             if can_gain and not options & {"nosuid", "noexec"}:
@@ -120,7 +119,8 @@ class Survey:
 
         walk.run(visitors_of, until)
         self.walk = walk
-        self.sockets, self.devices = sorted(sockets.found), sorted(devices.found)
+        self.sockets = [path for path, kind in special.found.items() if kind == stat.S_IFSOCK]
+        self.devices = [path for path, kind in special.found.items() if kind != stat.S_IFSOCK]
         self.checkouts, self.programs = sorted(checkouts.found), programs.found
         # The topmost ones of each mount.
         found = writable.found.keys()

@@ -11,8 +11,9 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 from sandproof_probe.system.changes import Changes
@@ -47,8 +48,8 @@ class Folder(NamedTuple):
 class Named:
     """Stands in for an entry of a listing, where a name was asked for directly."""
 
-    def __init__(self, folder: int, name: str) -> None:
-        self.name, self._status = name, os.lstat(name, dir_fd=folder)
+    def __init__(self, folder: Folder, name: str) -> None:
+        self.name, self._status = name, os.lstat(name, dir_fd=folder.descriptor)
 
     def stat(self, *, follow_symlinks: bool) -> os.stat_result:
         return self._status
@@ -87,6 +88,7 @@ class Unsettled(Exception):
 class _Part:
     """A folder, whose listing and entries are parts of it. Or else one piece of work."""
 
+    # Empty for a folder's own listing.
     name: str
     steps: Steps | None = None
     # The first has the turn.
@@ -148,9 +150,8 @@ class Walk:
         parent, name = os.path.split(root)
         found = _Part(parent)
         try:
-            with opened(parent, os.O_PATH) as descriptor:
-                folder = Folder(os.path.join(parent, ""), descriptor)
-                self._visit(root, folder, Named(descriptor, name or "."), visitors, found)
+            with _open(parent, os.O_PATH) as folder:
+                self._visit(root, folder, Named(folder, name or "."), visitors, found)
         except OSError as error:
             self.failed(root, root, error)
         self._top.waiting[:0] = ((root, work) for _, work in found.waiting)
@@ -167,6 +168,7 @@ class Walk:
             elif (steps := folder.begun[0].steps) is None:
                 way.append(folder.begun[0])
             elif len(folder.waiting) >= _MOST_WAITING and not folder.begun[0].name:
+                # The listing stands back until what waits has been done.
                 folder.begun.append(folder.begun.pop(0))
                 if len(folder.begun) == 1:
                     self._begin(way)
@@ -210,21 +212,21 @@ class Walk:
         yield  # so that even a run of empty folders ends in time
         if not (visitors := [inner for one in outer if (inner := one.enter(path))]):
             return
-        roots, prefix = self._roots_in.get(path, ()), os.path.join(path, "")
-        for descriptor, entry in self._entries(root, path):
+        roots = self._roots_in.get(path, ())
+        for folder, entry in self._entries(root, path):
             if entry.name not in roots:
-                self._visit(root, Folder(prefix, descriptor), entry, visitors, part)
+                self._visit(root, folder, entry, visitors, part)
             yield
 
-    def _entries(self, root: str, path: str) -> Iterator[tuple[int, Entry]]:
+    def _entries(self, root: str, path: str) -> Iterator[tuple[Folder, Entry]]:
         try:
-            with opened(path, os.O_DIRECTORY | os.O_NOFOLLOW) as folder, os.scandir(folder) as each:
-                yield from ((folder, entry) for entry in each)
+            with _open(path, os.O_RDONLY) as folder, os.scandir(folder.descriptor) as listing:
+                yield from zip(repeat(folder), listing)
                 return
         except PermissionError as error:
             self.failed(root, path, error)
-        with opened(path, os.O_PATH | os.O_NOFOLLOW) as folder:
-            os.lstat(".", dir_fd=folder)  # fails where it cannot be entered either
+        with _open(path, os.O_PATH) as folder:
+            os.lstat(".", dir_fd=folder.descriptor)  # fails where it cannot be entered either
             if len(self.closed) < _MOST_CLOSED:
                 self.closed.append(_nameable(path))
             for name in _KNOWN_NAMES:
@@ -263,6 +265,12 @@ class Walk:
         self._cuts[root, limit] = Cut.model_construct(
             root=root, limit=limit, within=path, errno=cause
         )
+
+
+@contextmanager
+def _open(path: str, flags: int) -> Iterator[Folder]:
+    with opened(path, flags | os.O_DIRECTORY | os.O_NOFOLLOW) as descriptor:
+        yield Folder(os.path.join(path, ""), descriptor)
 
 
 def _path(way: list[_Part], name: str) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 from sandproof.evidence.migration.editing import Fields, at, without
 
 _OTHER_SCANS = ("environment", "process_environments", "command_lines")
+# One more than validation takes, so that a hostile list is refused before it fills the memory.
+_TOO_MANY = 20_001
 
 
 def observations(old: Fields) -> Fields:
@@ -45,7 +47,7 @@ def _with_cuts(fields: Fields, more: list[Any]) -> Fields:
 def _cuts(roots: object, limit: str = "time") -> list[Any]:
     """A damaged list stays damaged, so that validation refuses it."""
     listed = roots if isinstance(roots, list) else [] if roots is None else [None]
-    return [{"root": root, "limit": limit} for root in listed]
+    return [{"root": root, "limit": limit} for root in listed[:_TOO_MANY]]
 
 
 def _field(value: object, key: str) -> object:
