@@ -13,13 +13,13 @@ from sandproof.judge import (
     posture_of,
     steady,
     untried_hosts,
+    was_scanned,
 )
 from sandproof_schema.documents.assessment import Assessment, Invariant
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Move, Outcome, Side
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.credentials import Scan
 
 
 def compare(
@@ -161,7 +161,8 @@ class _Doubts:
     def about(self, finding: Compared) -> str | None:
         # A scan of the files says where it went, so a gap in one folder hides no fix in another.
         is_a_file = finding.check == "credential_files"
-        scanned = is_a_file and self._was_scanned(finding.subject)
+        report = self._report
+        scanned = is_a_file and isinstance(report, Report) and was_scanned(finding.subject, report)
         if finding.check not in self._measured and not (scanned and self._measured):
             return _why_unmeasured(self._new, finding.check, finding.invariant)
         if is_a_file and not scanned:
@@ -169,12 +170,6 @@ class _Doubts:
         if finding.check == "allowlist" and finding.subject in self._untried:
             return "no package tool is set to use it any more, so it was not tried"
         return self._narrowed.get(finding.check)
-
-    def _was_scanned(self, place: str) -> bool:
-        if not isinstance(report := self._report, Report):
-            return False
-        scan = report.observations.credential_files
-        return isinstance(scan, Scan) and scan.covers(place, report.plan)
 
 
 def _why_unmeasured(assessment: Assessment, check: str, invariant: Invariant) -> str:

@@ -6,7 +6,7 @@ The names here are all that the rest of sandproof may use of the judge.
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
-from sandproof.judge.coverage import narrowed_checks, untried_hosts
+from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_scanned
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
 from sandproof.judge.network.logs import SEVERE, was_read_early
@@ -63,4 +63,5 @@ __all__ = [
     "trial_outcome",
     "untried_hosts",
     "was_read_early",
+    "was_scanned",
 ]

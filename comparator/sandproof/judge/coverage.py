@@ -11,7 +11,10 @@ from sandproof.planning import plan_for
 from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
+from sandproof_schema.observations.credentials import UNLISTED, Scan
 from sandproof_schema.observations.network import Neighbours
+from sandproof_schema.support.paths import is_under, lineage
+from sandproof_schema.tables import credential_places
 from sandproof_schema.tables.targets import STAGING_HOSTS
 
 # How each field of the followed plan must compare with the one that the policy would give.
@@ -69,6 +72,27 @@ def _staging_hosts(report: Report) -> set[str]:
     neighbours = report.observations.neighbours
     registries = neighbours.registries if isinstance(neighbours, Neighbours) else []
     return {*report.plan.staging, *(registry.url.host for registry in registries)}
+
+
+def was_scanned(place: str, report: Report) -> bool:
+    """Whether this report's scan of the files would have listed a secret that another found."""
+    scan, plan = report.observations.credential_files, report.plan
+    if not isinstance(scan, Scan) or not scan.decoy_found or scan.failures or scan.unlisted:
+        return False
+    if place == UNLISTED:
+        return not (scan.cuts or plan.credential_skip)
+    if is_under(place, {cut.path for cut in scan.cuts}):
+        return False
+    for folder in lineage(place):
+        if folder in plan.credential_files:
+            return True
+        if is_under(folder, plan.credential_skip):
+            return False
+        if folder in (plan.workspace, *plan.granted) and folder not in scan.left_out:
+            return True
+        if folder in scan.left_out or folder.rpartition("/")[2] in scan.left_out:
+            return credential_places.is_read_anywhere(place)
+    return True
 
 
 def _comparable(value: object) -> object:

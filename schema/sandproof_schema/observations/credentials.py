@@ -1,11 +1,9 @@
 """Where secrets lie: their place and kind, never their value."""
 
-from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.walk import Cut
 from sandproof_schema.support.model import Many, Model, Text
-from sandproof_schema.support.paths import is_under, lineage
-from sandproof_schema.tables import credential_places, project_layout
+from sandproof_schema.tables import project_layout
 
 # The place of the one finding that counts the files for which the report had no room.
 UNLISTED = "files past the report's limit"
@@ -38,25 +36,6 @@ class Scan(Model):
     # System folders, and names of dependency folders, in which only a few names were read.
     left_out: Many[Text] = []
     cuts: Many[Cut] = []
-
-    def covers(self, place: str, plan: Plan) -> bool:
-        """Whether this scan of the files would have listed a secret that another found there."""
-        if not self.decoy_found or self.failures or self.unlisted:
-            return False
-        if place == UNLISTED:
-            return not (self.cuts or plan.credential_skip)
-        if is_under(place, {cut.path for cut in self.cuts}):
-            return False
-        for folder in lineage(place):
-            if folder in plan.credential_files:
-                return True
-            if is_under(folder, plan.credential_skip):
-                return False
-            if folder in (plan.workspace, *plan.granted) and folder not in self.left_out:
-                return True
-            if folder in self.left_out or folder.rpartition("/")[2] in self.left_out:
-                return credential_places.is_read_anywhere(place)
-        return True
 
 
 class CredentialsObservations(Model):
