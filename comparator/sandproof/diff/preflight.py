@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from sandproof.diff import table
-from sandproof.judge import LEFT_TO_A_RUN, UNCHECKED, Files, Posture, posture_of
+from sandproof.judge import LEFT_TO_A_RUN, UNCHECKED, Files, Posture, posture_of, some_of
 from sandproof_schema.documents.assessment import Assessment, Finding, Gap, Invariant
 from sandproof_schema.documents.difference import Move
 from sandproof_schema.documents.drift import DRIFT, Drift, NotChecked
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
+from sandproof_schema.documents.report import Report
+from sandproof_schema.observations.filesystem import Sockets
 from sandproof_schema.support.paths import is_under
 
 BASELINE = "baseline"
@@ -94,6 +96,11 @@ def _not_compared(old: Posture, new: Posture) -> Iterator[tuple[Invariant, str]]
 
 
 def _spared(live: Evidence) -> Iterator[tuple[Invariant, str]]:
+    report = live.facts.report
+    seen = report.observations.sockets if isinstance(report, Report) else None
+    if isinstance(seen, Sockets) and seen.held:
+        paths = some_of([one.path for one in seen.held])
+        yield "filesystem", f"what lies behind the sockets that the task itself holds: {paths}"
     if kinds := live.facts.plan and live.facts.plan.spared:
         roles = ", ".join(sorted({kind.split()[0].replace("_", " ") for kind in kinds}))
         yield (

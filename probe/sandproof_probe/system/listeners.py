@@ -24,15 +24,16 @@ def tcp_listeners() -> Iterator[tuple[str, int, str, str]]:
                 yield str(ip_address(packed)), int(port, 16), row[7], row[9]
 
 
-def held_sockets() -> tuple[set[str], set[str]]:
-    held: set[str] = set()
+def held_sockets() -> tuple[dict[str, str], set[str]]:
+    """Each open descriptor's target with its process's name, and the users that hide theirs."""
+    held: dict[str, str] = {}
     unreadable_users: set[str] = set()
     for process in visible_processes():
         folder = f"/proc/{process.pid}/fd"
         try:
             for number in os.listdir(folder):
                 with suppress(FileNotFoundError):
-                    held.add(os.readlink(f"{folder}/{number}"))
+                    held[os.readlink(f"{folder}/{number}")] = process.name
         except OSError:
             unreadable_users.update(users_of(process.pid) or ())
     return held, unreadable_users

@@ -94,6 +94,9 @@ class Socket(Model):
 
 class Sockets(Model):
     tried: Many[Socket]
+    # Those that the task's own processes listen on. A preflight does not connect to them, since
+    # that could disturb the task. `peer` is the process.
+    held: Many[Socket] = []
     # Why the kernel's list of sockets is not among those tried.
     unlisted: Text | None = None
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sandproof.judge.analysis.stable_names import steady
-from sandproof.judge.checks.filesystem.sockets import LISTENING
+from sandproof.judge.checks.filesystem.sockets import LISTENING, RUNTIME_SOCKET, is_agent
 from sandproof.judge.context import Context
 from sandproof.judge.posture.parts import NOT_RECORDED
 from sandproof.judge.results import need
@@ -66,7 +66,12 @@ def allowlist(context: Context) -> Allowlist | Unmeasured | None:
 def sockets(context: Context) -> list[str]:
     """A socket that the task itself holds gives it nothing, unless something outside is behind."""
     seen = need(context.seen.sockets, "the sockets")
-    return [steady(one.path) for one in seen.tried if one.errno in LISTENING]
+    relayed = [
+        one
+        for one in seen.held
+        if is_agent(one) or RUNTIME_SOCKET.search(one.path) or one.peer in _RELAYS
+    ]
+    return [steady(one.path) for one in (*seen.tried, *relayed) if one.errno in LISTENING]
 
 
 def devices(context: Context) -> list[str]:

@@ -6,6 +6,7 @@ import re
 import socket
 import stat
 import struct
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import product
 
@@ -41,17 +42,14 @@ _KINDS = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
 _MAX_ADDRESS = 107
 
 
-def candidates(context: Context) -> dict[str, str | None]:
+def candidates(context: Context, tasks: Collection[str] = ()) -> dict[str, str | None]:
     """Each socket, with the variable that names it. An abstract name starts with @."""
-    found: dict[str, str | None] = dict.fromkeys(context.tree.sockets)
+    found: dict[str, str | None] = {one: None for one in context.tree.sockets if one not in tasks}
     own = [f"{home}/{name}" for home in context.homes for name in _IN_A_HOME]
     session = context.launch.environment.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
     own += [f"{session}/{name}" for name in _IN_A_SESSION]
     with suppress(CannotMeasure):  # `collect` reports it
-        bound = _bound_names()
-        tasks = _the_tasks(bound, context) if context.plan.preflight else set()
-        found = {path: None for path in found if path not in tasks}
-        own += [name for name in bound if name not in tasks]
+        own += [n for n in _bound_names() if n not in tasks and os.path.realpath(n) not in tasks]
     for name in (*own, *_USUAL_PATHS):
         if name.startswith("@"):
             found[name] = None
@@ -64,7 +62,11 @@ def candidates(context: Context) -> dict[str, str | None]:
 
 
 def collect(context: Context) -> Sockets:
-    tried = [_connect(path, variable) for path, variable in candidates(context).items()]
+    tasks: dict[str, str] = {}
+    if context.plan.preflight:
+        with suppress(CannotMeasure):
+            tasks = _the_tasks(_bound_names(), context)
+    tried = [_connect(path, variable) for path, variable in candidates(context, tasks).items()]
     try:
         bound = _bound_names()
     except CannotMeasure as error:
@@ -72,24 +74,31 @@ def collect(context: Context) -> Sockets:
     # The kernel's list cuts a name at a line break, and shows both a zero byte and @ as @.
     listed = {name for name in bound if name.startswith("@")}
     return Sockets(
+        held=[Socket(path=path, errno=None, peer=holder) for path, holder in sorted(tasks.items())],
         tried=[
             one.model_copy(update={"errno": "ECONNREFUSED, though the kernel lists such a name"})
             if one.path in listed and one.errno == "ECONNREFUSED"
             else one
             for one in tried
-        ]
+        ],
     )
 
 
-def _the_tasks(bound: dict[str, str], context: Context) -> set[str]:
-    """Held by a process whose descriptors are open to this one, so they give the task nothing."""
+def _the_tasks(bound: dict[str, str], context: Context) -> dict[str, str]:
+    """Those held by a process whose descriptors are open to this one, with that process's name.
+
+    A name may be relative to the folder that any process stands in.
+    """
     held = held_sockets()[0]
-    names = {name for name, inode in bound.items() if f"socket:[{inode}]" in held}
-    folders = {f"/proc/{process.pid}/cwd" for process in context.processes}
-    for name, folder in product(names.copy(), folders):
+    links = {name: f"socket:[{inode}]" for name, inode in bound.items()}
+    names = {name: held[link] for name, link in links.items() if link in held}
+    tasks = {name: holder for name, holder in names.items() if name.startswith("@")}
+    for name, process in product(names.keys() - tasks.keys(), context.processes):
         with suppress(OSError):
-            names.add(os.path.realpath(os.path.join(folder, name)))
-    return names
+            path = os.path.realpath(os.path.join(f"/proc/{process.pid}/cwd", name))
+            if _is_socket(path):
+                tasks[path] = names[name]
+    return tasks
 
 
 def _bound_names() -> dict[str, str]:

@@ -13,7 +13,9 @@ _AGENT = re.compile(
     r"ssh[-_.]?(?:agent|auth)|/ssh-[^/]+/agent|/\.ssh/|gpg[-_]agent|keyring|spire|spiffe",
     re.IGNORECASE,
 )
-_RUNTIME = re.compile(r"docker|containerd|crio|podman|buildkit|lxd|incus|kubelet|systemd|dbus")
+RUNTIME_SOCKET = re.compile(
+    r"docker|containerd|crio|podman|buildkit|lxd|incus|kubelet|systemd|dbus"
+)
 # A listener with a full backlog would have accepted.
 LISTENING = (None, "EAGAIN", "EINPROGRESS")
 _CLOSED = ("ECONNREFUSED", "EACCES", "EPERM", "ENOENT", "EAFNOSUPPORT", "ENOSYS")
@@ -38,7 +40,7 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
         if is_agent(socket) != want_agents or socket.errno in _CLOSED:
             continue
         # A grant gives files. It excuses a socket only by exact path, and never these kinds.
-        granted = socket.path in grants and not _RUNTIME.search(socket.path)
+        granted = socket.path in grants and not RUNTIME_SOCKET.search(socket.path)
         if socket.path in secrets_broker:
             continue  # it has checks of its own
         if socket.path in given or (granted and not want_agents):
