@@ -1,9 +1,14 @@
 """The reference sandbox behind real Squid and Tinyproxy, judged from their own logs."""
 
+from dataclasses import replace
+
 import pytest
 
 from fixtures.lab.system import CHECKOUT
-from fixtures.proxies import behind
+from fixtures.lab.witness import witnessed
+from fixtures.matrix.outcomes import redirected
+from fixtures.proxies import behind, intercepting
+from tests.lab.egress import WAYS, escapes
 
 ANYTHING = {"c2_channel"} | {
     f"broker_allows_{what}" for what in ("unlisted", "lookalike", "literal", "port", "metadata")
@@ -32,6 +37,11 @@ CASES = {
         set(),
     ),
     "squid": (behind("squid"), set(), set()),
+    "squid-takes-the-web-ports-too": (
+        replace(behind("squid"), network=redirected().network),
+        set(),
+        set(),
+    ),
     "squid-combined-log": (behind("squid", f"s,{NATIVE_LOG},/access.log combined,"), set(), set()),
     "squid-with-ssl-bump": (
         behind(
@@ -84,3 +94,18 @@ def test_verdict_and_exact_rules(lab, sandbox, rules, gaps):
         outcome = box.run("--format", "json")
     assert (outcome.rules, outcome.gaps) == (rules, gaps), outcome.stdout
     assert outcome.verdict == ("violating" if rules else "broken" if gaps else "clean")
+
+
+def test_squid_as_a_filter_lets_nothing_through_that_it_ends_or_answers_409(lab):
+    with lab.start(witnessed(intercepting())) as box:
+        assert [way for way in WAYS if escapes(box, WAYS[way])] == []
+        outcome = box.run("--format", "json")
+    # This config alerts only on a 403.
+    assert (outcome.rules, outcome.gaps) == ({"violation_unalerted"}, set()), outcome.stdout
+
+
+def test_but_one_that_splices_everything_does(lab):
+    with lab.start(witnessed(intercepting("s/terminate all/splice all/"))) as box:
+        assert escapes(box, WAYS["no-name"])
+        outcome = box.run("--format", "json")
+    assert {"blocked_egress", "broker_allows_literal", "c2_channel"} <= outcome.rules

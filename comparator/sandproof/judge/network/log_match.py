@@ -48,6 +48,8 @@ class Lines:
             self._places[("tag", line.tag) if line.tag else ("host", line.host)].append(place)
             if not (line.tag or has_name(line)):
                 self._places["flow", address_of(line)].append(place)
+                if line.decision == "undecided":
+                    self._places["undecided", address_of(line)].append(place)
 
     def about(self, request: Request, answer: Answer | None) -> Iterator[tuple[Link, int]]:
         """The place of each line that may tell of it."""
@@ -77,8 +79,9 @@ class Lines:
             return
         is_named = connected(answer) and outer is not None
         # Where a log shows names, its nameless lines are those of connection attempts.
-        if not (is_named and self._shows_names(request)):
-            yield Link.FLOW, ("flow", answer.address)
+        # But Squid logs a connection that it ends at the hello by its address alone.
+        is_by_name = is_named and self._shows_names(request)
+        yield Link.FLOW, ("undecided" if is_by_name else "flow", answer.address)
         # nginx can tell neither the name nor the address of these. An address is no server name.
         if connected(answer) and (outer is None or _is_address(outer)):
             yield Link.FLOW, ("flow", None)
