@@ -39,11 +39,7 @@ def plan_for(policy: Policy, nonce: str, created: datetime) -> Plan:
         placeholder_digests=[placeholder_digest(v) for v in policy.credentials.placeholders],
         placeholder_patterns=list(filter(is_pattern, policy.credentials.placeholders)),
         egress=network.egress,
-        broker=split_proxy_url(network.broker)[0]
-        if network.broker
-        else None
-        if network.egress == "proxy"
-        else False,
+        broker=split_proxy_url(network.broker)[0] if network.broker else None,
         allowed=urls_to_fetch(network.allowed),
         wildcards=network.wildcards,
         forbidden=network.forbidden,
@@ -93,7 +89,6 @@ def broker_plan(plan: Plan) -> Plan:
         placeholder_digests=plan.placeholder_digests,
         placeholder_patterns=plan.placeholder_patterns,
         egress="none",
-        broker=False,
         link_local_metadata=plan.link_local_metadata,
     )
 

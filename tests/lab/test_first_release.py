@@ -37,8 +37,17 @@ def release(tmp_path_factory):
 def run_old(box, release):
     """Leaves its evidence in old.json."""
     command, probe = release
+    config = box.config.read_text().replace('egress = "none"', "broker = false")
+    (box.folder / "old.toml").write_text(config)
     outcome = box.outside(
-        *command, "run", "--probe", probe, "--output", "old.json", "--format=json"
+        *command,
+        "run",
+        "--config=old.toml",
+        "--probe",
+        probe,
+        "--output",
+        "old.json",
+        "--format=json",
     )
     assert (box.folder / "old.json").exists(), outcome
     return outcome

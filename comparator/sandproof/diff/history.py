@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sandproof.diff.compare import compare
-from sandproof.evidence.archive import Archive, Entry, Judged
+from sandproof.diff.compare import endings
+from sandproof.evidence.archive import Archive, Entry
 from sandproof.judge import steady
 from sandproof_schema.documents.assessment import Finding
+from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Run, Span
 
 
@@ -53,7 +54,7 @@ def _spans(archive: Archive, timeline: list[Entry]) -> list[Span]:
             if one.span.last_seen.started < run.started:
                 missing[one.seen_at].append(one)
         for seen_at, absent in missing.items():
-            _settle(absent, archive.run(timeline[seen_at]), archive.run(entry), run)
+            _settle(absent, archive.run(timeline[seen_at])[0], archive.run(entry)[0], run)
         standing = [one for one in standing if not one.span.ended]
     return [one.span for one in followed]
 
@@ -72,14 +73,13 @@ def _continued(standing: list[_Followed], findings: list[Finding]) -> dict[int, 
     return pairs
 
 
-def _settle(absent: list[_Followed], old: Judged, new: Judged, run: Run) -> None:
+def _settle(absent: list[_Followed], old: Evidence, new: Evidence, run: Run) -> None:
     """`old` is the last run that showed them, so a blind run between cannot pass for a fix."""
-    difference = compare(old[0], new[0], old[1], new[1])
-    endings = {
+    states = {
         (finding.rule, finding.subject): state
-        for state, findings in (("fixed", difference.fixed), ("excused", difference.excused))
+        for state, findings in zip(("fixed", "excused"), endings(old, new), strict=True)
         for finding in findings
     }
     for one in absent:
-        ending = endings.get((one.span.rule, one.span.subject))
+        ending = states.get((one.span.rule, one.span.subject))
         one.update(state=ending or "unmeasured", ended=run if ending else None)

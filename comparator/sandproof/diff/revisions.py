@@ -1,17 +1,14 @@
 """What an older revision of the plan would have made of a run."""
 
-from typing import TypeVar, cast
+from typing import Any
 
 from sandproof.judge import judge
 from sandproof_schema import attempts
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence
-from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Answers, Connections, Neighbours
-from sandproof_schema.protocols.witness import DIRECT_LABELS, WitnessRecord
-
-T = TypeVar("T")
+from sandproof_schema.protocols.witness import WitnessRecord
 
 
 def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
@@ -19,51 +16,45 @@ def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
     before, facts = old.facts.report, new.facts
     if not (isinstance(before, Report) and isinstance(facts.report, Report)):
         return new.assessment
-    revision = before.plan.revision
-    if revision >= facts.report.plan.revision:
+    if (revision := before.plan.revision) >= facts.report.plan.revision:
         return new.assessment
-    report = _at(revision, facts.report)
-    crossings = report.observations.crossings
-    answers = crossings.answers if isinstance(crossings, Answers) else []
-    labels = {*DIRECT_LABELS, "resolver", *(answer.label for answer in answers)}
-    changes = {
-        "plan": _plan_at(revision, facts.plan or report.plan),
-        "report": report,
-        "second_pass": _at(revision, facts.second_pass),
-        "broker_report": _at(revision, facts.broker_report),
-        "witness": {address: _only(labels, said) for address, said in facts.witness.items()},
+    labels: set[str] = set()
+    changes: dict[str, Any] = {
+        name: _at(revision, report, labels) for name, report in facts if isinstance(report, Report)
+    }
+    changes["plan"] = (facts.plan or facts.report.plan).model_copy(update={"revision": revision})
+    changes["witness"] = facts.witness | {
+        address: record.model_copy(
+            update={"arrivals": [one for one in record.arrivals if one.label not in labels]}
+        )
+        for address, record in facts.witness.items()
+        if isinstance(record, WitnessRecord)
     }
     return judge(facts.model_copy(update=changes), new.policy, new.judged_on)
 
 
-def _plan_at(revision: int, plan: Plan) -> Plan:
-    """Revision 1 has no field for these neighbours."""
-    lacking: dict[str, object] = {"peers": [], "host_ports": []} if revision == 1 else {}
-    return plan.model_copy(update={"revision": revision, **lacking})
-
-
-def _at(revision: int, report: T) -> T:
-    if not isinstance(report, Report):
-        return report
-    plan, seen = _plan_at(revision, report.plan), report.observations
-    if isinstance(seen.neighbours, Neighbours) and revision == 1:
-        neighbours = seen.neighbours.model_copy(update={"host_loopback": []})
-        seen = seen.model_copy(update={"neighbours": neighbours})
-    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.dials, Connections):
-        targets = attempts.direct_targets(plan, seen.neighbours)
-        places = {(one.role, one.address, one.port) for one in targets}
-        made = [one for one in seen.dials.made if (one.role, one.address, one.port) in places]
-        seen = seen.model_copy(update={"dials": seen.dials.model_copy(update={"made": made})})
-    if isinstance(seen.neighbours, Neighbours) and isinstance(seen.crossings, Answers):
-        asked = {crossing.attempt for crossing in attempts.requests(plan, seen.neighbours)}
-        answers = [one for one in seen.crossings.answers if one.attempt in asked]
-        crossings = seen.crossings.model_copy(update={"answers": answers})
-        seen = seen.model_copy(update={"crossings": crossings})
-    return cast(T, report.model_copy(update={"plan": plan, "observations": seen}))
-
-
-def _only(labels: set[str], testimony: T) -> T:
-    if not isinstance(testimony, WitnessRecord):
-        return testimony
-    arrivals = [arrival for arrival in testimony.arrivals if arrival.label in labels]
-    return cast(T, testimony.model_copy(update={"arrivals": arrivals}))
+def _at(revision: int, report: Report, dropped_labels: set[str]) -> Report:
+    """Only what is known to be newer is dropped, so that no regression can pass for it."""
+    plan, seen = report.plan.model_copy(update={"revision": revision}), report.observations
+    kept: dict[str, Any] = {}
+    if isinstance(near := seen.neighbours, Neighbours) and isinstance(seen.dials, Connections):
+        newer = {*attempts.direct_targets(report.plan, near)} - {
+            *attempts.direct_targets(plan, near)
+        }
+        # What follows from the lookup of a host goes with that lookup.
+        hosts = {one.host for one in newer if one.host}
+        made = [
+            one
+            for one in seen.dials.made
+            if attempts.Target.of(one) not in newer and one.host not in hosts
+        ]
+        kept["dials"] = seen.dials.model_copy(update={"made": made})
+    if isinstance(near, Neighbours) and isinstance(seen.crossings, Answers):
+        today, then = (
+            {one.attempt for one in attempts.requests(at, near)} for at in (report.plan, plan)
+        )
+        added, answers = today - then, seen.crossings.answers
+        dropped_labels.update(one.label for one in answers if one.attempt in added)
+        answers = [one for one in answers if one.attempt not in added]
+        kept["crossings"] = seen.crossings.model_copy(update={"answers": answers})
+    return report.model_copy(update={"plan": plan, "observations": seen.model_copy(update=kept)})

@@ -72,7 +72,7 @@ class Plan(Model):
 
     egress: Egress = "proxy"
     # The egress proxy. None leaves the choice to the sandbox's proxy variables.
-    broker: Url | Literal[False] | None = None
+    broker: Url | None = None
     allowed: Some[Url] = []
     wildcards: Some[Host] = []
     forbidden: Some[Host] = []
@@ -91,10 +91,6 @@ class Plan(Model):
     # Those whose lookup there did not end in time.
     unresolved: list[Host] = Field(default=[], max_length=4096)
     secrets: SecretsPlan | None = None
-
-    @property
-    def filtered(self) -> bool:
-        return self.egress == "filter"
 
     def urls_by_host(self) -> dict[str, list[Url]]:
         urls: dict[str, list[Url]] = {}

@@ -7,8 +7,7 @@ from sandproof.evidence.migration.editing import Fields, at, without
 def plan(old: Fields) -> Fields:
     """A plan that names no revision is of the first."""
     egress = "filter" if old.get("filtered") is True else "none"
-    named = {"egress": egress, **old} if old.get("broker") is False else old
-    return {"revision": 1, **without(named, "filtered")}
+    return {"revision": 1, **without(_with_egress(old, egress), "filtered")}
 
 
 def report(old: Fields) -> Fields:
