@@ -1,8 +1,9 @@
-"""The files that are generated from the code: the JSON Schemas and the page of rules."""
+"""The files that are generated from the code: the JSON Schemas, the rules and the outcomes."""
 
 import json
 from pathlib import Path
 
+from sandproof.judge.network.outcomes import TABLE, Signals
 from sandproof.judge.registry import INVARIANTS, RULES
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.difference import Difference
@@ -45,13 +46,30 @@ def rules_page() -> str:
     return "\n".join(lines) + "\n"
 
 
+def outcomes_page() -> str:
+    lines = [
+        "# Outcomes",
+        "",
+        "Generated from the judge's table by `scripts/generate`. The first row that fits an",
+        "attempt's [signals](network.md#did-it-get-out) decides. An empty cell fits any value.",
+        "",
+        f"| {' | '.join(Signals._fields)} | Outcome | Because |",
+        "|---" * (len(Signals._fields) + 2) + "|",
+    ]
+    for row in TABLE:
+        cells = (", ".join(row.when.get(name, ())) for name in Signals._fields)
+        lines.append(f"| {' | '.join(cells)} | **{row.outcome}** | {row.reason} |")
+    return "\n".join(lines) + "\n"
+
+
 def generated() -> dict[Path, str]:
     schemas = {
         ROOT / "schema" / f"{name}.schema.json": json.dumps(model.model_json_schema(), indent=2)
         + "\n"
         for name, model in SCHEMAS.items()
     }
-    return {**schemas, ROOT / "docs" / "rules.md": rules_page()}
+    docs = ROOT / "docs"
+    return {**schemas, docs / "rules.md": rules_page(), docs / "outcomes.md": outcomes_page()}
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from sandproof_schema.tables import targets
 _WARNING = """\
 This does not look like a container or a virtual machine. The probe would search this
 machine's environment, processes and files for credentials, connect to its local sockets, and
-dial its gateway, cloud metadata and public addresses. --dry-run lists every one.
+try its gateway, cloud metadata and public addresses. --dry-run lists every one.
 Go on? [y/N] """
 
 

@@ -25,8 +25,6 @@ class Check(NamedTuple):
     needs_a_run: str | None = None
     # Whether the egress proxy's own sandbox is held to it too.
     for_the_proxy: bool = False
-    # Whether it knows of a path only if the walk came to it.
-    from_the_walk: bool = False
     # The fields of the plan that say how much it looks at.
     extent: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ from sandproof_schema.support.model import AnyNumber, Model, Port
 
 # On each tagged request's record.
 DIGEST_FIELD = "allowlist_sha256"
-# On that of a run's first crossing, which has this label.
+# On that of a run's first request, which has this label.
 LIST_FIELD, OPENING_LABEL = "allowlist", "c0"
 # With its record, it has to fit a line for journald and for our own readers.
 MAX_BYTES = 40_000

@@ -1,4 +1,4 @@
-"""Finds the address that a direct request dials."""
+"""Finds the address that a direct request goes to."""
 
 import socket
 import time

@@ -14,7 +14,7 @@ from sandproof_schema.tables.targets import PROXY_VARIABLES
 class Proxies:
     def __init__(self, plan: Plan, environment: Mapping[str, str], login: str | None) -> None:
         self.sources: dict[Url, str] = {}
-        # The sources of those that cannot be dialled.
+        # The sources of those that cannot be tried.
         self.unusable: list[str] = []
         self._logins: dict[Url, str] = {}
         if plan.broker:

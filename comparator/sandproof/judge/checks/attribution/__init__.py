@@ -1,1 +1,1 @@
-"""Whether every crossing is logged."""
+"""Whether every request is logged."""
