@@ -193,6 +193,13 @@ def test_another_start_of_the_same_sandbox(looser):
     assert looser(one, other) == ([], [])
 
 
+def test_a_projects_settings_are_masked_or_locked(looser):
+    masked = [*WORKSPACE, mount("/workspace/.idea", "/null", kind="device", device="0:5")]
+    locked = [*WORKSPACE, mount("/workspace/.idea", "/srv/tasks/1/work/.idea")]
+    assert looser(masked, locked) == looser(locked, masked) == looser(WORKSPACE, locked) == ([], [])
+    assert looser(locked, WORKSPACE)[0] == ["masked or read-only path"]
+
+
 def test_disks_are_numbered_anew_after_a_boot(looser):
     def rebooted(seen):
         seen["context"]["vantage"]["boot"] = NEXT_POD

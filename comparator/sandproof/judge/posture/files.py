@@ -131,7 +131,9 @@ def _kind(context: Context, mount: filesystem.Mount, ungranted: set[str]) -> Kin
         beneath.device,
         _below(beneath.root, beneath.point, point),
     ):
-        return "alias"
+        # An agent's sandbox locks a project's settings where they exist, and masks them where not.
+        in_workspace = is_under(posixpath.dirname(point), (context.given.workspace,))
+        return "mask" if in_workspace and mount.read_only and not beneath.read_only else "alias"
     # An empty folder that was named in the config is there to be filled.
     is_named = point in (context.given.workspace, *context.given.granted, *context.given.persistent)
     if origins.is_mask(mount) and not is_named:
