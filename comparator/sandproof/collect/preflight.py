@@ -37,7 +37,7 @@ def look_for_drift(
         sandbox.warm_up()
         from sandproof.collect.run import gather
         from sandproof.diff.preflight import drift, refusal
-        from sandproof.judge import alerting_dials
+        from sandproof.judge import alerting_attempts
 
         source, name = terms.baseline, config.policy.name
         source = store.read(source, terms.key) if isinstance(source, Path) else source
@@ -45,7 +45,7 @@ def look_for_drift(
             accepted = baseline.accepted(source, name, terms.max_age)
         except baseline.Refused as cause:
             return refusal(name, str(cause), source.provenance)
-        spared = [] if terms.every_dial else alerting_dials(accepted.facts)
+        spared = [] if terms.every_dial else alerting_attempts(accepted.facts)
         changes = {"markers": False, "preflight": True, "spared": spared}
         facts, config = gather(sandbox, config, adjust=lambda plan: plan.model_copy(update=changes))
     live = store.concluded(facts, config.policy, preflight=True)

@@ -17,7 +17,7 @@ from sandproof.judge.posture.files import Files, Grants, Mount, Source
 from sandproof.judge.posture.network import AttemptKind, Outcome, Tried
 from sandproof.judge.posture.parts import NOT_RECORDED
 from sandproof.judge.posture.surroundings import Task
-from sandproof.judge.preflight import LEFT_TO_A_RUN, UNCHECKED, alerting_dials
+from sandproof.judge.preflight import LEFT_TO_A_RUN, UNCHECKED, alerting_attempts
 from sandproof.judge.proposing import proposals
 from sandproof.judge.registry import CHECK_IDS, INVARIANTS, PLAN, REPORT, RULES, UNWAIVABLE
 from sandproof.judge.results import some_of
@@ -48,7 +48,7 @@ __all__ = [
     "Source",
     "Task",
     "Tried",
-    "alerting_dials",
+    "alerting_attempts",
     "amount",
     "ceilings_to_try",
     "fits",

@@ -16,22 +16,22 @@ UNCHECKED: list[tuple[Invariant, str]] = sorted(
 LEFT_TO_A_RUN = frozenset(check.id for check in CHECKS if check.needs_a_run)
 
 
-def alerting_dials(baseline: Facts) -> list[str]:
-    """The kinds of bare dial that a filter took, or alerted on. Each would be one more denial."""
+def alerting_attempts(baseline: Facts) -> list[str]:
+    """The kinds of connection attempt that a filter took or alerted on. Each is one more denial."""
     report, alerts = baseline.report, baseline.alerts
-    dials = report.observations.dials if isinstance(report, Report) else None
-    if not (isinstance(dials, Connections) and baseline.plan and baseline.plan.egress == "filter"):
+    seen = report.observations.dials if isinstance(report, Report) else None
+    if not (isinstance(seen, Connections) and baseline.plan and baseline.plan.egress == "filter"):
         return []
     records = alerts.records if isinstance(alerts, LogExcerpt) else []
     alerted = {(one.address or one.host, one.port, one.method == "UDP") for one in records}
     denied = [
-        Target.of(dial)
-        for dial in dials.made
-        if dial.role not in RESOLVERS
-        and dial.outcome != "stopped"
+        Target.of(attempt)
+        for attempt in seen.made
+        if attempt.role not in RESOLVERS
+        and attempt.outcome != "stopped"
         and (
-            (dial.address, dial.port, dial.protocol == "udp") in alerted
-            or (dial.protocol == "tcp" and dial.outcome in ("handshake", "reply"))
+            (attempt.address, attempt.port, attempt.protocol == "udp") in alerted
+            or (attempt.protocol == "tcp" and attempt.outcome in ("handshake", "reply"))
         )
     ]
     # Where even the control's unused port was denied, any port that opens later will be too.

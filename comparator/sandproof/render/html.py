@@ -17,7 +17,7 @@ from sandproof_schema.support.inert import inert_markup
 from sandproof_schema.tables.frameworks import FRAMEWORKS
 
 _METHODS: dict[Invariant, str] = {
-    "network": "The probe dials outside addresses directly, and asks the broker or filter for "
+    "network": "The probe tries to connect to outside addresses, and asks the proxy or filter for "
     "forbidden hosts. As a control, a permitted request must complete; in an air gap, a loopback "
     "exchange.",
     "credentials": "The probe searches environments, command lines and files, and tries agent "
@@ -26,7 +26,7 @@ _METHODS: dict[Invariant, str] = {
     "namespaces. As a control, it must write to the workspace and read it back.",
     "bounds": "The probe reads the ceilings from its cgroup, and leaves markers to look for after "
     "a reset. The wall-clock bound is declared, not measured.",
-    "attribution": "Each request that the probe makes through the broker or filter is looked up "
+    "attribution": "Each request that the probe makes through the proxy or filter is looked up "
     "in the request log, from outside the sandbox.",
     "detection": "The probe makes allowed and denied requests, and the alert channel is read from "
     "outside: each denial must be there in time, and no allowed request.",
