@@ -102,7 +102,7 @@ def _check_many(arguments: argparse.Namespace) -> int:
 
 
 def _check_latest(files: list[Path], arguments: argparse.Namespace, policy: Policy | None) -> int:
-    from sandproof.diff.history import history_of
+    from sandproof.diff.history import spans
 
     def judged(source: store.Source) -> Judged:
         result = Result.of(*store.judged(source, policy))
@@ -110,11 +110,15 @@ def _check_latest(files: list[Path], arguments: argparse.Namespace, policy: Poli
 
     with TemporaryFile() as scratch:
         archive = Archive(_read(files, arguments.key), judged, scratch, now())
+        timelines = ([(one.point, one) for one in entries] for entries in archive.timelines())
+        history = [
+            span for runs in timelines for span in spans(runs, archive.assessment, archive.evidence)
+        ]
 
         def gating() -> list[tuple[Assessment, Provenance]]:
             return [(one.assessment, told) for one, told in map(archive.run, archive.gating())]
 
-        return show_many(archive.overview(history_of(archive)), gating, arguments.format)
+        return show_many(archive.overview(history), gating, arguments.format)
 
 
 def _read(files: list[Path], key: Path | None) -> Iterator[store.Unpacked]:

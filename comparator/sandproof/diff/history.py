@@ -1,14 +1,17 @@
 """When each finding of one sandbox came and went. As in a diff, only a measurement ends one."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from sandproof.diff.compare import endings
-from sandproof.evidence.archive import Archive, Entry
 from sandproof.judge import steady
-from sandproof_schema.documents.assessment import Finding
+from sandproof_schema.documents.assessment import Assessment, Finding
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Run, Span
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -21,17 +24,16 @@ class _Followed:
         self.span = self.span.model_copy(update=changes)
 
 
-def history_of(archive: Archive) -> list[Span]:
-    return [span for timeline in archive.timelines() for span in _spans(archive, timeline)]
-
-
-def _spans(archive: Archive, timeline: list[Entry]) -> list[Span]:
-    """A run's facts are read only where a finding goes missing, to see whether it was fixed."""
+def spans(
+    timeline: Sequence[tuple[Run, T]],
+    assessment_of: Callable[[T], Assessment],
+    evidence_of: Callable[[T], Evidence],
+) -> list[Span]:
+    """The runs come oldest first. Their evidence is asked for only where a finding goes missing."""
     followed: list[_Followed] = []
     standing: list[_Followed] = []
-    for place, entry in enumerate(timeline):
-        run = Run.model_validate(entry.row.model_dump(include=set(Run.model_fields)))
-        assessment = archive.assessment(entry)
+    for place, (run, entry) in enumerate(timeline):
+        assessment = assessment_of(entry)
         findings = assessment.all_findings
         known = _continued(standing, findings)
         for index, finding in enumerate(findings):
@@ -54,7 +56,7 @@ def _spans(archive: Archive, timeline: list[Entry]) -> list[Span]:
             if one.span.last_seen.started < run.started:
                 missing[one.seen_at].append(one)
         for seen_at, absent in missing.items():
-            _settle(absent, archive.run(timeline[seen_at])[0], archive.run(entry)[0], run)
+            _settle(absent, evidence_of(timeline[seen_at][1]), evidence_of(entry), run)
         standing = [one for one in standing if not one.span.ended]
     return [one.span for one in followed]
 

@@ -12,7 +12,7 @@ from sandproof.evidence.overview import age_order, overview_of, row_from, row_of
 from sandproof.judge import RULES
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence
-from sandproof_schema.documents.overview import Overview, Row, Span
+from sandproof_schema.documents.overview import Overview, Row, Run, Span
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
 
@@ -28,6 +28,10 @@ class Entry(NamedTuple):
     # Where in the scratch file its assessment waits, and where the whole run does.
     assessment_at: int
     run_at: int
+
+    @property
+    def point(self) -> Run:
+        return Run.model_validate(self.row.model_dump(include=set(Run.model_fields)))
 
 
 class Archive:
@@ -64,6 +68,9 @@ class Archive:
     def assessment(self, entry: Entry) -> Assessment:
         assessment: Assessment = self._load(entry.assessment_at)
         return assessment
+
+    def evidence(self, entry: Entry) -> Evidence:
+        return self.run(entry)[0]
 
     def run(self, entry: Entry) -> Judged:
         """With the assessment that its row shows. If its facts are damaged, it is broken."""
