@@ -8,7 +8,8 @@ from sandproof.judge.results import CannotJudge
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 T = TypeVar("T")
-NOT_RECORDED = Unmeasured(unmeasured="it was not recorded")
+# Not validated, since the first validation costs a quick command such as `rules` 15 ms.
+NOT_RECORDED = Unmeasured.model_construct(unmeasured="it was not recorded")
 
 
 def measured(read: Callable[[Context], T], context: Context) -> T | Unmeasured:
