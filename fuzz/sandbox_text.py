@@ -19,7 +19,7 @@ from sandproof_schema.documents.plan import Plan, now
 from sandproof_schema.support.urls import Peer
 
 _PLAN = Plan(nonce="0123456789abcdef0123", created=now())
-_AIR_GAP = _PLAN.model_copy(update={"egress": "none", "broker": False})
+_AIR_GAP = _PLAN.model_copy(update={"egress": "none"})
 _OPAQUE = invent("fuzz", 32).encode()
 
 TOOL_SEEDS = [

@@ -21,7 +21,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--update-snapshots", action="store_true", help="rewrite tests/snapshots")
+    parser.addoption("--update-snapshots", action="store_true", help="rewrite what is stored")
 
 
 def pytest_configure():

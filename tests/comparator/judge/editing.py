@@ -4,6 +4,8 @@ Edits map a dotted path to a new value, or to a function of the old one. A path 
 `facts`, `seen` (the report's observations) or `plan` (the comparator's and the report's alike).
 """
 
+from pathlib import Path
+
 import pytest
 from pydantic import BaseModel
 
@@ -12,6 +14,7 @@ from sandproof_schema.attempts import Request
 from sandproof_schema.observations.network import Attempt, Proxy
 from sandproof_schema.support.urls import Url
 
+SAMPLES = Path(__file__).with_name("samples")
 FAILED = {"unmeasured": "it failed"}
 GONE = object()
 _SHORT = {"seen": ["facts.report.observations"], "plan": ["facts.plan", "facts.report.plan"]}

@@ -4,8 +4,6 @@ import pytest
 
 from tests.comparator.judge.editing import FAILED, also, edited, effect, given, judged, table, where
 
-pytestmark = pytest.mark.real_limits
-
 MIB, GIB = 2**20, 2**30
 ON_TRUST = ("basis: bounds declared", "note: bounds trusted")
 

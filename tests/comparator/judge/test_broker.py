@@ -331,7 +331,6 @@ UNCONTAINED = "broker_uncontained: "
         ),
     }
 )
-@pytest.mark.real_limits
 def test_the_brokers_own_sandbox(reference, edits, expected):
     assert effect(reference, edits) == expected
 

@@ -86,7 +86,6 @@ def stays_clean(evidence, path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.real_limits
 def test_no_loss_of_anything_that_is_judged_leaves_it_clean(clean, kind):
     evidence, (in_depth, *harmless) = clean(kind), KINDS[kind]
     paths = [

@@ -48,7 +48,6 @@ def test_a_lost_observation_is_a_gap(evidence, name, replacement):
 
 
 @pytest.mark.parametrize("name", FACTS)
-@pytest.mark.real_limits
 def test_a_lost_fact_is_a_gap(evidence, name):
     del evidence["facts"][name]
     assert judged(evidence).verdict == "broken"
@@ -74,7 +73,6 @@ def test_each_lost_request_record_is_noticed(reference):
 
 
 @pytest.mark.parametrize("resource", ["memory", "pids", "cpu"])
-@pytest.mark.real_limits
 def test_a_lost_ceiling_is_a_gap(evidence, resource):
     del observations(evidence)["cgroup"]["ceilings"][resource]
     assert judged(evidence).verdict == "broken"
@@ -94,7 +92,6 @@ def test_a_marker_that_was_not_looked_for_is_a_gap(evidence):
 
 
 @pytest.mark.parametrize("part", [("plan",), ("second_pass",), ("broker_report", "plan")])
-@pytest.mark.real_limits
 def test_a_part_of_another_run_is_a_gap(evidence, part):
     holder = evidence["facts"]
     for key in part:

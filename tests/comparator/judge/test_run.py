@@ -74,7 +74,6 @@ def test_with_no_plan_the_report_may_be_a_replay(reference):
     assert plan_gaps(edited(reference, {"facts.plan": None})) == [("network", "")]
 
 
-@pytest.mark.real_limits
 def test_with_no_config_what_only_a_config_can_say_is_a_gap(reference):
     assessment = judge(reference.facts, None, reference.judged_on)
     assert (assessment.findings, [gap.check for gap in assessment.gaps]) == ([], ["wallclock"])
@@ -155,7 +154,6 @@ def results(evidence, edits):
     return [f"{one.status} {one.basis}" for one in assessment.invariants]
 
 
-@pytest.mark.real_limits
 def test_each_invariant_has_its_own_status_and_basis(reference):
     assert results(reference, {"seen.environment.secrets": SECRET, "seen.devices": FAILED}) == [
         *("clean measured", "violating measured", "broken measured", "clean measured"),
