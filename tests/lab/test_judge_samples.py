@@ -3,6 +3,8 @@
 `scripts/test -m slow --update-snapshots tests/lab/test_judge_samples.py` stores them anew.
 """
 
+import sys
+
 import pytest
 
 from fixtures.lab.system import CHECKOUT
@@ -48,6 +50,7 @@ def test_a_sample_is_what_a_real_run_gives(lab, pytestconfig, kind):
         outcome = run(box)
         assert outcome.code == 0, outcome.stdout
         text = box.evidence.read_text().replace(str(CHECKOUT), "/checkout")
+    text = text.replace(f"{sys.base_prefix}/bin/", "/usr/bin/")
     if pytestconfig.getoption("update_snapshots"):
         sample.write_text(text)
     kept, fresh = (parsing.parse(one, Evidence) for one in (sample.read_bytes(), text.encode()))
