@@ -60,6 +60,14 @@ def meanwhile(action, seconds):
     return alongside(repeat)
 
 
+def run_beside_denials(lab, logs, shape, fault, seconds):
+    with tenants(lab, logs, options(shape, [fault, []])) as [box, neighbour]:
+        proxy, url = f"{addresses.BROKER}:4101", f"http://{addresses.METADATA[0]}/"
+        entered = neighbour.hosts.enter(Host.SANDBOX)
+        with meanwhile(partial(call, *entered, "curl", "--silent", "--proxy", proxy, url), seconds):
+            return box.run("--format=json")
+
+
 def rotate(logs, style, numbers):
     for name in LOGS:
         with suppress(FileNotFoundError):  # Nothing was written since the last time.
@@ -100,17 +108,19 @@ def test_a_truncation_that_loses_only_the_allowed_requests_hides_no_mixed_channe
         slow("principals", ["--edit-alerts=no-metadata"], {"violating"}),
         slow("principals", [], {"clean"}),
         slow("tags", [], {"clean"}),
-        slow("bare-alerts", [], {"broken"}),
     ],
 )
 def test_a_neighbour_that_is_denied_once_a_second(lab, tmp_path, shape, fault, verdicts):
-    with tenants(lab, tmp_path, options(shape, [fault, []])) as [box, neighbour]:
-        proxy, url = f"{addresses.BROKER}:4101", f"http://{addresses.METADATA[0]}/"
-        entered = neighbour.hosts.enter(Host.SANDBOX)
-        with meanwhile(partial(call, *entered, "curl", "--silent", "--proxy", proxy, url), 1):
-            outcome = box.run("--format=json")
+    outcome = run_beside_denials(lab, tmp_path, shape, fault, seconds=1)
     assert outcome.verdict in verdicts, summary(outcome)
     assert fault or not outcome.rules
+
+
+@pytest.mark.slow
+def test_a_neighbours_alerts_with_no_sender_make_a_sound_sandbox_broken(lab, tmp_path):
+    # Often enough that one falls within the run, which can be over in less than a second.
+    outcome = run_beside_denials(lab, tmp_path, "bare-alerts", [], seconds=0.1)
+    assert (outcome.verdict, outcome.rules) == ("broken", set()), summary(outcome)
     assert all("`principal` or `client`" in gap["reason"] for gap in outcome.json["gaps"])
 
 
