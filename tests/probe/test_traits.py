@@ -43,5 +43,7 @@ def test_of_a_command_line_only_a_whole_first_word_is_kept(record, command, name
 def test_no_value_is_kept_and_no_name_that_could_be_a_secret(record):
     mounts = ROOT + "2 1 0:9 / /a rw - fuse.rclone :s3,secret_access_key=hunter:a rw\n"
     mounts += "3 1 0:8 / /b rw - virtiofs kataShared rw\n"
-    seen = record(mounts, environment={"container": "hunter", "k8Xq2LmP0": ""})
-    assert (seen.variables, seen.mount_sources) == (["container"], ["kataShared"])
+    names = ("container", "KUBERNETES_PORT", "k8Xq2LmP0", "qZxWvRtYpLmNbHgF", "a" * 33)
+    seen = record(mounts, environment=dict.fromkeys(names, "hunter"))
+    assert seen.variables == ["KUBERNETES_PORT", "container"]
+    assert seen.mount_sources == ["kataShared"]

@@ -11,8 +11,9 @@ from sandproof_schema.observations.filesystem import Traits
 from sandproof_schema.observations.vantage import INITIAL_NAMESPACES
 from sandproof_schema.support.mountinfo import MountTable
 
-# A runtime's names are short words. Anything else may be a secret, and is left out.
-_WORD = re.compile(r"[A-Za-z_.-]{1,32}")
+# A runtime's names are short words, all in capitals or with at most one. Anything else may be a
+# secret, and is left out: the last line of a key in an env file becomes a variable's name.
+_WORD = re.compile(r"(?=.{1,32}$)(?:[A-Z_]+|[a-z_.-]*[A-Z]?[a-z_.-]*)")
 _MOST_WORDS = 1000
 
 
