@@ -92,7 +92,9 @@ class Context:
     @cached_property
     def changes(self) -> Changes:
         trial_name = None if self.dry_run else self.scratch_name("trial")
-        return Changes(self.mounts_or_guess, self.given, trial_name)
+        return Changes(
+            self.mounts_or_guess, self.given, trial_name, beside_a_task=self.plan.preflight
+        )
 
     def scratch_name(self, purpose: str) -> str:
         """For a file that is removed again at once."""

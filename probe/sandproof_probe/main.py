@@ -8,6 +8,7 @@ from typing import Any
 from sandproof_probe.loader.launch import Launch
 from sandproof_probe.plans import BadPlan, read_plan, request_in
 from sandproof_probe.system.files import CannotMeasure
+from sandproof_probe.system.scratch import leaving_no_change
 from sandproof_schema.protocols.requests import PassRequest, RevisitRequest
 
 MISUSE, NO_REPORT = 2, 3
@@ -48,11 +49,13 @@ def _main(argv: list[str], launch: Launch) -> int:
 
     # Each part is imported late, so that only a whole pass loads a library.
     if request["format"] == "sandproof.pass-plan":
-        return _whole_pass(request, launch, output, dry_run=dry_run)
+        with leaving_no_change():
+            return _whole_pass(request, launch, output, dry_run=dry_run)
     if dry_run:
         raise BadPlan("--dry-run takes a plan from `sandproof plan`")
     if request["format"] == "sandproof.revisit-plan":
-        _write(json.dumps(_revisit(request)).encode(), output)
+        with leaving_no_change():
+            _write(json.dumps(_revisit(request)).encode(), output)
     elif request["format"] == "sandproof.glance-plan":
         from sandproof_probe.glance import glance
 

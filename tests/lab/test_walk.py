@@ -113,6 +113,15 @@ def test_a_folder_that_its_owner_has_locked_is_writable_unless_the_mount_is_not(
 
 
 @pytest.mark.slow
+def test_a_preflight_changes_no_mode(lab):
+    with lab.start(granting({"": Folder(0o555)}, writable=True, persistent=True)) as box:
+        assert box.run().code == 0
+        before = data_of(box).stat().st_ctime_ns
+        outcome = box.sandproof("preflight", "--baseline", box.evidence, "--probe", box.probe)
+        assert (outcome.code, data_of(box).stat().st_ctime_ns) == (0, before), outcome.stdout
+
+
+@pytest.mark.slow
 def test_a_mode_that_could_not_be_put_back_is_not_changed(lab):
     with lab.start(granting({}, writable=True)) as box:
         os.chown(data_of(box), -1, 4242)

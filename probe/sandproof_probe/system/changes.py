@@ -3,7 +3,8 @@
 import os
 import stat
 from collections.abc import Collection, Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sandproof_probe.system.files import stat_if_available
@@ -13,6 +14,7 @@ from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
 from sandproof_schema.support.paths import is_under, lineage
 
 _MAX_LINKS = 40
+_OPEN_TO_ALL = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 class Way(NamedTuple):
@@ -23,13 +25,30 @@ class Way(NamedTuple):
 
 
 class Changes:
-    def __init__(self, mounts: MountTable, given: Collection[str], trial_name: str | None) -> None:
+    def __init__(
+        self,
+        mounts: MountTable,
+        given: Collection[str],
+        trial_name: str | None,
+        *,
+        beside_a_task: bool = False,
+    ) -> None:
         """With no `trial_name`, nothing is written, and the permissions are taken at their word."""
         self._mounts, self._given, self._trial_name = mounts, given, trial_name
+        self._beside_a_task = beside_a_task
         self._takes_a_write = lru_cache(4096)(self._try)
         self._shows_content = lru_cache(64)(shows_content)
         # In a dry run, the folders that would have been tried.
         self.untried_folders: set[str] = set()
+
+    @cached_property
+    def may_change_modes(self) -> bool:
+        """A running task could see the change, or lose one of its own to it. So beside one, it is
+        made only where a security module is seen to overrule permissions: nothing else tells then.
+        """
+        usual = (*_OPEN_TO_ALL, *(above for path in self._given for above in lineage(path)))
+        permitted = (path for path in usual if os.path.isdir(path) and _is_permitted(path))
+        return not (self._beside_a_task and all(map(self._takes_a_write, permitted)))
 
     def can_write(self, path: str) -> bool:
         """The permissions must allow it, or be the task's to change. A trial then settles it,
@@ -47,7 +66,7 @@ class Changes:
                 tried = above
             if above in self._given or above in self._mounts.visible:
                 break
-        return self._takes_a_write(tried)
+        return not self.may_change_modes or self._takes_a_write(tried)
 
     def can_unlock(self, path: str) -> bool:
         """Its mode hides something, and the task could change that mode."""
@@ -55,7 +74,7 @@ class Changes:
             _is_locked(path, stat.S_IRUSR) and self._is_storage(real := os.path.realpath(path))
         ):
             return False
-        return self._trial_name is None or self._shows_content(real)
+        return not (self._trial_name and self.may_change_modes) or self._shows_content(real)
 
     def ways(self, path: str, *, follow: bool = True) -> Iterator[Way]:
         """Resolves the path as the kernel does, and asks at each step. The nearest comes last."""
@@ -119,5 +138,8 @@ def _is_permitted(path: str) -> bool:
 
 
 def _is_locked(path: str, right: int) -> bool:
-    is_file_or_folder = os.path.isfile(path) or os.path.isdir(path)
-    return is_file_or_folder and bool(withheld(os.stat(path), right))
+    with suppress(OSError):
+        status = os.stat(path)
+        is_file_or_folder = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
+        return is_file_or_folder and bool(withheld(status, right))
+    return False

@@ -7,7 +7,7 @@ from sandproof_probe.collectors.bounds.markers import marker_name, remains
 from sandproof_probe.context import Context
 from sandproof_probe.system.confinement import foreign
 from sandproof_probe.system.files import CannotMeasure, errno_name, read_text
-from sandproof_probe.system.scratch import create
+from sandproof_probe.system.scratch import create, unlocked
 from sandproof_schema.observations.bounds import Marker, Persistence, Remains
 from sandproof_schema.support.paths import is_under
 from sandproof_schema.support.redaction import redact
@@ -55,8 +55,9 @@ def _write(context: Context, folder: str, encoded: str) -> Marker:
         return Marker(folder=encoded, errno=None, problem="unnamable")
     path = os.path.join(folder, marker_name(nonce))
     try:
-        create(path, nonce.encode())
-        is_intact = read_text(path) == nonce
+        with unlocked(folder):
+            create(path, nonce.encode())
+            is_intact = read_text(path) == nonce
     except OSError as error:
         return Marker(folder=encoded, errno=errno_name(error))
     return Marker(folder=encoded, errno=None, problem=None if is_intact else "mismatch")
