@@ -74,7 +74,7 @@ def compare(
     )
 
 
-def endings(old: Evidence, new: Evidence) -> tuple[list[Compared], list[Compared]]:
+def closed_findings(old: Evidence, new: Evidence) -> tuple[list[Compared], list[Compared]]:
     """The old run's findings that are fixed, and those that the new policy excuses."""
     _, gone, _ = _matched(_findings(old.assessment), _findings(new.assessment))
     measured = _measured(as_the_old_would_see(old, new)) | _measured(new.assessment)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sandproof.diff.compare import endings
+from sandproof.diff.compare import closed_findings
 from sandproof.judge import steady
 from sandproof_schema.documents.assessment import Assessment, Finding
 from sandproof_schema.documents.evidence import Evidence
@@ -79,7 +79,7 @@ def _settle(absent: list[_Followed], old: Evidence, new: Evidence, run: Run) -> 
     """`old` is the last run that showed them, so a blind run between cannot pass for a fix."""
     states = {
         (finding.rule, finding.subject): state
-        for state, findings in zip(("fixed", "excused"), endings(old, new), strict=True)
+        for state, findings in zip(("fixed", "excused"), closed_findings(old, new), strict=True)
         for finding in findings
     }
     for one in absent:
