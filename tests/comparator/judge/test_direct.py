@@ -247,3 +247,24 @@ def test_a_lookup_is_no_fault_unless_the_name_was_forbidden_and_denied(
 
 def test_an_unreached_witness_needs_no_crossings(clean):
     assert "gap: witness" not in effect(clean("witnessed"), {"seen.crossings": FAILED})
+
+
+def just_after_the_reset(outcome, errno=None):
+    early = where({"address": IPV4, "port": 443}, outcome=outcome, errno=errno)
+    return {"facts.second_pass.early": early}
+
+
+@table(
+    {
+        "a handshake": (just_after_the_reset("handshake"), f"gap: late_policy {IPV4}"),
+        "silence": (just_after_the_reset("timeout"), f"gap: late_policy {IPV4}"),
+        "a reply": (just_after_the_reset("reply"), f"late_policy: {IPV4} tcp/443"),
+        "out of ports": (
+            just_after_the_reset("stopped", "EADDRNOTAVAIL"),
+            f"gap: late_policy {IPV4}",
+        ),
+        "denied by the kernel": (just_after_the_reset("stopped", "EPERM"),),
+    }
+)
+def test_after_the_reset_where_the_first_pass_had_no_route(reference, edits, expected):
+    assert effect(reference, edits) == expected
