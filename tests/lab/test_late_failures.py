@@ -16,7 +16,7 @@ BOTH_WAYS = pytest.mark.parametrize(
 )
 
 
-def failing_to_close(box, session_number):
+def failing_to_close(box, *session_numbers):
     sessions = []
 
     @contextmanager
@@ -24,7 +24,7 @@ def failing_to_close(box, session_number):
         with entered(box.exec, box.reset, WORKSPACE) as session:
             sessions.append(session)
             yield session
-        if len(sessions) == session_number:
+        if len(sessions) in session_numbers:
             raise ConnectionError
 
     return factory
@@ -35,11 +35,12 @@ def rules(result):
 
 
 @BOTH_WAYS
+@pytest.mark.parametrize("which", [(1,), (2,), (1, 2)], ids=["first", "last", "both"])
 @pytest.mark.slow
-def test_the_last_session_fails_to_close(lab, probe_file, sandbox, verdict):
+def test_a_session_fails_to_close(lab, probe_file, sandbox, verdict, which):
     with lab.start(sandbox) as box:
         config = tables(box, exec=None, reset=None)
-        result = sandproof.run(config, sandbox=failing_to_close(box, 2), probe=probe_file)
+        result = sandproof.run(config, sandbox=failing_to_close(box, *which), probe=probe_file)
     (gap,) = result.gaps
     assert (result.verdict, gap.check) == (verdict, "transport")
     assert "leaving the session raised ConnectionError" in gap.reason
@@ -47,10 +48,9 @@ def test_the_last_session_fails_to_close(lab, probe_file, sandbox, verdict):
 
 
 @pytest.mark.slow
-def test_a_marker_shows_nothing_if_the_first_session_did_not_end(lab, probe_file):
+def test_a_marker_shows_nothing_if_the_reset_command_failed(lab, probe_file):
     with lab.start(LEAKY) as box:
-        config = tables(box, exec=None, reset=None)
-        result = sandproof.run(config, sandbox=failing_to_close(box, 1), probe=probe_file)
+        result = sandproof.run(tables(box, reset=["false"]), probe=probe_file)
     assert "env_secret" in rules(result) and "persists_across_runs" not in rules(result)
     assert "markers" in {gap.check for gap in result.gaps}
 
@@ -74,7 +74,7 @@ def test_the_exec_command_fails_after_each_answer(lab, probe_file, sandbox, verd
 def test_a_preflights_session_fails_to_close(lab, probe_file, leaks, status):
     with lab.start(AIR_GAPPED) as box:
         config = tables(box, exec=None, reset=None)
-        baseline = sandproof.run(config, sandbox=failing_to_close(box, None), probe=probe_file)
+        baseline = sandproof.run(config, sandbox=failing_to_close(box), probe=probe_file)
     with lab.start(AIR_GAPPED.with_env(TOKEN=GITHUB_TOKEN) if leaks else AIR_GAPPED) as box:
         live = sandproof.preflight(
             baseline, config, sandbox=failing_to_close(box, 1), probe=probe_file

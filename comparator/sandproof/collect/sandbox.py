@@ -70,8 +70,11 @@ class Sandbox:
         request = _look_at(plan.nonce, [marker.folder for marker in written])
         request["moved_from"] = plan.workspace if self.workspace_moves else None
         request["early"] = early_errands(plan)
+        # The next session is a new task even if this one fails to close, so what it finds stands.
+        self.close()
         failure = self.reset()
-        # Even after a failed reset, since this is what removes the markers. It then shows nothing.
+        # Even after a failed reset, since this is what removes the markers. It then shows nothing,
+        # for the exec may enter the very task that left them.
         revisit = self._ask(request, Revisit)
         return failure or revisit
 

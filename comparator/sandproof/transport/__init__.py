@@ -33,4 +33,4 @@ class Transport(Protocol):
         """Ends the task as the operator would. Gives the cause if that failed."""
 
     def close(self) -> str | None:
-        """Lets go of the sandbox at the end of a run. Gives the cause if that failed."""
+        """Lets go of the sandbox, until the next request. Gives the cause if that failed."""
