@@ -103,7 +103,10 @@ class Archive:
         told = {"started": stored.started, "labels": stored.labels, "notices": notices}
         assessment = _under_its_own_name(stored.assessment, stored)
         row = row_from(assessment, file.provenance.model_copy(update=told))
-        entry = Entry(row.model_copy(update={"recorded": True}), *self._keep(assessment, file))
+        try:
+            entry = Entry(row.model_copy(update={"recorded": True}), *self._keep(assessment, file))
+        except RecursionError:  # its facts are unchecked, and may be nested too deeply to keep
+            return self._add_judged(file)
         return self._by_name[row.name].append(entry)
 
     def _add_judged(self, file: store.Unpacked) -> None:

@@ -253,3 +253,12 @@ def test_a_record_that_cannot_be_shown_is_judged_again(keep, latest, spoil):
     keep("clean", 2)
     assert latest("--format=html").code == 0
     assert (rows(latest)[0]["verdict"], rows(latest)[0]["recorded"]) == ("violating", False)
+
+
+@pytest.mark.parametrize("day", [1, 3])
+def test_facts_that_are_nested_too_deeply_hide_no_other_run(keep, latest, day):
+    deep = json.loads("[" * 600 + "]" * 600)
+    keep("violating", 2)
+    keep("clean", day, change=lambda fields: fields["facts"]["report"].update(observations=deep))
+    assert latest().code == 1
+    assert "nested too deeply" in latest("--format=json").stdout
