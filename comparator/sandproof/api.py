@@ -13,7 +13,6 @@ from sandproof.results import Comparison, Preflight, Result
 from sandproof.support.files import PROGRAM, write_atomically
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Plan
-from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.redaction import redact
@@ -39,7 +38,9 @@ __all__ = [
 
 File = str | os.PathLike[str]
 # A file, or what it would hold.
-Settings = File | Mapping[str, Any]
+Fields = File | Mapping[str, Any]
+# The commands give a config that they have already read.
+Settings = Fields | Config
 
 
 def run(
@@ -89,7 +90,7 @@ def preflight(
 
     `sandbox()` is entered once and left once. A baseline that is refused gives `broken`.
     """
-    from sandproof.collect.preflight import Terms, look_for_drift
+    from sandproof.collect.preflight import look_for_drift
 
     if not isinstance(max_age, timedelta | None):
         raise UsageError("`max_age` must be a datetime.timedelta")
@@ -100,8 +101,16 @@ def preflight(
         if isinstance(baseline, Result)
         else Path(baseline)
     )
-    terms = Terms(given, _path(key), max_age, every_dial)
-    return Preflight(look_for_drift(_config(config), terms, _path(probe), sandbox))
+    drift = look_for_drift(
+        _config(config),
+        given,
+        _path(probe),
+        sandbox,
+        key=_path(key),
+        max_age=max_age,
+        every_dial=every_dial,
+    )
+    return Preflight(drift)
 
 
 async def apreflight(
@@ -143,7 +152,7 @@ def check(
     file: File,
     *,
     config: Settings | None = None,
-    plan: Settings | None = None,
+    plan: Fields | None = None,
     previous: File | None = None,
     key: File | None = None,
     labels: Mapping[str, str] | None = None,
@@ -159,7 +168,7 @@ def check(
 
 
 def check_source(
-    source: store.Source, settings: Config | None, plan: Settings | None, previous: Path | None
+    source: store.Source, settings: Config | None, plan: Fields | None, previous: Path | None
 ) -> Result:
     if isinstance(source.document, Evidence):
         if plan or previous:
@@ -190,28 +199,26 @@ def diff(
     key: File | None = None,
 ) -> Comparison:
     """Compare two runs, offline. With `config`, both are judged under its policy."""
-    return diff_under(None if config is None else _config(config).policy, old, new, _path(key))
-
-
-def diff_under(
-    policy: Policy | None, old: File | Result, new: File | Result, key: Path | None
-) -> Comparison:
     from sandproof.diff.compare import compare
+
+    policy = None if config is None else _config(config).policy
 
     def judged(side: File | Result) -> Result:
         if isinstance(side, Result):
             return Result.of(*store.judged(store.Source(side.evidence, side.provenance), policy))
-        return Result.of(*store.judged(store.read(Path(side), key), policy))
+        return Result.of(*store.judged(store.read(Path(side), _path(key)), policy))
 
     before, after = judged(old), judged(new)
     return Comparison(compare(before.evidence, after.evidence, before.provenance, after.provenance))
 
 
 def _config(config: Settings) -> Config:
+    if isinstance(config, Config):
+        return config
     return config_from(config) if isinstance(config, Mapping) else load_config(Path(config))
 
 
-def _plan(plan: Settings) -> Plan:
+def _plan(plan: Fields) -> Plan:
     try:
         fields = (
             plan

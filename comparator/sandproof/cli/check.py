@@ -19,7 +19,6 @@ from sandproof import api
 from sandproof.cli import options
 from sandproof.cli.console import progress
 from sandproof.cli.outputs import conclude, conclude_many, show_many
-from sandproof.config import load_config
 from sandproof.evidence import store
 from sandproof.evidence.archive import Archive, Judged
 from sandproof.evidence.folders import every_file_in
@@ -66,9 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
     path = arguments.config
     if path is None and not isinstance(source.document, Evidence):
         path = options.default_config()
-    config = load_config(path) if path else None
-    if config:
-        options.refuse_to_overwrite_what_it_names(config, arguments, arguments.output)
+    config = path and options.config_at(path, arguments, arguments.output)
     result = api.check_source(source, config, arguments.plan, arguments.previous)
     output = arguments.output
     if output and would_replace(output) and _lacks_a_report(source, result):
@@ -89,7 +86,7 @@ def _check_many(arguments: argparse.Namespace) -> int:
     for name in ("plan", "previous", "output", "label"):
         if getattr(arguments, name):
             raise UsageError(f"--{name} is for one file at a time")
-    policy = options.given_policy(arguments)
+    policy = options.config_at(arguments.config, arguments).policy if arguments.config else None
     files = every_file_in(arguments.files)
     options.refuse_to_overwrite(files, arguments)
     if arguments.latest:

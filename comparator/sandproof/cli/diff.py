@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
-    policy = options.given_policy(arguments)
-    comparison = api.diff_under(policy, arguments.old, arguments.new, arguments.key)
+    config = arguments.config and options.config_at(arguments.config, arguments)
+    comparison = api.diff(arguments.old, arguments.new, config=config, key=arguments.key)
     emit(
         arguments.format,
         lambda _, module: partial(module.difference, comparison.difference),

@@ -12,7 +12,6 @@ from sandproof_schema.support.errors import UsageError
 
 if TYPE_CHECKING:
     from sandproof.config import Config
-    from sandproof_schema.documents.policy import Policy
 
 DEFAULT_CONFIG = Path("sandproof.toml")
 # The arguments that name files to read, in any command.
@@ -140,15 +139,13 @@ def refuse_to_overwrite_what_it_names(
             refuse_to_overwrite(relied_on(one), arguments, *evidence)
 
 
-def given_policy(arguments: argparse.Namespace) -> "Policy | None":
-    """That of --config, once it is clear that no output would overwrite a file that it names."""
-    if not arguments.config:
-        return None
+def config_at(path: Path, arguments: argparse.Namespace, evidence: Path | None = None) -> "Config":
+    """Once it is clear that no output would overwrite a file that it names."""
     from sandproof.config import load_config
 
-    config = load_config(arguments.config)
-    refuse_to_overwrite_what_it_names(config, arguments)
-    return config.policy
+    config = load_config(path)
+    refuse_to_overwrite_what_it_names(config, arguments, evidence)
+    return config.behind(arguments.prefix)
 
 
 def to_protect(

@@ -7,11 +7,10 @@ import argparse
 import json
 from pathlib import Path
 
+from sandproof import api
 from sandproof.cli import options
 from sandproof.cli.console import progress
-from sandproof.collect.run import fresh_plan
 from sandproof.config import Config, load_config
-from sandproof.planning import for_the_probe
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.support.inert import inert_json
 from sandproof_schema.support.urls import split_proxy_url
@@ -36,6 +35,6 @@ def execute(arguments: argparse.Namespace) -> int:
     policy = config.policy
     if policy.network.broker and split_proxy_url(policy.network.broker)[1]:
         progress("a plan holds no login; the probe takes it from a proxy variable inside")
-    plan = fresh_plan(config if config.protected else None)
-    print(inert_json(json.dumps(for_the_probe(plan), indent=2)))
+    plan = api.plan(config if config.protected else None)
+    print(inert_json(json.dumps(plan, indent=2)))
     return 0

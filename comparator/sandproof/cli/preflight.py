@@ -51,17 +51,19 @@ def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
     path = arguments.config or options.DEFAULT_CONFIG
     with head_start(path, arguments.probe, arguments.prefix):
-        from sandproof.collect.preflight import Terms, look_for_drift
-        from sandproof.config import load_config
-        from sandproof.results import Preflight
+        from sandproof import api
 
-        config = load_config(path)
-        options.refuse_to_overwrite_what_it_names(config, arguments)
-        config = config.behind(arguments.prefix).protecting(options.to_protect(arguments))
+        config = options.config_at(path, arguments).protecting(options.to_protect(arguments))
         if arguments.image:
             config = config.with_sandbox(image=arguments.image)
-        terms = Terms(arguments.baseline, arguments.key, arguments.max_age, arguments.every_dial)
-        result = Preflight(look_for_drift(config, terms, arguments.probe))
+        result = api.preflight(
+            arguments.baseline,
+            config,
+            probe=arguments.probe,
+            key=arguments.key,
+            max_age=arguments.max_age,
+            every_dial=arguments.every_dial,
+        )
     whole = {"text": {"verbose": arguments.verbose}}
     emit(
         arguments.format,

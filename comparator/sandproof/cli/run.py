@@ -85,21 +85,20 @@ def _run_one(path: Path, arguments: argparse.Namespace) -> int:
     evidence = _EVIDENCE if earlier else arguments.output
     options.refuse_misuse(arguments, evidence, moves_aside=bool(earlier))
     with head_start(path, arguments.probe, prefix):
-        from sandproof.config import load_config
-
-        config = load_config(path)
-        options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
-        config = config.behind(prefix).protecting(options.to_protect(arguments, evidence))
-        result = _run(arguments, config, progress)
+        config = options.config_at(path, arguments, evidence)
+        result = _run(
+            arguments, config.protecting(options.to_protect(arguments, evidence)), progress
+        )
     return conclude(result, arguments, evidence, earlier=earlier)
 
 
 def _run(arguments: argparse.Namespace, config: "Config", tell: Callable[[str], None]) -> "Result":
-    from sandproof.collect.run import collect
-    from sandproof.results import Result
+    from sandproof import api
 
-    made = collect(config, arguments.probe, tell, prove_limits=arguments.prove_limits)
-    return Result.of(made).labelled(dict(arguments.label))
+    labels, proving = dict(arguments.label), arguments.prove_limits
+    return api.run(
+        config, probe=arguments.probe, labels=labels, progress=tell, prove_limits=proving
+    )
 
 
 def _look(prefix: list[str], arguments: argparse.Namespace) -> int:

@@ -3,7 +3,7 @@
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from sandproof.collect.sandbox import reach
 from sandproof.config import Config
@@ -16,21 +16,19 @@ if TYPE_CHECKING:
     from sandproof_schema.documents.drift import Drift
 
 
-class Terms(NamedTuple):
-    """The baseline, what it has to meet, and how it is used."""
-
-    baseline: Path | store.Source
-    key: Path | None
-    max_age: timedelta | None
-    # Also those that the baseline shows to raise an alert at a filter.
-    every_dial: bool
-
-
 def look_for_drift(
-    config: Config, terms: Terms, probe_path: Path | None, factory: "Factory | None" = None
+    config: Config,
+    source: Path | store.Source,
+    probe_path: Path | None,
+    factory: "Factory | None",
+    *,
+    key: Path | None,
+    max_age: timedelta | None,
+    every_dial: bool,
 ) -> "Drift":
+    """`every_dial` keeps the attempts that the baseline, `source`, shows to alert at a filter."""
     probe = ProbeFile(probe_path)
-    files = {"--probe": probe.path, "--baseline": terms.baseline, "--key": terms.key}
+    files = {"--probe": probe.path, "--baseline": source, "--key": key}
     config = config.protecting((name, one) for name, one in files.items() if isinstance(one, Path))
     with closing(reach(config, probe, factory)) as sandbox:
         # The probe loads while the rest is imported and the baseline judged. It waits for its plan.
@@ -39,13 +37,13 @@ def look_for_drift(
         from sandproof.diff.preflight import drift, refusal
         from sandproof.judge import alerting_attempts
 
-        source, name = terms.baseline, config.policy.name
-        source = store.read(source, terms.key) if isinstance(source, Path) else source
+        name = config.policy.name
+        source = store.read(source, key) if isinstance(source, Path) else source
         try:
-            accepted = baseline.accepted(source, name, terms.max_age)
+            accepted = baseline.accepted(source, name, max_age)
         except baseline.Refused as cause:
             return refusal(name, str(cause), source.provenance)
-        spared = [] if terms.every_dial else alerting_attempts(accepted.facts)
+        spared = [] if every_dial else alerting_attempts(accepted.facts)
         changes = {"markers": False, "preflight": True, "spared": spared}
         facts, config = gather(sandbox, config, adjust=lambda plan: plan.model_copy(update=changes))
     live = store.concluded(facts, config.policy, preflight=True)
