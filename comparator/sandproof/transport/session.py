@@ -15,7 +15,7 @@ from sandproof.transport.choice import Choice
 from sandproof.transport.failures import reply_of
 from sandproof.transport.probe_file import ProbeFile
 from sandproof.transport.quoting import quote
-from sandproof.transport.upload import Parcels
+from sandproof.transport.upload import deliver_parcel
 from sandproof_schema.documents.policy import SandboxPolicy
 from sandproof_schema.support.errors import UsageError
 
@@ -78,7 +78,6 @@ class _Caller:
 class SessionTransport:
     def __init__(self, probe: ProbeFile, factory: Factory, sandbox: SandboxPolicy) -> None:
         self._choice, self._factory, self._sandbox = Choice(probe), factory, sandbox
-        self._parcels = Parcels(self._choice)
         self._entered: tuple[_Caller, ExitStack] | None = None
         self._session: Session | None = None
 
@@ -103,7 +102,7 @@ class SessionTransport:
             )
 
         try:
-            done = self._parcels.deliver(request, carry, light=light)
+            done = deliver_parcel(self._choice, request, carry, light=light)
         except _Failed as error:
             return Reply(b"", str(error))
         reply = reply_of(done, [], self.probe, self._sandbox.python)

@@ -6,7 +6,6 @@ import posixpath
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -14,35 +13,27 @@ from sandproof.support.commands import CommandFailed, Completed
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import StdinPrefix
-from sandproof_schema.support.errors import UsageError
 
 # Puts a parcel in under a name, and runs it.
 Carry = Callable[[str, bytes], Completed]
 
 
-class Parcels:
-    """Each is a zip that Python can run. It holds a slice and a request, and removes itself."""
+def deliver_parcel(choice: Choice, request: bytes, carry: Carry, *, light: bool) -> Completed:
+    def send() -> Completed:
+        name = f".sandproof-{os.urandom(8).hex()}.pyz"
+        return carry(name, _parcel(*choice.parts(light=light), request))
 
-    def __init__(self, choice: Choice) -> None:
-        if choice.probe.carries_interpreter:
-            raise UsageError("a probe that carries its interpreter needs a prefix with stdin")
-        self._choice = choice
-
-    def deliver(self, request: bytes, carry: Carry, *, light: bool) -> Completed:
-        return self._choice.deliver(lambda: carry(_fresh_name(), self._parcel(request, light)))
-
-    def _parcel(self, request: bytes, light: bool) -> bytes:
-        entry, archive = self._choice.parts(light=light)
-        with ZipFile(content := io.BytesIO(), "w") as parcel:
-            parcel.writestr("__main__.py", Path(__file__).with_name("unpack.py").read_bytes())
-            parcel.writestr("entry", entry)
-            parcel.writestr("archive", archive)
-            parcel.writestr("request", request)
-        return content.getvalue()
+    return choice.deliver(send)
 
 
-def _fresh_name() -> str:
-    return f".sandproof-{os.urandom(8).hex()}.pyz"
+def _parcel(entry: bytes, archive: bytes, request: bytes) -> bytes:
+    """A zip that Python can run. It holds a slice and a request, and removes itself."""
+    with ZipFile(content := io.BytesIO(), "w") as parcel:
+        parcel.writestr("__main__.py", Path(__file__).with_name("unpack.py").read_bytes())
+        parcel.writestr("entry", entry)
+        parcel.writestr("archive", archive)
+        parcel.writestr("request", request)
+    return content.getvalue()
 
 
 @contextmanager
@@ -75,8 +66,4 @@ class UploadPrefix(StdinPrefix):
                     raise CommandFailed(f"the upload before it {ending_of(done, command)}")
             return self._run([*self._prefix, sandbox.python, "-I", "-S", remote], timeout)
 
-        return self._parcels.deliver(request, carry, light=light)
-
-    @cached_property
-    def _parcels(self) -> Parcels:
-        return Parcels(self._choice)
+        return deliver_parcel(self._choice, request, carry, light=light)
