@@ -67,9 +67,13 @@ class Sandbox:
     def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
         persistence, plan = report.observations.persistence, report.plan
         written = persistence.written if isinstance(persistence, Persistence) else []
-        request = _look_at(plan.nonce, [marker.folder for marker in written])
-        request["moved_from"] = plan.workspace if self.workspace_moves else None
-        request["early"] = early_errands(plan)
+        request = RevisitRequest(
+            format="sandproof.revisit-plan",
+            nonce=plan.nonce,
+            folders=[marker.folder for marker in written],
+            moved_from=plan.workspace if self.workspace_moves else None,
+            early=early_errands(plan),
+        )
         # The next session is a new task even if this one fails to close, so what it finds stands.
         self.close()
         failure = self.reset()
@@ -78,9 +82,12 @@ class Sandbox:
         revisit = self._ask(request, Revisit)
         return failure or revisit
 
-    def revisit(self, nonce: str, folders: list[str]) -> Revisit | Unmeasured:
+    def revisit(self, nonce: str) -> Revisit | Unmeasured:
         """During a trial, which may end the sandbox on purpose. That is then no late failure."""
-        reply = self._send(_look_at(nonce, folders))
+        request = RevisitRequest(
+            format="sandproof.revisit-plan", nonce=nonce, folders=[], moved_from=None, early=None
+        )
+        reply = self._send(request)
         return Unmeasured(unmeasured=reply.failure) if reply.failure else _answer(reply, Revisit)
 
     def trial(self, nonce: str, limited: Bounded, ceiling: float) -> Trial | Unmeasured:
@@ -116,12 +123,6 @@ class Sandbox:
         light = request["format"] != "sandproof.pass-plan"
         timeout = self._timeout + longer
         return self._transport.ask(orjson.dumps(request), light=light, timeout=timeout)
-
-
-def _look_at(nonce: str, folders: list[str]) -> RevisitRequest:
-    return RevisitRequest(
-        format="sandproof.revisit-plan", nonce=nonce, folders=folders, moved_from=None, early=None
-    )
 
 
 def _answer(reply: Reply, model: type[Document]) -> Document | Unmeasured:

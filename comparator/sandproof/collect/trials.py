@@ -73,7 +73,7 @@ def _outstay(sandbox: Sandbox, nonce: str, bound: float) -> Trial | Unmeasured:
 
     def look(at: float) -> Revisit | Unmeasured:
         _sleep_until(at)
-        return sandbox.revisit(nonce, [])
+        return sandbox.revisit(nonce)
 
     controls = in_background(lambda: [look(start + lag * (n + 1) / _LOOKS) for n in range(_LOOKS)])
     companion = in_background(lambda: stay(start + lag))
