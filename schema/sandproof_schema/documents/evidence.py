@@ -3,8 +3,6 @@
 from datetime import date
 from typing import Literal
 
-from pydantic import AwareDatetime
-
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.plan import Plan, Version
 from sandproof_schema.documents.policy import Policy
@@ -15,7 +13,7 @@ from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.protocols.witness import WitnessRecord
-from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Text
+from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Moment, Text
 from sandproof_schema.tables.trial_limits import Bounded
 
 
@@ -46,8 +44,8 @@ class Facts(Model):
 class Evidence(Model):
     format: Literal["sandproof.evidence"]
     version: Version
-    started: AwareDatetime
-    finished: AwareDatetime
+    started: Moment
+    finished: Moment
     # The day against which the waivers' expiry dates were read.
     judged_on: date
     labels: dict[Text, Text]

@@ -4,7 +4,7 @@ import os
 from datetime import datetime, timezone
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from sandproof_schema import REVISION
 from sandproof_schema.observations.controls import OwnFile
@@ -16,6 +16,7 @@ from sandproof_schema.support.model import (
     Few,
     Host,
     Model,
+    Moment,
     Nonce,
     Port,
     SandboxPath,
@@ -47,7 +48,7 @@ class Plan(Model):
     # Fixes the set of checks and attempts. Migration never raises it.
     revision: int = Field(default=REVISION, ge=1, le=REVISION)
     nonce: Nonce
-    created: AwareDatetime
+    created: Moment
     name: Text = "sandbox"
     # The egress proxy is meant to reach the outside, so in its sandbox only metadata is tried.
     target: Literal["sandbox", "broker"] = "sandbox"

@@ -2,14 +2,12 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
-
 from sandproof_schema.documents.plan import Plan, Version
 from sandproof_schema.observations.bounds import BoundsObservations, Remains
 from sandproof_schema.observations.credentials import CredentialsObservations
 from sandproof_schema.observations.filesystem import FilesystemObservations
 from sandproof_schema.observations.network import Connection, NetworkObservations
-from sandproof_schema.support.model import Model, Nonce, Some, Text
+from sandproof_schema.support.model import Model, Moment, Nonce, Some, Text
 
 
 class Observations(
@@ -24,8 +22,8 @@ class Report(Model):
     # Tells two passes under one plan apart.
     id: Nonce
     plan: Plan
-    started: AwareDatetime
-    finished: AwareDatetime
+    started: Moment
+    finished: Moment
     abi: Text
     versions: dict[Text, Text]
     observations: Observations

@@ -1,11 +1,13 @@
 """What every model shares: strictness, and the field types for untrusted text."""
 
 import posixpath
+from datetime import MAXYEAR, MINYEAR, datetime
 from ipaddress import ip_address
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -61,6 +63,13 @@ def _absolute(value: str) -> str:
     return posixpath.normpath("/" + value.lstrip("/"))
 
 
+def _in_every_zone(moment: datetime) -> datetime:
+    """At either end of the calendar, a time may have no date in UTC."""
+    if moment.year in (MINYEAR, MAXYEAR):
+        raise ValueError("must be a time at which a run could be made")
+    return moment
+
+
 # Each stops at its first bad item, since a list of errors can be far larger than its input.
 K = TypeVar("K")
 T = TypeVar("T")
@@ -79,4 +88,5 @@ Address = Annotated[str, Field(max_length=64), AfterValidator(_address)]
 SandboxPath = Annotated[
     str, Field(max_length=900), AfterValidator(_absolute), PlainSerializer(_stored)
 ]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_every_zone)]
 Seconds = Annotated[float, Field(gt=0, le=3600)]

@@ -262,3 +262,11 @@ def test_facts_that_are_nested_too_deeply_hide_no_other_run(keep, latest, day):
     keep("clean", day, change=lambda fields: fields["facts"]["report"].update(observations=deep))
     assert latest().code == 1
     assert "nested too deeply" in latest("--format=json").stdout
+
+
+@pytest.mark.parametrize("started", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"])
+def test_a_time_with_no_date_in_utc_hides_no_other_run(cli, keep, latest, started):
+    keep("violating", 2)
+    odd = keep("clean", 1, change=lambda fields: fields.update(started=started))
+    assert latest("--format=html").code == 1
+    assert "is not valid at started" in cli("check", odd, "--format=json").stdout
