@@ -87,10 +87,10 @@ class Changes:
             status = stat_if_available(entry, follow=False)
             if status is None:
                 if os.path.isdir(here) and self.can_write(here):
-                    yield Way("create", entry, self.point_of(here))
+                    yield Way("create", entry, self._mounts.point_of(here))
                 return
             if replaceable := self._can_replace(here, entry, status):
-                yield Way("replace", entry, self.point_of(here))
+                yield Way("replace", entry, self._mounts.point_of(here))
             if not stat.S_ISLNK(status.st_mode):
                 here = entry
             elif not follow or (links := links + 1) > _MAX_LINKS:
@@ -101,11 +101,7 @@ class Changes:
                 here = "/" if target.startswith("/") else here
         # Opening for writing wakes whatever watches the file, so it is the last resort.
         if not replaceable and self.can_write(here):
-            yield Way("write", here, self.point_of(here))
-
-    def point_of(self, path: str) -> str:
-        mount = self._mounts.holding(path)
-        return mount.point if mount else "/"
+            yield Way("write", here, self._mounts.point_of(here))
 
     def _can_replace(self, folder: str, entry: str, status: os.stat_result) -> bool:
         """A mount point cannot be renamed, but a folder above one can."""

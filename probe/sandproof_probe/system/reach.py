@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from sandproof_probe.system.files import NOT_AVAILABLE
-from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
+from sandproof_schema.support.mountinfo import MountTable
 from sandproof_schema.support.paths import lineage, topmost
 from sandproof_schema.tables import credential_places, usual_paths
 
@@ -43,15 +43,10 @@ def openings(paths: Iterable[str], mounts: MountTable) -> list[str]:
     """Of these paths and their parents, those that open although the folder above does not."""
     real = {os.path.realpath(path) for path in paths if os.path.exists(path)}
     places = {parent for path in real for parent in lineage(path)}
-    opened = {path for path in places if not _is_the_kernels(path, mounts) and opens(path)}
+    opened = {path for path in places if not mounts.is_the_kernels(path) and opens(path)}
     return sorted(path for path in opened if os.path.dirname(path) not in opened)
 
 
 def openings_on(point: str, known: Iterable[str], mounts: MountTable) -> list[str]:
     mount = mounts.visible[point]
     return topmost([path for path in known if mounts.holding(path) is mount])
-
-
-def _is_the_kernels(path: str, mounts: MountTable) -> bool:
-    mount = mounts.holding(path)
-    return mount is not None and mount.fstype in KERNEL_FILESYSTEMS

@@ -100,7 +100,7 @@ class Survey:
 
         def above(path: str) -> list[str]:
             """The folders above it on its own mount."""
-            point = mount.point if (mount := mounts.holding(path)) else "/"
+            point = mounts.point_of(path)
             return [one for one in lineage(path) if len(point) <= len(one) < len(path)]
 
         def visitors_of(root: str) -> list[Visitor]:

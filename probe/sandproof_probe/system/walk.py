@@ -19,7 +19,7 @@ from typing import NamedTuple
 from sandproof_probe.system.changes import Changes
 from sandproof_probe.system.files import NOT_AVAILABLE, errno_name, opened
 from sandproof_schema.observations.walk import Cut, Limit
-from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS, MountTable
+from sandproof_schema.support.mountinfo import MountTable
 from sandproof_schema.support.paths import lineage
 from sandproof_schema.tables import credential_places, programs
 
@@ -121,9 +121,7 @@ class Walk:
     def run(self, visitors_of: Callable[[str], Sequence[Visitor]], time_limit: float) -> None:
         top = self._top
         for root in self.roots:
-            mount = self._mounts.holding(root)
-            is_the_kernels = mount and mount.fstype in KERNEL_FILESYSTEMS
-            if not is_the_kernels and (visitors := visitors_of(root)):
+            if not self._mounts.is_the_kernels(root) and (visitors := visitors_of(root)):
                 self._add_root(root, visitors)
         room = min(_MOST_UNDER_WAY, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 16)
         self._begin([top])

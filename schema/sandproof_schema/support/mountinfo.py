@@ -73,6 +73,12 @@ class MountTable:
         """None in a chroot, whose root is no mount point."""
         return next((self.visible[p] for p in lineage(path) if p in self.visible), None)
 
+    def point_of(self, path: str) -> str:
+        return mount.point if (mount := self.holding(path)) else "/"
+
+    def is_the_kernels(self, path: str) -> bool:
+        return (mount := self.holding(path)) is not None and mount.fstype in KERNEL_FILESYSTEMS
+
     def _uncovered(self) -> list[MountEntry]:
         """Leaves out mounts that a later one covers, since no path leads to them."""
         children = defaultdict(list)
