@@ -49,15 +49,14 @@ class MountOrigins:
 
     def ungranted(self) -> list[Mount]:
         """Sockets and devices are left to the checks that try them."""
-        root = self.by_point.get("/")
         return [
             mount
             for mount in self.by_point.values()
             if mount.kind not in ("socket", "device")
             and not self.is_given(mount)
             and (
-                self._is_outer_root(mount)
-                if mount is root
+                self._is_on_the_host
+                if mount.point == "/"
                 else not is_under(mount.root, self._accounted[mount.device])
             )
         ]
@@ -84,7 +83,7 @@ class MountOrigins:
         mount = self.holding(path)
         if mount is None or self.is_private_scratch(path):
             return mount is None
-        return mount.point != "/" or self._is_outer_root(mount)
+        return mount.point != "/" or self._is_on_the_host
 
     def holding(self, path: str) -> Mount | None:
         return next((self.by_point[p] for p in lineage(path) if p in self.by_point), None)
@@ -136,10 +135,8 @@ class MountOrigins:
 
     @property
     def _is_on_the_host(self) -> bool:
-        root = self.by_point.get("/")
-        return root is not None and self._is_outer_root(root)
-
-    def _is_outer_root(self, root: Mount) -> bool:
+        if (root := self.by_point.get("/")) is None:
+            return False
         if self._outside and self._outside.root == self._identity.vantage.root:
             return True
         # A fresh tmpfs is not the host's root, though it too shows a whole file system.
