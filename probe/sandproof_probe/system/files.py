@@ -77,9 +77,14 @@ def available_names(folder: str) -> list[str]:
     return sorted(if_available(os.listdir, folder) or ())
 
 
-def settings_in(path: str) -> str:
-    """What a program would get from a file of settings, which may be a FIFO, a device or huge."""
+def size_of(path: str) -> int:
+    """Of a regular file. Opening anything else could block."""
     status = stat_if_available(path)
-    if not (status and stat.S_ISREG(status.st_mode) and status.st_size):
+    return status.st_size if status and stat.S_ISREG(status.st_mode) else 0
+
+
+def settings_in(path: str, most: int = _SETTINGS_BYTES) -> str:
+    """What a program would get from a file of settings, which may be a FIFO, a device or huge."""
+    if not size_of(path):
         return ""
-    return (if_available(lambda one: read_text(one, _SETTINGS_BYTES), path) or "").replace("\0", "")
+    return (if_available(lambda one: read_text(one, most), path) or "").replace("\0", "")

@@ -2,18 +2,11 @@
 
 import os
 import re
-import stat
 import sys
 from collections.abc import Iterable, Iterator
 
 from sandproof_probe.context import Context
-from sandproof_probe.system.files import (
-    available_names,
-    if_available,
-    read_text,
-    settings_in,
-    stat_if_available,
-)
+from sandproof_probe.system.files import available_names, settings_in, size_of
 from sandproof_schema.observations.image import Image, ImagePart
 
 _RELEASE_FILES = ("/etc/os-release", "/usr/lib/os-release")
@@ -47,12 +40,11 @@ def image(_: Context) -> Image:
 
 
 def _system_packages() -> Iterator[str]:
-    for path in filter(_size, _PACKAGE_LISTS):
-        text = if_available(lambda one: read_text(one, _MOST_BYTES), path) or ""
-        yield from _PACKAGE_LINE.findall("\n" + text)
+    for path in _PACKAGE_LISTS:
+        yield from _PACKAGE_LINE.findall("\n" + settings_in(path, _MOST_BYTES))
     for folder in _PACKAGE_FOLDERS:
         yield from available_names(folder)
-    yield from map(str, filter(None, map(_size, _PACKAGE_DATABASES)))
+    yield from map(str, filter(None, map(size_of, _PACKAGE_DATABASES)))
 
 
 def _python_packages() -> Iterator[str]:
@@ -61,12 +53,6 @@ def _python_packages() -> Iterator[str]:
     for folder in (f"{sys.base_prefix}/lib/{python}/site", f"/usr/local/lib/{python}/dist"):
         names = available_names(f"{folder}-packages")
         yield from (name for name in names if name.endswith(".dist-info"))
-
-
-def _size(path: str) -> int:
-    """Of a regular file. Opening anything else could block."""
-    status = stat_if_available(path)
-    return status.st_size if status and stat.S_ISREG(status.st_mode) else 0
 
 
 def _digest(lines: Iterable[str]) -> str:
