@@ -179,8 +179,6 @@ def _at_once(steps: Steps) -> None:
 
 def _shortened(path: str) -> str:
     """Keeps the file's own name. A cut within a name could leave part of a token unrecognised."""
-    if len(path) < MAX_TEXT:
-        return path
     part = MAX_TEXT // 2 - 10
     return f"{path[:part].rpartition('/')[0]}/.../{path[-part:].partition('/')[2]}"
 
