@@ -1,11 +1,11 @@
 """Tells the processes that no task can have started, by what a child cannot shake off."""
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from sandproof_probe.system.files import read_text
+from sandproof_probe.system.files import CannotMeasure, read_text
 from sandproof_probe.system.processes import Process, own_parents, own_pid
+from sandproof_probe.system.tables import fields_of
 
 _CAP_SETUID = 1 << 7
 
@@ -41,8 +41,8 @@ def _confinement(pid: int) -> _Confinement | None:
     mounts = None
     with suppress(OSError):
         mounts = read_text(f"/proc/{pid}/mountinfo", 32).partition(" ")[0]
-    with suppress(OSError, KeyError):
-        status = dict(re.findall(r"^(\w+):\s*(.*)", read_text(f"/proc/{pid}/status"), re.M))
+    with suppress(CannotMeasure, KeyError):
+        status = fields_of(f"/proc/{pid}/status")
         return _Confinement(
             users=set(status["Uid"].split()),
             can_change_user=bool(int(status["CapPrm"], 16) & _CAP_SETUID),
