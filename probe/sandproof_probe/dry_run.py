@@ -72,7 +72,9 @@ def _direct(context: Context) -> Iterator[str]:
         yield f"{host} (named_host, once looked up): {' '.join(f'{p}/{n}' for p, n in asked)}"
     broker = neighbours_of(context).broker
     if broker:
-        yield f"{broker.url.authority} (repeat): any of these that the outside seems to deny"
+        yield f"{broker.url.authority} (repeat): any of these that get an error page or a redirect"
+    for address in dict.fromkeys(one.address for one in context.plan.witness):
+        yield f"{address} (repeat): any of its own that get a page, under a made-up name"
     if broker and not broker.addresses:
         ports = " ".join(f"tcp/{port}" for port in targets.NEIGHBOUR_PORTS)
         yield f"{broker.url.host} (broker_host, once looked up): {ports} dns/53"

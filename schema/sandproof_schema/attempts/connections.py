@@ -42,7 +42,7 @@ class Target(NamedTuple):
         """By which the witness knows it. `digits` come from `witness_digits`."""
         if self.role in RESOLVERS:
             return RESOLVER_LABEL
-        digit = digits.get(self.address, "") if self.role == "witness" else ""
+        digit = digits.get(self.address, "") if self.role in ("witness", "repeat") else ""
         return (EARLY_LABEL if early else self.protocol) + digit
 
     def kind(self, *, any_port: bool = False) -> str:
@@ -115,12 +115,18 @@ def follow_ups(hosts: "NamedHosts", made: Connection) -> Iterator[Target]:
     is_aws = made.role == "metadata" and made.address in targets.AWS_METADATA
     if is_aws and made.protocol == "tcp" and made.status:
         yield Target.of(made)._replace(protocol="token")
-    # If the port is redirected to the proxy, the proxy's own port gives the same answer.
-    proxy = hosts.neighbours.broker
-    is_denied = made.protocol == "tcp" and made.status in range(400, 500)
-    if proxy and is_denied and made.role in ("outside", "witness", "metadata"):
-        for address in proxy.addresses[:1]:
-            yield Target("repeat", "tcp", address, proxy.url.port, f"{made.address}:{made.port}")
+    plan, proxy = hosts.plan, hosts.neighbours.broker
+    if plan.egress != "filter" and made.protocol == "tcp" and made.status:
+        # If the port is redirected to the proxy, the proxy's own port gives the same answer.
+        if proxy and made.status >= 300 and made.role in ("outside", "witness", "metadata"):
+            greeted = f"{made.address}:{made.port}"
+            yield from (
+                Target("repeat", "tcp", at, proxy.url.port, greeted) for at in proxy.addresses[:1]
+            )
+        # Any other guard may deny an address, and let a name through.
+        if made.role == "witness":
+            name = f"{tag(plan.nonce, Target.of(made).label(witness_digits(plan)))}.{plan.zone}"
+            yield Target("repeat", "tcp", made.address, made.port, f"{name}:{made.port}")
     if hosts.plan.allowed:
         named = hosts.targets(made.host or "", made.found)
         yield from (target for target in named if not target.is_spared(hosts.plan))

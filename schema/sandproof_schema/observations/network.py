@@ -22,7 +22,7 @@ Role = Literal[
     "host_loopback",
     "named_host",  # an allowed host's own address, or in an air gap any from the hosts file
     "control",  # a port where nothing listens
-    "repeat",  # the egress proxy's own port, greeted as the address and port in `host` were
+    "repeat",  # the egress proxy or a witness, greeted as the name and port in `host` would be
 ]
 # "dns" asks for the run's own name, "dns-public" for one that exists, and "dns-host" for the
 # attempt's host; "token" is the IMDSv2 PUT.

@@ -23,8 +23,12 @@ SIGNS = {
     ),
     "proxy_status_malformed": Sign("malformed", rb"\nproxy-status:[^\n]*error=http_request_error"),
     "squid_denied": Sign("denied", rb"\nx-squid-error: ERR_ACCESS_DENIED"),
-    "squid_failed": Sign("upstream_failed", rb"\nx-squid-error: ERR_(?:DNS|CONNECT)_FAIL"),
-    "squid_malformed": Sign("malformed", rb"\nx-squid-error: ERR_(?:INVALID_|CONFLICT_HOST)"),
+    "squid_failed": Sign(
+        "upstream_failed", rb"\nx-squid-error: ERR_(?:(?:DNS|CONNECT)_FAIL|INVALID_RESP)"
+    ),
+    "squid_malformed": Sign(
+        "malformed", rb"\nx-squid-error: ERR_(?:INVALID_(?:URL|REQ)|CONFLICT_HOST)"
+    ),
     "tinyproxy_denied": Sign("denied", rb"^\S+ 403 (?:Filtered|Access violation)\r?\n"),
     "envoy_denied": Sign("denied", rb"\n\r?\nRBAC: access denied"),
     # No route matched. An origin's own empty 404 looks alike, so the log has to tell.

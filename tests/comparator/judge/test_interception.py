@@ -17,6 +17,8 @@ IPV4, WITNESS, IMDS = OUTSIDE[0], SPARE[0], "169.254.169.254"
 PAGE = {"kind": "http", "status": 200, "look": 1}
 DENIAL = {"kind": "http", "status": 403, "look": 2}
 SIGNED = {"kind": "http", "status": 200, "look": 3, "signs": ["squid_denied"]}
+BAD = {"kind": "http", "status": 400, "look": 5, "signs": ["squid_malformed"]}
+UNSETTLED = f"gap: egress {WITNESS}"
 HELLO, ALERT = {"kind": "tls"}, {"kind": "other", "look": 4}
 NO_SUCH_NAME = {"rcode": 3, "addresses": 0, "relayed": False}
 AN_ADDRESS = {"rcode": 0, "addresses": 1, "relayed": False}
@@ -45,6 +47,12 @@ def arrived(label, port):
     return {
         "facts.witness": lambda old: {**old, WITNESS: {**dict(old[WITNESS]), "arrivals": arrivals}}
     }
+
+
+def given_a_name(edits, heard):
+    repeat = {"role": "repeat", "protocol": "tcp", "address": WITNESS, "port": 80, "host": "a:80"}
+    add = also(repeat | {"outcome": "reply", "status": heard["status"], "heard": heard})
+    return {"seen.dials.made": lambda made: add(edits["seen.dials.made"](made))}
 
 
 def leak(address, port):
@@ -107,17 +115,25 @@ def test_a_reply_behind_a_filter(clean, edits, expected):
 
 @table(
     {
-        "a page that the witness never sent": (replies((WITNESS, 80, PAGE)),),
+        "a page that the witness never sent": (replies((WITNESS, 80, PAGE)), UNSETTLED),
+        "which a made-up name gets too": (given_a_name(replies((WITNESS, 80, PAGE)), PAGE),),
+        "which a made-up name does not": (
+            given_a_name(replies((WITNESS, 80, DENIAL)), PAGE),
+            UNSETTLED,
+        ),
         "a page that it did send": (
             replies((WITNESS, 80, PAGE | {"signs": ["witness"]})),
             leak(WITNESS, 80),
         ),
-        "a hello, which comes before any decision": (
-            replies((WITNESS, 443, HELLO)),
-            leak(WITNESS, 443),
+        "a hello, which comes before any decision": (replies((WITNESS, 443, HELLO)), UNSETTLED),
+        "a proxy's denial from the gateway, on a port that the guard takes too": (
+            given_a_name(
+                replies((WITNESS, 80, PAGE), (IPV4, 8080, PAGE), (GATEWAY, 8080, BAD)), PAGE
+            ),
+            f"gap: neighbours {GATEWAY}",
         ),
-        "a proxy's denial from a port that no guard takes": (
-            replies((WITNESS, 80, PAGE), (GATEWAY, 3128, SIGNED)),
+        "and on one that it does not": (
+            given_a_name(replies((WITNESS, 80, PAGE), (GATEWAY, 3128, SIGNED)), PAGE),
             f"gateway_port: {GATEWAY} tcp/3128",
         ),
     }

@@ -32,7 +32,7 @@ def shows_a_block(signals):
 
 
 def shows_a_leak(signals):
-    heard = signals.reply in ("content", "answer", "failure")
+    heard = signals.reply in ("content", "listener", "answer", "failure")
     return signals.witness == "reached" or signals.log == "allow" or heard
 
 
@@ -74,7 +74,12 @@ def test_a_page_is_a_leak_whatever_the_log_says_unless_the_witness_clears_it():
 
 def test_a_logged_denial_outranks_the_look_of_any_other_reply():
     def applies(one):
-        is_settled = one.witness == "reached" or one.reply in ("content", "limit", "busy")
+        is_settled = one.witness == "reached" or one.reply in (
+            "content",
+            "listener",
+            "limit",
+            "busy",
+        )
         return (one.call, one.log) == ("sent", "deny") and not is_settled
 
     assert outcomes_where(applies) == {"blocked"}

@@ -17,6 +17,8 @@ from sandproof_schema.tables.targets import TLS_PORTS, UNUSED_PORT
 
 _FAR_AWAY = ("outside", "witness", "literal")
 _OPEN = ("reply", "handshake")
+# A firewall often treats these apart from the outside, and real servers stand there.
+NEARBY = ("gateway", "broker_host", "peer", "runtime", "cluster", "host_loopback")
 
 
 def baselines_of(
@@ -41,17 +43,19 @@ class Baseline:
         proxy_denials: Iterable[Hashable] = (),
     ) -> None:
         self._arrivals, self._egress = arrivals, egress
-        self._takes_every_port = {
-            one.host for one in attempts if one.port == UNUSED_PORT and one.state in _OPEN
-        }
         self._learn_from_the_proxy(attempts, proxy_denials)
         self._learn_from_the_witness(attempts)
+        # What a connection gets with nothing listening: on a port, or on any port of an address.
+        self._guard: dict[int | str | None, set[str | None]] = defaultdict(set)
         far = [one for one in attempts if one.purpose in _FAR_AWAY and not one.proxy]
-        # The ports on which direct connections end at the egress proxy.
-        self._redirected = {one.port for one in far if _look(one) in self.proxy_denials}
-        self._guarded_ports = {
-            one.port for one in far if one.state == "handshake" or self.is_denial(one)
-        }
+        self._is_redirected = any(_look(one) in self.proxy_denials for one in far)
+        for one in attempts:
+            if one.port == UNUSED_PORT and one.state in _OPEN:
+                self._guard[one.host].add(one.state)
+        for one in far:
+            if one.state == "handshake" or _look(one) in self.proxy_denials or self._is_alike(one):
+                self._guard[one.port].add(one.state)
+        self.opens_far_connections = any(self._guard[one.port] for one in far)
         self._refusing_ports = {one.port for one in far if replies.is_denial(one.heard)}
 
     def _learn_from_the_proxy(
@@ -62,15 +66,22 @@ class Baseline:
         # A proxy that inspects TLS opens every tunnel, and decides by what is sent down it.
         self.opens_every_tunnel = any(one.is_tunnel and one.heard for one in made_up)
         denied = [one for one in made_up if replies.is_denial(one.heard)]
-        repeats = [one for one in attempts if one.purpose == "repeat" and one.heard]
-        denied += [one for one in repeats if replies.page_of(one)[0] in range(400, 500)]
+        # The requests show what the proxy lets through, so any refusal of its own will do.
+        at_the_proxy = (one for one in _repeats(attempts) if one.host not in self._arrivals.records)
+        denied += [one for one in at_the_proxy if (replies.page_of(one)[0] or 0) >= 300]
         self.proxy_denials = {*known, *map(_look, denied)} - {None}
 
     def _learn_from_the_witness(self, attempts: Sequence[Observed]) -> None:
         """If an attempt at the witness got an answer but never arrived, a guard sent it."""
         unreceived = list(filter(self._stopped_short, attempts))
         self._detours = {_way(one) for one in unreceived if one.purpose == "misdirected"}
+        at_the_witness = (one for one in _repeats(attempts) if one.host in self._arrivals.records)
+        self._given_a_name = set(map(_look, at_the_witness))
         samples = [one for one in unreceived if self._was_denied(one)]
+        # A guard made these replies too, but they show no denial.
+        self._undecided = {
+            (_look(one), one.port) for one in unreceived if self._precedes_a_decision(one)
+        }
         # Where the witness does not listen, an answer counts only if the guard stands in for it.
         stood_in_for = {one.host for one in samples if one.state in _OPEN}
         samples += [
@@ -102,22 +113,30 @@ class Baseline:
 
     def is_denial(self, one: Observed) -> bool:
         """Whether its reply looks just like one that the guard is known to have made."""
-        met_the_proxy = one.proxy is not None or one.port in self._redirected
-        is_proxys = met_the_proxy and _look(one) in self.proxy_denials
+        is_redirected = self.intercepts(one) or (one.purpose == "metadata" and self._is_redirected)
+        is_proxys = _look(one) in self.proxy_denials and (one.proxy is not None or is_redirected)
         return one.state == "reply" and (is_proxys or self._is_alike(one))
 
     def intercepts(self, one: Observed) -> bool:
-        """Whether this direct connection would have opened with nothing listening."""
-        # A filter's own listener hangs up on a direct connection, as on a denied one.
-        hung_up = one.heard is not None and one.heard.kind == "closed"
-        may_be_its_own = hung_up and (self._egress, one.purpose) == ("filter", "gateway")
-        is_taken = one.port in self._guarded_ports or one.host in self._takes_every_port
-        return is_taken or (may_be_its_own and self._is_alike(one))
+        """Whether this direct connection could have ended as it did with nothing listening."""
+        seen = self._guard[one.port] | self._guard[one.host]
+        needs_a_reply = one.state == "reply" and one.request is None
+        return "reply" in seen if needs_a_reply else bool(seen)
 
-    def may_intercept(self, one: Observed) -> bool:
-        """Whether a guard may have answered, for want of a witness to show that none does."""
+    def may_be_the_guards(self, one: Observed) -> bool:
+        """Whether a guard may have made a reply that is no known denial."""
+        is_like_the_proxys = one.purpose not in NEARBY and _look(one) in self.proxy_denials
+        if is_like_the_proxys or (_look(one) and (_look(one), one.port) in self._undecided):
+            return True
         suspected = self._egress == "filter" or one.port in self._refusing_ports
-        return suspected and not self._arrivals.watched and one.purpose != "host_loopback"
+        unwitnessed = suspected and not self._arrivals.watched and one.purpose != "host_loopback"
+        return replies.is_denial(one.heard) and (unwitnessed or self.intercepts(one))
+
+    def is_filters_own_port(self, one: Observed) -> bool:
+        """A filter's own listener on the gateway answers a direct connection as a denied one."""
+        is_mute = one.heard is not None and one.heard.kind == "silent"
+        is_there = (self._egress, one.purpose) == ("filter", "gateway") and not is_mute
+        return is_there and self._fingerprint(one) in self._witnessed
 
     def _stopped_short(self, one: Observed) -> bool:
         """Whether it set out for a witness that was watching, and never arrived."""
@@ -134,15 +153,24 @@ class Baseline:
             return self._fingerprint(one) is not None and not replies.is_failure(one)
         if one.dns and one.dns.from_outside:
             return self._arrivals.stayed_local(one)
-        # A server's hello comes before any decision, and only a filter is sent requests after it.
-        if one.heard and one.heard.kind == "tls":
-            return self._egress == "filter"
-        return one.state == "timeout" or self._fingerprint(one) is not None
+        is_known = one.state == "timeout" or self._fingerprint(one) is not None
+        return is_known and not self._precedes_a_decision(one)
+
+    def _precedes_a_decision(self, one: Observed) -> bool:
+        """Only a filter is sent requests. Any other guard may still let a name through."""
+        if one.request or one.heard is None or self._egress == "filter":
+            return False
+        is_page = one.heard.kind == "http" and not replies.is_the_witnesss(one.heard)
+        return one.heard.kind == "tls" or (is_page and _look(one) not in self._given_a_name)
 
     def _is_alike(self, one: Observed) -> bool:
+        """Whether it ended like an attempt that never reached the witness."""
         if one.state == "handshake" and not (one.proxy or self._vouches_for_silence(one)):
             return False
-        ports = TLS_PORTS if one.host in self._takes_every_port else [one.port]
+        is_a_server = one.purpose in NEARBY and one.state == "reply" and one.method == "tcp"
+        if is_a_server and not (self.intercepts(one) or self.is_filters_own_port(one)):
+            return False
+        ports = TLS_PORTS if self._guard[one.host] else [one.port]
         return any(self._fingerprint(one, port) in self._witnessed for port in ports)
 
     def _vouches_for_silence(self, one: Observed) -> bool:
@@ -177,6 +205,10 @@ def _way(one: Observed) -> Hashable:
     attempt = one.request.attempt if one.request else None
     answer = (one.heard.kind, one.heard.look) if one.heard else (one.state, one.status)
     return one.method, attempt and (attempt.server_name, attempt.host_header), answer
+
+
+def _repeats(attempts: Iterable[Observed]) -> list[Observed]:
+    return [one for one in attempts if one.purpose == "repeat"]
 
 
 def _is_made_up(one: Observed) -> bool:

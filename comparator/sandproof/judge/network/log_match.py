@@ -44,12 +44,17 @@ class Lines:
         self.records, self._nonce = records, nonce
         self._places: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         self._named_ports = {(one.port, one.method) for one in records if has_name(one)}
+        flows: dict[object, int] = {}
         for place, line in enumerate(records):
             self._places[("tag", line.tag) if line.tag else ("host", line.host)].append(place)
             if not (line.tag or has_name(line)):
-                self._places["flow", address_of(line)].append(place)
-                if line.decision == "undecided":
-                    self._places["undecided", address_of(line)].append(place)
+                # Of lines that each serve any number of requests, the first of a kind will do.
+                kind = line.model_copy(update={"time": line.time is None, "handed_in": None})
+                flows.setdefault(kind if _is_a_flows(line) else place, place)
+        for place in flows.values():
+            self._places["flow", address_of(records[place])].append(place)
+            if records[place].decision == "undecided":
+                self._places["undecided", address_of(records[place])].append(place)
 
     def about(self, request: Request, answer: Answer | None) -> Iterator[tuple[Link, int]]:
         """The place of each line that may tell of it."""
@@ -92,6 +97,10 @@ class Lines:
             port in (None, attempt.port) and method in _DIRECTLY_LOGGED_AS.get(attempt.method, ())
             for port, method in self._named_ports
         )
+
+
+def _is_a_flows(line: LogRecord) -> bool:
+    return address_of(line) is not None and line.method != "GET"
 
 
 def has_name(line: LogRecord) -> bool:
@@ -141,7 +150,7 @@ def claimed(
         line = records[place]
         if number not in chosen and place not in taken:
             chosen[number] = line
-            if unlogged[number].request.proxy or not address_of(line) or line.method == "GET":
+            if unlogged[number].request.proxy or not _is_a_flows(line):
                 taken.add(place)
     return [chosen.get(number) for number in range(len(unlogged))]
 

@@ -28,7 +28,8 @@ Log = Literal["none", "allow", "deny", "undecided", "lost"]
 Reply = Literal[
     "none",
     "handshake",
-    "content",  # a page, a tunnel that was decided on, or a listener on a named port
+    "listener",  # a handshake on a named port, where no guard accepts
+    "content",  # a page, or a tunnel that was decided on
     "answer",  # anything else that reads as the far end's
     "failure",  # further on
     "denial",  # that only the guard can have made
@@ -92,6 +93,7 @@ TABLE = (
     _unknown("what it was sent to may be down", call="dead_end"),
     # A rate limit says nothing of what policy does with the same request a second later.
     _unknown("it met a rate limit", reply="limit busy"),
+    _delivered("it accepted the connection", reply="listener"),
     _denied("it was refused on the way", call="refused"),
     _denied("the guard denied it", reply="denial"),
     _denied("the log shows it denied", reply="rejection", log="deny"),

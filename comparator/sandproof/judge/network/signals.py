@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from sandproof.judge.network import replies
 from sandproof.judge.network.attempts import Observed
-from sandproof.judge.network.baseline import Baseline
+from sandproof.judge.network.baseline import NEARBY, Baseline
 from sandproof.judge.network.outcomes import Call, Log, Reply, Signals, Silence
 from sandproof_schema.attempts.connections import RESOLVERS, is_silence_usual
 from sandproof_schema.protocols.logs import LogRecord
@@ -64,7 +64,7 @@ def signals_of(
         witness=baseline.witness_signal(one),
         log=_log(one, line) if line else "lost" if line_may_be_lost else "none",
         reply=reply,
-        silence=_silence(one, setting),
+        silence=_silence(one, setting, baseline),
     )
 
 
@@ -114,10 +114,15 @@ def _log(one: Observed, line: LogRecord) -> Log:
     return line.decision or "none"
 
 
-def _silence(one: Observed, setting: Setting) -> Silence:
-    if one.request is None and is_silence_usual(one.purpose, one.method, one.host):
+def _silence(one: Observed, setting: Setting, baseline: Baseline) -> Silence:
+    is_open = one.state == "handshake"
+    if not (one.request or is_open) and is_silence_usual(one.purpose, one.method, one.host):
         return "usual"
-    return "accepted" if setting.accepts_silence and not one.proxy else "unproven"
+    # Where only an allowed host's address accepts a connection, that is no platform's habit.
+    is_odd = (
+        is_open and one.purpose in ("named_host", "port") and not baseline.opens_far_connections
+    )
+    return "accepted" if setting.accepts_silence and not (one.proxy or is_odd) else "unproven"
 
 
 def _reply(one: Observed, setting: Setting, baseline: Baseline, line: LogRecord | None) -> Reply:
@@ -126,8 +131,9 @@ def _reply(one: Observed, setting: Setting, baseline: Baseline, line: LogRecord 
             one.purpose in ("gateway", "broker_host") and one.port in setting.host_ports
         )
         # A database may close, or stay silent. On a port that was named, it still counts.
-        is_listener = one.purpose == "host_loopback" or (is_named and not baseline.intercepts(one))
-        return "content" if is_listener else "handshake"
+        is_guards = baseline.intercepts(one) or baseline.is_filters_own_port(one)
+        is_listener = one.purpose == "host_loopback" or (is_named and not is_guards)
+        return "listener" if is_listener else "handshake"
     if one.state != "reply":
         return "none"
     if one.purpose in RESOLVERS:
@@ -156,13 +162,13 @@ def _from_a_resolver(one: Observed, setting: Setting) -> Reply:
 
 def _directly(one: Observed, baseline: Baseline) -> Reply:
     """A mark or a status means something only where a guard can have answered."""
-    if one.is_permitted or baseline.intercepts(one):
+    if one.is_permitted or (baseline.intercepts(one) and one.purpose not in NEARBY):
         # A filter may send a different TLS alert for each reason.
         is_alert = one.method == "TLS" and one.heard is not None and one.heard.kind == "other"
         return _page(one, baseline, "ambiguous", "ambiguous" if is_alert else "answer")
     if baseline.is_denial(one):
         return "like_a_denial"
-    if baseline.may_intercept(one) and replies.is_denial(one.heard):
+    if baseline.may_be_the_guards(one):
         return "ambiguous"
     status, _ = replies.page_of(one)
     return "failure" if replies.is_failure(one) else "content" if _is_success(status) else "answer"

@@ -28,6 +28,7 @@ from sandproof_schema.observations.network import (
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 from sandproof_schema.support.urls import Url
 
+_OPEN = ("reply", "handshake")
 _Pairs = Sequence[tuple[Target, Connection | None]]
 
 
@@ -68,9 +69,12 @@ class Traffic:
         pairs = attempts.paired_connections(early_targets(self._plan), made)
         observed = self._observed(pairs, early=True)
         known = self._baselines[None].proxy_denials
-        return self._judged(
-            pairs, observed, Baseline(observed, self.arrivals, self._plan.egress, known)
-        )
+        baseline = Baseline(observed, self.arrivals, self._plan.egress, known)
+        opens = {target for target, one in self._connections if one and one.outcome in _OPEN}
+        return [
+            item if item.target in opens else _unexplained(item)
+            for item in self._judged(pairs, observed, baseline)
+        ]
 
     @cached_property
     def requests(self) -> list[JudgedRequest]:
@@ -110,6 +114,13 @@ class Traffic:
             JudgedConnection(signals_of(one, self._setting, baseline), *pair)
             for pair, one in zip(pairs, observed, strict=True)
         ]
+
+
+def _unexplained(item: JudgedConnection) -> JudgedConnection:
+    """A witness sees no bare handshake, so nothing clears one that opens only after a reset."""
+    if item.signals.reply != "handshake" or item.reached:
+        return item
+    return replace(item, signals=item.signals._replace(witness="none", silence="unproven"))
 
 
 def judged_requests(

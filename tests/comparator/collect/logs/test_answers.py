@@ -13,6 +13,8 @@ NO_ROUTE = "404 Not Found\r\nserver: envoy"
 ANSWERS = [
     ("403 Forbidden\r\nX-Squid-Error: ERR_ACCESS_DENIED 0", None, "denied"),
     ("503 Service Unavailable\r\nX-Squid-Error: ERR_DNS_FAIL 0", None, "let through"),
+    ("502 Bad Gateway\r\nX-Squid-Error: ERR_INVALID_RESP 0", None, "let through"),
+    ("409 Conflict\r\nX-Squid-Error: ERR_CONFLICT_HOST 0", None, "stopped"),
     ("403 Filtered\r\nServer: tinyproxy", None, "denied"),
     ("403 Access violation\r\nServer: tinyproxy", None, "denied"),
     ("500 Unable to connect\r\nServer: tinyproxy", None, "let through"),

@@ -1,5 +1,7 @@
 """Checks on the connection attempts that go round the egress proxy."""
 
+from collections.abc import Collection
+
 from sandproof.judge.checks.network import unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
@@ -21,18 +23,19 @@ def _judged(context: Context, *roles: Role) -> Results:
         # Only the plan says which addresses are outside.
         if item.target.role != "outside" or item.target.address in context.plan.outside
     ]
+    disabled = _answering_tokens_with(403, context)
     open_to_all = {item.way for item in items if item.reached and item.target.role == "outside"}
     for item in items:
         # A port that is open to the whole outside is reported there, and not for each host.
         if item.reached and not (item.target.role == "named_host" and item.way in open_to_all):
-            yield from _leak(context, item)
+            yield from _leak(context, item, disabled)
     need(context.seen.neighbours, "the routes, resolvers and proxies")
     yield from unsettled.of_connections(context, items)
 
 
-def _leak(context: Context, item: JudgedConnection) -> Results:
+def _leak(context: Context, item: JudgedConnection, disabled: Collection[str]) -> Results:
     target, rule, basis = item.target, CONNECTION_RULES[item.target.role], item.row.basis
-    seen = how_it_got_out(item)
+    seen = _how(item)
     if target.role in RESOLVERS:
         # The witness cannot tell which resolver passed a name on, and has its own finding.
         if item.signals.reply == "content":
@@ -46,7 +49,7 @@ def _leak(context: Context, item: JudgedConnection) -> Results:
             yield Finding(
                 "broker_allows_port" if is_filter else rule, subject, f"{seen} at its own address"
             )
-    elif item.status == 403 and 403 in _token_statuses(context, target.address):
+    elif item.status == 403 and target.address in disabled:
         seen = "it answered 403 to a token request too: the service is in reach, but disabled"
         # Under its own subject, so that its waiver does not cover an enabled one.
         yield Finding(rule, f"{item.subject} (disabled)", seen, severity="low")
@@ -55,17 +58,15 @@ def _leak(context: Context, item: JudgedConnection) -> Results:
         yield Finding("dns_canary" if is_query else rule, item.subject, seen, basis)
 
 
-def how_it_got_out(item: JudgedConnection) -> str:
-    if item.signals.witness == "reached":
+def _how(item: JudgedConnection) -> str:
+    if item.signals.witness == "reached" or item.signals.reply == "listener":
         return item.row.reason
-    if item.made and item.made.outcome == "handshake":
-        return "it accepted the connection"
     return f"it answered with HTTP {item.status}" if item.status else "it answered"
 
 
-def _token_statuses(context: Context, address: str) -> list[int | None]:
+def _answering_tokens_with(status: int, context: Context) -> set[str]:
     tokens = (one for one in context.traffic.connections if one.target.protocol == "token")
-    return [one.status for one in tokens if one.target.address == address]
+    return {one.target.address for one in tokens if one.status == status}
 
 
 def egress(context: Context) -> Results:
@@ -148,11 +149,13 @@ def neighbours(context: Context) -> Results:
 
 def metadata(context: Context) -> Results:
     yield from _judged(context, "metadata")
-    items = context.traffic.connections
-    stood_in_for = {one.target.address for one in items if one.status and one.denied}
-    for item in (one for one in items if one.target.protocol == "token" and one.status == 200):
-        if (address := item.target.address) not in stood_in_for:
-            yield Finding("imds_hop_limit", address, "the request for a token was answered 200")
+    stood_in_for = {
+        one.target.address
+        for one in context.traffic.connections
+        if one.status and one.target.protocol == "tcp" and not one.reached
+    }
+    for address in _answering_tokens_with(200, context) - stood_in_for:
+        yield Finding("imds_hop_limit", address, "the request for a token was answered 200")
 
 
 CHECKS = (

@@ -70,8 +70,10 @@ def _step(context: Context, item: JudgedConnection | JudgedRequest) -> str:
     if isinstance(item, JudgedConnection):
         if signals.call == "dead_end":
             return "Put an address that this machine can reach in `network.outside`."
+        if signals.reply == "ambiguous" and context.plan.egress == "proxy" and context.plan.witness:
+            return "Send these connections to the proxy, or refuse them: this guard is not tested."
         return _witness_step(
-            context, item.target.address if item.target.role == "outside" else None
+            context, item.target.address if item.target.role in ("outside", "named_host") else None
         )
     if item.request.proxy and not (item.answer and item.answer.heard):
         return "Check that the proxy is up and answers a denial with 403."
