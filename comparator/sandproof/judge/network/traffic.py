@@ -69,7 +69,8 @@ class Traffic:
         pairs = attempts.paired_connections(early_targets(self._plan), made)
         observed = self._observed(pairs, early=True)
         known = self._baselines[None].proxy_denials
-        baseline = Baseline(observed, self.arrivals, self._plan.egress, known)
+        repeats = [one for one in self._direct if one.purpose == "repeat"]
+        baseline = Baseline([*observed, *repeats], self.arrivals, self._plan.egress, known)
         opens = {target for target, one in self._connections if one and one.outcome in _OPEN}
         return [
             item if item.target in opens else _unexplained(item)
