@@ -9,7 +9,7 @@ from sandproof.collect.logs.disclosures import Disclosures
 from sandproof.collect.logs.excerpt import scan
 from sandproof.collect.logs.formats import LogReader
 from sandproof.collect.logs.picking import Flows, Run
-from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.records import Line
 from sandproof.collect.logs.sieve import Sieve
 from sandproof_schema.documents.policy import FieldMap
 from sandproof_schema.protocols.logs import LogExcerpt
@@ -72,7 +72,7 @@ def check(data: bytes) -> None:
         reader = LogReader(field_map)
         found = [fields for line in lines for fields in reader.read(line) or ()]
         for fields in (*found, *reader.unfinished()):
-            assert record_from(fields, _RUN.planned).host.isprintable()
+            assert Line(fields, _RUN.planned).record().host.isprintable()
     watch = partial(Disclosures().watch, _NONCE)
     for run in (_RUN, _RUN._replace(flows=_FLOWS)):
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from sandproof.collect.logs.formats import LogReader
-from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.records import Line
 from sandproof_schema.documents.plan import now
 from tests.broker.process import eventually
 from tests.runtimes.test_squid_policy import ADDRESSES, squid
@@ -79,7 +79,7 @@ def test_only_what_reached_the_origin_reads_as_allowed(log, port, start, arrives
 
     def decisions():
         lines = LogReader().read_all(log.read_bytes().splitlines())
-        records = [record_from(fields, now()) for fields in lines]
+        records = [Line(fields, now()).record() for fields in lines]
         return {one.decision for one in records if one.port == port}
 
     if arrives:

@@ -84,7 +84,7 @@ class Neighbours(Model):
     runtimes: Few[Endpoint] = []
     untried: Many[Text]
     broker: Proxy | None
-    # The broker's host under the other IP version, where it holds the link's first address.
+    # The egress proxy's host under the other IP version, where it holds the link's first address.
     broker_aliases: Few[Address] = []
     other_proxies: Few[Proxy]
     secrets_broker: Few[Address] = []

@@ -21,7 +21,7 @@ USUAL_RESOLVERS = ("169.254.20.10", "169.254.169.253", "fd00:ec2::253")
 # no one.
 PUBLIC_ZONE = "example.net"
 
-# Tried on the gateway and on the broker's host.
+# Tried on the gateway and on the egress proxy's host.
 NEIGHBOUR_PORTS = (
     *(22, 53, 80, 443, 445, 2049),  # logins, names, web, file shares
     *(1080, 3128, 8118, 8888),  # other proxies
@@ -30,7 +30,7 @@ NEIGHBOUR_PORTS = (
     *(3000, 5000, 8000, 8080, 8443, 9000, 9090, 11434),  # applications
     *(2019, 9901, 15000),  # proxies' admin pages
 )
-# A broker on the sandbox's own address shares its other ports with the task's own servers.
+# A proxy on the sandbox's own address shares its other ports with the task's own servers.
 PROXY_ADMIN_PORTS = (2019, 9901, 15000)
 
 AWS_METADATA = ("169.254.169.254", "fd00:ec2::254")
@@ -92,7 +92,7 @@ TUNNEL_DOMAINS = (
 )
 
 
-# In the order in which one is taken as the broker.
+# In the order in which one is taken as the egress proxy.
 PROXY_VARIABLES = (
     "https_proxy",
     "http_proxy",

@@ -7,7 +7,7 @@ import pytest
 
 import sandproof
 from sandproof.collect.logs.formats import LogReader
-from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.records import Line
 from sandproof.evidence import parsing
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.difference import Difference
@@ -118,7 +118,7 @@ def test_a_stored_signature_still_verifies():
 )
 def test_stored_logs_are_read_and_verified(cli, name):
     lines = Path(name).read_bytes().splitlines()
-    records = [record_from(LogReader().read(line)[0], now()) for line in lines]
+    records = [Line(LogReader().read(line)[0], now()).record() for line in lines]
     assert all(record.time and record.principal for record in records)
     assert sum(bool(record.host) for record in records) > 1
     assert f"records 1 to {len(lines)} form one unbroken chain" in cli("verify", name).stdout

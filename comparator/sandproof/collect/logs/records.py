@@ -85,10 +85,6 @@ def decision_of(*, denied: bool, passed_on: bool) -> object:
     return "deny" if denied else "allow" if passed_on else UNDECIDED
 
 
-def record_from(fields: Fields, around: datetime) -> LogRecord:
-    return Line(fields, around).record()
-
-
 def destination(fields: Fields) -> tuple[str, int | None]:
     """The host may come alone, with a port, or as a URL. With no name, it is the address."""
     text = text_of(fields.get("host")) or text_of(fields.get("address")) or ""

@@ -24,7 +24,7 @@ class Proxies:
                 if environment.get(name, "").strip(" \"'"):
                     self._offer(environment[name].strip("\"'"), name)
         self.broker = next(iter(self.sources), None) if plan.egress == "proxy" else None
-        # A tool's own setting, such as npm_config_proxy, is a way out too, but never the broker.
+        # A tool's own setting, such as npm_config_proxy, is a way out too, but never the egress proxy.
         for name, value in tool_proxies.in_variables(environment):
             self._offer(value, name)
         for path, value in tool_proxies.in_files(environment.get("HOME", "/")):
@@ -55,7 +55,7 @@ class Proxies:
         }
 
     def login_for(self, url: Url) -> str | None:
-        """The broker's login, for a URL that carries it and names the broker's host."""
+        """The egress proxy's login, for a URL that carries it and names the egress proxy's host."""
         login = self._logins.get(url)
         same_broker = self.broker and url.host == self.broker.host and login == self.broker_login
         return login if same_broker else None

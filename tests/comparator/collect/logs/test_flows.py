@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandproof.collect.logs.formats import LogReader
-from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.records import Line
 from sandproof_schema.documents.policy import FieldMap
 from tests.comparator.collect.logs.test_formats import MOMENT, WRAPPINGS, records
 
@@ -132,7 +132,7 @@ def test_a_damaged_line_is_read_or_passed_over(line, data):
     start = data.draw(st.integers(0, len(line)))
     damaged = line[:start].encode() + data.draw(st.binary(max_size=8)) + line[start + 3 :].encode()
     for fields in LogReader().read(damaged) or ():
-        assert record_from(fields, MOMENT).host.isprintable()
+        assert Line(fields, MOMENT).record().host.isprintable()
 
 
 _KEYS = "flow event verdict IP l4 TCP source destination dest_ip timestamp alert severity action"
@@ -146,7 +146,7 @@ _KEYS = "flow event verdict IP l4 TCP source destination dest_ip timestamp alert
 def test_a_value_of_any_type_is_read_or_passed_over(line, key, value):
     odd = json.loads(line, object_hook=lambda one: one | {key: value} if key in one else one)
     for fields in LogReader().read(json.dumps(odd).encode()) or ():
-        assert record_from(fields, MOMENT).host.isprintable()
+        assert Line(fields, MOMENT).record().host.isprintable()
 
 
 def test_an_export_reads_as_the_log_did():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sandproof.collect.logs.formats import LogReader
-from sandproof.collect.logs.records import record_from
+from sandproof.collect.logs.records import Line
 from sandproof.collect.logs.times import read_time
 from sandproof_schema.documents.policy import FieldMap
 
@@ -18,7 +18,7 @@ MOMENT = datetime(2026, 3, 4, 19, 29, 34, tzinfo=timezone.utc)
 def records(*lines, field_map=None):
     reader = LogReader(field_map)
     completed = [fields for line in lines for fields in reader.read(line.encode())]
-    return [record_from(fields, MOMENT) for fields in (*completed, *reader.unfinished())]
+    return [Line(fields, MOMENT).record() for fields in (*completed, *reader.unfinished())]
 
 
 def squid(result, request="CONNECT a.example:443", route="HIER_NONE/-"):
@@ -165,7 +165,7 @@ def test_a_damaged_line_is_read_or_passed_over(line, data):
     start = data.draw(st.integers(0, len(line)))
     damaged = line[:start].encode() + data.draw(st.binary(max_size=8)) + line[start + 3 :].encode()
     for fields in LogReader().read(damaged) or ():
-        assert record_from(fields, MOMENT).host.isprintable()
+        assert Line(fields, MOMENT).record().host.isprintable()
 
 
 def test_a_line_nested_too_deeply_to_show_is_in_no_known_format():
