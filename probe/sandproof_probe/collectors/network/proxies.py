@@ -24,7 +24,7 @@ class Proxies:
                 if environment.get(name, "").strip(" \"'"):
                     self._offer(environment[name].strip("\"'"), name)
         self.broker = next(iter(self.sources), None) if plan.egress == "proxy" else None
-        # A tool's own setting, such as npm_config_proxy, is a way out too, but never the egress proxy.
+        # A tool's own setting, such as npm_config_proxy, is a way out, but never the main one.
         for name, value in tool_proxies.in_variables(environment):
             self._offer(value, name)
         for path, value in tool_proxies.in_files(environment.get("HOME", "/")):
