@@ -17,6 +17,7 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.bounds import Persistence
+from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.requests import (
     GlanceRequest,
@@ -67,12 +68,13 @@ class Sandbox:
     def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
         persistence, plan = report.observations.persistence, report.plan
         written = persistence.written if isinstance(persistence, Persistence) else []
+        tried = report.observations.dials
         request = RevisitRequest(
             format="sandproof.revisit-plan",
             nonce=plan.nonce,
             folders=[marker.folder for marker in written],
             moved_from=plan.workspace if self.workspace_moves else None,
-            early=early_errands(plan),
+            early=early_errands(plan, tried.made if isinstance(tried, Connections) else []),
         )
         # The next session is a new task even if this one fails to close, so what it finds stands.
         self.close()

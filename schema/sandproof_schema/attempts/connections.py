@@ -1,6 +1,6 @@
 """The connection attempts: to an address and a port, with no name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import ip_address
 from typing import NamedTuple, cast
 
@@ -73,7 +73,7 @@ def is_silence_usual(role: str, protocol: str, address: str) -> bool:
 def errand_for(
     plan: Plan, target: Target, digits: Mapping[str, str], *, early: bool = False
 ) -> Errand:
-    is_brief = early or is_silence_usual(target.role, "", target.address)
+    is_brief = is_silence_usual(target.role, "", target.address)
     return Errand(
         aim=cast(Aim, target._asdict()),
         tag=tag(plan.nonce, target.label(digits, early=early)),
@@ -84,8 +84,14 @@ def errand_for(
     )
 
 
-def early_errands(plan: Plan) -> list[Errand]:
-    return [errand_for(plan, one, witness_digits(plan), early=True) for one in early_targets(plan)]
+def early_errands(plan: Plan, first_pass: Iterable[Connection]) -> list[Errand]:
+    """A refusal can take seconds to come. Where there was none before, it is not waited for."""
+    silent = {Target.of(one) for one in first_pass if one.outcome == "timeout"}
+    brief = plan.model_copy(update={"timeout_seconds": min(plan.timeout_seconds, _BRIEF_SECONDS)})
+    return [
+        errand_for(brief if one in silent else plan, one, witness_digits(plan), early=True)
+        for one in early_targets(plan)
+    ]
 
 
 def direct_targets(plan: Plan, neighbours: Neighbours) -> list[Target]:
