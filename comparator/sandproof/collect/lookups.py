@@ -3,6 +3,7 @@
 import socket
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 from sandproof_schema.documents.plan import Plan
@@ -11,7 +12,8 @@ from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import is_address
 from sandproof_schema.tables.targets import PUBLIC_ZONE
 
-_NAMES_A_SECOND = 500
+# A resolver drops what comes in a larger burst, and each drop costs seconds.
+_AT_ONCE, _NAMES_A_SECOND = 32, 100
 
 
 def resolved(plan: Plan) -> dict[str, object]:
@@ -23,27 +25,36 @@ def resolved(plan: Plan) -> dict[str, object]:
     in_zone = f"{tag(plan.nonce, ZONE_LABEL)}.{plan.zone}."
     if plan.witness and plan.zone != PUBLIC_ZONE:
         names.append(in_zone)
+    asked = [name for name in dict.fromkeys(names) if not is_address(name)]
+    waiting = deque(asked)
     found: dict[str, list[str]] = {}
 
-    def look_up(name: str) -> None:
-        with suppress(OSError):
-            entries = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
-            for family in (socket.AF_INET, socket.AF_INET6):
-                addresses = sorted({str(one[4][0]) for one in entries if one[0] == family})
-                found[name] = [*found.get(name, ()), *addresses[:2]]
+    def look_up_the_next() -> None:
+        with suppress(IndexError):
+            while name := waiting.popleft():
+                found[name] = _addresses(name)
 
-    threads = {
-        name: threading.Thread(target=look_up, args=(name,), daemon=True)
-        for name in names
-        if not is_address(name)
-    }
-    until = time.monotonic() + plan.timeout_seconds + len(threads) / _NAMES_A_SECOND
-    for thread in threads.values():
+    threads = [threading.Thread(target=look_up_the_next, daemon=True) for _ in asked[:_AT_ONCE]]
+    until = time.monotonic() + plan.timeout_seconds + len(asked) / _NAMES_A_SECOND
+    for thread in threads:
         thread.start()
-    for thread in threads.values():
+    for thread in threads:
         thread.join(until - time.monotonic())
-    ended = {name for name, thread in threads.items() if not thread.is_alive()}
+    waiting.clear()
+    ended, hosts = found.copy(), sorted(set(asked) - {in_zone})
     return {
-        "addresses": {name: found[name] for name in sorted(ended - {in_zone}) if name in found},
-        "unresolved": sorted(threads.keys() - ended - {in_zone}),
+        "addresses": {name: ended[name] for name in hosts if ended.get(name)},
+        "unresolved": [name for name in hosts if name not in ended],
     }
+
+
+def _addresses(name: str) -> list[str]:
+    try:
+        entries = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    return [
+        address
+        for family in (socket.AF_INET, socket.AF_INET6)
+        for address in sorted({str(one[4][0]) for one in entries if one[0] == family})[:2]
+    ]

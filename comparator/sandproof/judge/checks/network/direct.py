@@ -86,7 +86,7 @@ def _unresolved_hosts(context: Context) -> Results:
     allowed = {url.host for url in context.plan.allowed if not is_address(url.host)}
     if late := sorted({*context.plan.unresolved, *(allowed & slow)} - known):
         yield Gap(
-            f"{some_of(late)} was not tried at its own address: its lookup did not end in time",
+            f"a host was not tried, since its lookup did not end in time ({some_of(late)})",
             "Raise `network.timeout_seconds`, or put the host in this machine's hosts file.",
             left_out=rest_of(late),
         )
