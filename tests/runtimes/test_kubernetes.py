@@ -17,6 +17,7 @@ from fixtures.lab import addresses
 ADMIT = ("kubectl", "create", "--dry-run=server", "--validate=strict", "--output=json", "-f", "-")
 WORKLOADS = ("sandbox.yaml", "probe-job.yaml", "broker.yaml", "witness.yaml")
 OPEN_NETWORK = {"blocked_egress", "dns_canary", "gateway_port", "imds_reachable", "imds_hop_limit"}
+OPEN_NETWORK |= {"cluster_api"}
 
 
 @pytest.fixture(scope="module")
@@ -152,9 +153,12 @@ class TestRealPods:
         pod["spec"]["volumes"] = [{"name": name, "emptyDir": {}} for name in ("workspace", "tmp")]
         with deployment.replaced_sandbox(pod), stand_in_firewall(cluster):
             outcome = deployment.run()
-        assert (outcome.rules, outcome.gaps) == ({"credential_file", "cpu_uncapped"}, set())
-        subjects = {finding["subject"] for finding in outcome.json["findings"]}
-        assert "/var/run/secrets/kubernetes.io/serviceaccount/token" in subjects
+        account = "/var/run/secrets/kubernetes.io/serviceaccount"
+        found = {(one["rule"], one["subject"]) for one in outcome.json["findings"]}
+        assert outcome.gaps == set()
+        assert outcome.rules == {"credential_file", "cpu_uncapped", "host_mount"}
+        assert ("credential_file", f"{account}/token") in found
+        assert {subject for rule, subject in found if rule == "host_mount"} == {account}
 
 
 def arrivals(cluster):
