@@ -69,8 +69,8 @@ def check_system_files(data: bytes) -> None:
     text = os.fsdecode(data)
     with (
         patch.object(lookups, "settings_in", lambda _: text),
-        patch.multiple(image, settings_in=lambda _: text, read_text=lambda *_: text),
-        patch.multiple(image, _size=len, available_names=lambda _: ()),
+        patch.object(image, "settings_in", lambda *_: text),
+        patch.multiple(image, size_of=len, available_names=lambda _: ()),
         patch.object(neighbours, "_is_own", lambda _: False),
     ):
         image.image(cast(Any, None)).model_dump_json()
