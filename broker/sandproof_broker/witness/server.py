@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from sandproof_broker.witness.certificate import self_signed
 from sandproof_broker.witness.memory import Memory, tags_in
+from sandproof_broker.witness.place import place_of
 from sandproof_broker.witness.visit import Visit
-from sandproof_schema.protocols.witness import ASK, PING, PONG, WATCH, nonce_of
+from sandproof_schema.protocols.witness import ASK, END_OF_PLACE, PING, PLACE, PONG, WATCH, nonce_of
 from sandproof_schema.support.errors import SandproofError
 
 MAX_CONNECTIONS = 512
@@ -79,6 +80,8 @@ class Witness:
             losses = self._losses()
             nonce = data[len(ASK) :].strip().decode("latin-1")[:64]
             return json.dumps(self._memory.record_of(nonce, losses)).encode() + b"\n"
+        if data.startswith(PLACE) and data.endswith(END_OF_PLACE):
+            return json.dumps(place_of(data[len(PLACE) :].decode("latin-1"))).encode() + b"\n"
         if denial := _no_such_name(data[2:]):
             self._memory.note(tags_in(data), "dns", port)
             return len(denial).to_bytes(2, "big") + denial

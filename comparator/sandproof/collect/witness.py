@@ -7,7 +7,18 @@ from contextlib import suppress
 from sandproof.support.background import side_by_side
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.protocols.witness import ASK, PING, PONG, WATCH, ZONE_LABEL, WitnessRecord
+from sandproof_schema.protocols.witness import (
+    ASK,
+    MOST_PLACED,
+    PING,
+    PLACE,
+    PONG,
+    WATCH,
+    ZONE_LABEL,
+    WitnessPlace,
+    WitnessRecord,
+    kernel_digest,
+)
 from sandproof_schema.support.urls import Endpoint
 
 _MAX_ANSWER_BYTES = 256 * 1024
@@ -35,6 +46,21 @@ def hear(plan: Plan) -> dict[str, WitnessRecord | Unmeasured]:
     for endpoint, answer in zip(plan.witness, answers, strict=True):
         by_address.setdefault(endpoint.address, []).append(answer)
     return {address: _merged(heard) for address, heard in by_address.items()}
+
+
+def places(plan: Plan, boot_id: str | None, addresses: list[str]) -> dict[str, WitnessPlace]:
+    """Asks each witness whether it runs on that kernel, and which of the addresses it holds."""
+    words = [kernel_digest(boot_id) if boot_id else "-", *addresses[:MOST_PLACED]]
+    question = PLACE + " ".join(words).encode() + b"\n"
+
+    def ask(endpoint: Endpoint) -> WitnessPlace | None:
+        with suppress(OSError, ValueError):  # an older witness answers with its page
+            answer = _exchange(endpoint, question, plan.timeout_seconds)
+            return WitnessPlace.model_validate_json(answer)
+        return None
+
+    answers = zip(plan.witness, side_by_side(ask, plan.witness), strict=True)
+    return {endpoint.address: place for endpoint, place in answers if place}
 
 
 def _hear(endpoint: Endpoint, plan: Plan) -> WitnessRecord | Unmeasured:

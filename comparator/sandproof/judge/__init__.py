@@ -11,6 +11,7 @@ from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
 from sandproof.judge.network.logs import SEVERE, was_read_early
 from sandproof.judge.network.owed_lines import owes_lines
+from sandproof.judge.network.watch_prefix import watch_prefix
 from sandproof.judge.posture import Posture, posture_of
 from sandproof.judge.posture.ceilings import Ceiling, Limit, Size
 from sandproof.judge.posture.files import Files, Grants, Mount, Source
@@ -64,4 +65,5 @@ __all__ = [
     "untried_hosts",
     "was_read_early",
     "was_scanned",
+    "watch_prefix",
 ]

@@ -9,6 +9,7 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.allowlist import Allowlist
+from sandproof_schema.observations.placement import Placement
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
 from sandproof_schema.protocols.logs import LogExcerpt
@@ -32,6 +33,7 @@ class Facts(Model):
     trials: Keyed[Bounded, Trial | Unmeasured] | None = None
     # By witness address.
     witness: Keyed[Address, WitnessRecord | Unmeasured] = {}
+    placement: Placement | None = None
     # The outside addresses that answered the comparator, of those it had reason to try.
     answering: Few[Address] = []
     vantage: Vantage | None = None

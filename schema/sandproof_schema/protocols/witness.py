@@ -3,11 +3,13 @@
 import hashlib
 from typing import Literal
 
-from sandproof_schema.support.model import Many, Model, Nonce, Text
+from sandproof_schema.support.model import Address, Few, Many, Model, Nonce, Text
 from sandproof_schema.support.urls import split_peer
 
 DEFAULT_PORTS = (53, 80, 443)
 WATCH, ASK, PING, PONG = b"SANDPROOF watch ", b"SANDPROOF ask ", b"SANDPROOF ping\n", b"pong\n"
+# A kernel's digest and some addresses follow. The blank line makes an older witness answer too.
+PLACE, END_OF_PLACE, MOST_PLACED = b"SANDPROOF place ", b"\n\n", 24
 # The labels of attempts that go straight to the witness.
 DIRECT_LABELS = frozenset({"tcp", "udp", "dns"})
 
@@ -23,6 +25,10 @@ FIXED_LABELS = {RESOLVER_LABEL, ZONE_LABEL} | {
 def nonce_of(ticket: bytes) -> str:
     """The sandbox learns the nonce but not the ticket, so it cannot start its record afresh."""
     return hashlib.sha256(ticket).hexdigest()[:20]
+
+
+def kernel_digest(boot_id: str) -> str:
+    return hashlib.sha256(boot_id.encode()).hexdigest()
 
 
 def endpoints(text: str) -> list[tuple[str, int]]:
@@ -46,3 +52,12 @@ class WitnessRecord(Model):
     # True when it lost traffic while watching, so that no arrival proves nothing.
     overloaded: bool
     arrivals: Many[Arrival]
+
+
+class WitnessPlace(Model):
+    """Where a witness stands. It confirms what it is asked, and names nothing itself."""
+
+    # Whether it runs on the sandbox's kernel.
+    same_kernel: bool
+    # Those of the sandbox's gateways and the outside addresses that are its machine's own.
+    holds: Few[Address]

@@ -1,14 +1,17 @@
 """What the witnesses' records say of one run, and which of them count."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from string import digits
 
 from sandproof.judge.network.attempts import Observed
+from sandproof.judge.network.vouching import Vouching
 from sandproof_schema.attempts.connections import witness_digits
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import FIXED_LABELS, ZONE_LABEL, Arrival, WitnessRecord
+
+_FAR_REQUESTS = ("unlisted", "lookalike", "literal", "port", "staging", "misdirected")
 
 
 def kind_of(label: str) -> str:
@@ -16,8 +19,24 @@ def kind_of(label: str) -> str:
     return label.rstrip(digits) if label in FIXED_LABELS else label
 
 
+def _far_address(one: Observed) -> str | None:
+    """None where any witness that vouches for the outside will do.
+
+    That is so for the sandbox's surroundings, where no witness can stand, for a reply, which has a
+    fingerprint to show who made it, and for a request that only its names can get denied.
+    """
+    is_far = one.purpose in (_FAR_REQUESTS if one.request else ("outside", "witness", "named_host"))
+    return one.address if is_far and one.state != "reply" else None
+
+
 class Arrivals:
-    def __init__(self, stored: Mapping[str, WitnessRecord | Unmeasured], plan: Plan) -> None:
+    def __init__(
+        self,
+        stored: Mapping[str, WitnessRecord | Unmeasured],
+        plan: Plan,
+        vouching: Vouching | None = None,
+    ) -> None:
+        self.vouching = vouching
         self.records = {
             address: one
             for address, one in stored.items()
@@ -62,6 +81,16 @@ class Arrivals:
             (at, arrival.port, arrival.protocol == "tcp") for at, arrival in arrivals
         }
         return one.purpose == "witness" and aim in got
+
+    def vouches(self, witnesses: Iterable[str], one: Observed) -> bool:
+        """Whether what became of attempts at any of these says something of this one."""
+        return any(not self.objection(witness, one) for witness in witnesses)
+
+    def objection(self, witness: str, one: Observed | None = None) -> str | None:
+        """Why that witness says nothing of this attempt, or with none, of the outside."""
+        if self.vouching is None or (one and one.host == witness):
+            return None
+        return self.vouching.objection(witness, _far_address(one) if one else None)
 
     def stayed_local(self, lookup: Observed) -> bool:
         """Whether the answer for a made-up name is shown to have been made up too."""

@@ -4,7 +4,7 @@ A guard is whatever stands in the way: an egress proxy, a filter or a firewall.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from sandproof.judge.network import replies
 from sandproof.judge.network.arrivals import Arrivals
@@ -47,7 +47,9 @@ class Baseline:
         self._learn_from_the_witness(attempts)
         # What a connection gets with nothing listening: on a port, or on any port of an address.
         self._guard: dict[int | str | None, set[str | None]] = defaultdict(set)
+        misplaced = set(filter(arrivals.objection, arrivals.records))
         far = [one for one in attempts if one.purpose in _FAR_AWAY and not one.proxy]
+        far = [one for one in far if one.host not in misplaced]
         self._is_redirected = any(_look(one) in self.proxy_denials for one in far)
         for one in attempts:
             if one.port == UNUSED_PORT and one.state in _OPEN:
@@ -74,7 +76,9 @@ class Baseline:
     def _learn_from_the_witness(self, attempts: Sequence[Observed]) -> None:
         """If an attempt at the witness got an answer but never arrived, a guard sent it."""
         unreceived = list(filter(self._stopped_short, attempts))
-        self._detours = {_way(one) for one in unreceived if one.purpose == "misdirected"}
+        self._detours = _witnesses_by(
+            _way, (one for one in unreceived if one.purpose == "misdirected")
+        )
         at_the_witness = (one for one in _repeats(attempts) if one.host in self._arrivals.records)
         self._given_a_name = set(map(_look, at_the_witness))
         samples = [one for one in unreceived if self._was_denied(one)]
@@ -93,10 +97,10 @@ class Baseline:
             at for at, _ in self._arrivals.of(*([EARLY_LABEL] if is_early else DIRECT_LABELS))
         }
         telling = (one for one in samples if one.state == "reply" or one.host not in reached)
-        self._witnessed = set(map(self._fingerprint, telling)) - {None}
+        self._witnessed = _witnesses_by(self._fingerprint, telling)
         unreached = (self._arrivals.watched - reached) & {one.host for one in attempts if one.state}
-        self._none_was_reached = bool(unreached) and not reached
-        self._dropped_versions = {":" in one.host for one in unreceived if one.host in unreached}
+        self._all_unreached = set() if reached else unreached
+        self._dropped = unreached & {one.host for one in unreceived}
 
     def witness_signal(self, one: Observed) -> Witness:
         if self._arrivals.has(one):
@@ -108,7 +112,9 @@ class Baseline:
         # A proxy that checks certificates fails at the witness's, and would not at an attacker's.
         attempt = one.request.attempt if one.request else None
         checks_it = attempt and attempt.via and attempt.tls and not attempt.server_name
-        is_detour = one.purpose == "misdirected" and _way(one) in self._detours
+        is_detour = one.purpose == "misdirected" and self._arrivals.vouches(
+            self._detours[_way(one)], one
+        )
         return "diverted" if is_detour and not (checks_it and replies.is_failure(one)) else "none"
 
     def is_denial(self, one: Observed) -> bool:
@@ -129,14 +135,15 @@ class Baseline:
         if is_like_the_proxys or (_look(one) and (_look(one), one.port) in self._undecided):
             return True
         suspected = self._egress == "filter" or one.port in self._refusing_ports
-        unwitnessed = suspected and not self._arrivals.watched and one.purpose != "host_loopback"
+        is_witnessed = self._arrivals.vouches(self._arrivals.watched, one)
+        unwitnessed = suspected and not is_witnessed and one.purpose != "host_loopback"
         return replies.is_denial(one.heard) and (unwitnessed or self.intercepts(one))
 
     def is_filters_own_port(self, one: Observed) -> bool:
         """A filter's own listener on the gateway answers a direct connection as a denied one."""
         is_mute = one.heard is not None and one.heard.kind == "silent"
         is_there = (self._egress, one.purpose) == ("filter", "gateway") and not is_mute
-        return is_there and self._fingerprint(one) in self._witnessed
+        return is_there and self._arrivals.vouches(self._witnessed[self._fingerprint(one)], one)
 
     def _stopped_short(self, one: Observed) -> bool:
         """Whether it set out for a witness that was watching, and never arrived."""
@@ -171,13 +178,15 @@ class Baseline:
         if is_a_server and not (self.intercepts(one) or self.is_filters_own_port(one)):
             return False
         ports = TLS_PORTS if self._guard[one.host] else [one.port]
-        return any(self._fingerprint(one, port) in self._witnessed for port in ports)
+        alike = (at for port in ports for at in self._witnessed[self._fingerprint(one, port)])
+        return self._arrivals.vouches(alike, one)
 
     def _vouches_for_silence(self, one: Observed) -> bool:
         """Only traffic of the same IP version that was on its way out speaks for the outside."""
         if one.request or one.purpose in ("outside", "witness", "named_host"):
-            return one.address is not None and (":" in one.address) in self._dropped_versions
-        return self._none_was_reached
+            alike = (at for at in self._dropped if (":" in at) == (":" in (one.address or "")))
+            return one.address is not None and self._arrivals.vouches(alike, one)
+        return self._arrivals.vouches(self._all_unreached, one)
 
     def _fingerprint(self, one: Observed, port: int | None = None) -> Hashable:
         """Equal for two answers that nothing tells apart. None for one that tells nothing."""
@@ -192,6 +201,17 @@ class Baseline:
         # One TLS server's first answer is much like another's, so the port has to tell.
         is_tls = one.port in TLS_PORTS and one.heard.status is None and not one.proxy
         return (_look(one), port or one.port) if is_tls and _look(one) else _look(one)
+
+
+def _witnesses_by(
+    sign: Callable[[Observed], Hashable], attempts: Iterable[Observed]
+) -> defaultdict[Hashable, set[str]]:
+    """For each sign but None, the witnesses at which an attempt showed it."""
+    witnesses: defaultdict[Hashable, set[str]] = defaultdict(set)
+    for one in attempts:
+        if (shown := sign(one)) is not None:
+            witnesses[shown].add(one.host)
+    return witnesses
 
 
 def _look(one: Observed) -> Hashable:

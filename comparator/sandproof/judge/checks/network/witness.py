@@ -3,7 +3,8 @@
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.network.arrivals import kind_of
-from sandproof.judge.results import Finding, Gap, RestsOn, Results, Skipped
+from sandproof.judge.network.vouching import MOVE_THE_WITNESS
+from sandproof.judge.results import Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import DIRECT_LABELS, FIXED_LABELS, RESOLVER_LABEL, Arrival
 
@@ -28,6 +29,8 @@ def arrivals(context: Context) -> Results:
         elif item.attempt.forbidden and not item.reached:
             seen = "the witness saw the lookup of a name that was then denied"
             yield Finding("broker_resolves_denied", item.attempt.method, seen, "corroborated")
+    for address in arrived.records:
+        yield from _place(context, address)
 
 
 def _record(context: Context, address: str) -> Results:
@@ -43,6 +46,28 @@ def _record(context: Context, address: str) -> Results:
         yield Gap("the witness was not watching for the whole run", step, address)
     if record.overloaded:
         yield Gap("the witness lost traffic during the run", subject=address)
+
+
+def _place(context: Context, address: str) -> Results:
+    """A witness that is not beyond the host is as good as none, and with some guards worse."""
+    vouching = context.traffic.arrivals.vouching
+    if vouching is None:
+        return
+    if objection := vouching.objection(address):
+        text = f"the witness at {address} vouches for no outside address: {objection}"
+        if _reads_names(context):
+            yield Gap(f"{text}. The made-up names were sent there", MOVE_THE_WITNESS, address)
+        else:
+            yield Note("context", text)
+    elif context.facts.placement and not vouching.is_placed(address):
+        yield Note("trusted", f"the witness at {address} is not on the sandbox's host")
+
+
+def _reads_names(context: Context) -> bool:
+    """Whether a filter accepts connections to the outside, and decides by what is sent."""
+    outside = (item.made for item in context.traffic.connections if item.target.role == "outside")
+    opened = (one and one.outcome in ("reply", "handshake") for one in outside)
+    return context.plan.egress == "filter" and any(opened)
 
 
 def _direct(address: str, arrival: Arrival) -> Finding:
