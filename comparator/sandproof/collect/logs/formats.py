@@ -6,6 +6,7 @@ A line reads as allowed only if it says so, or shows that the request was passed
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from ipaddress import ip_address
 
 import orjson
 
@@ -114,8 +115,18 @@ def _native(document: Fields) -> Fields | None:
         return {"host": document["capability"], **document}
     if "host" not in document:
         document = {name.lower(): value for name, value in document.items()}
-    is_flow = "address" in document and "decision" in document
-    return document if "host" in document or is_flow else None
+    return document if "host" in document or _is_a_flow(document) else None
+
+
+def _is_a_flow(document: Fields) -> bool:
+    """A server's note of where it listens has an `address` too."""
+    if "decision" in document:
+        return "address" in document
+    try:
+        address = ip_address(destination({"host": document.get("address")})[0])
+    except ValueError:
+        return False
+    return not (address.is_unspecified or address.is_loopback)
 
 
 def _smokescreen(document: Fields) -> Fields | None:

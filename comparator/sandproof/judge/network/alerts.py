@@ -66,6 +66,7 @@ class Alerts:
             flows = {(item.answer.address, item.attempt.port) for item in served if item.answer}
             denied = [item for item in self._denied_with(host) if not self._alerted_under(item)]
             tags, ports = self._tags(served), _ports(served) - _ports(denied)
+            flows |= {(address, None) for address, _ in flows}
             if flows & alerted_flows or any(
                 line.decision == "allow"
                 or line.tag in tags
@@ -83,7 +84,8 @@ class Alerts:
         return {
             (address_of(line), line.port)
             for line in self._records
-            if line.decision in ordinary and line.method != "UDP"
+            # With no port, it may be the denial of another port of the address.
+            if line.decision in (ordinary if line.port else ("allow",)) and line.method != "UDP"
             if address_of(line) and not has_name(line)
         }
 

@@ -93,8 +93,10 @@ class Lines:
 
     def _shows_names(self, request: Request) -> bool:
         attempt = request.attempt
+        # Most filters read names on the web's ports alone, so a line with no port shows no more.
+        ports = (None, attempt.port) if attempt.port in _WEB_PORTS else (attempt.port,)
         return not _is_address(outer_name(request) or "") and any(
-            port in (None, attempt.port) and method in _DIRECTLY_LOGGED_AS.get(attempt.method, ())
+            port in ports and method in _DIRECTLY_LOGGED_AS.get(attempt.method, ())
             for port, method in self._named_ports
         )
 
