@@ -23,13 +23,14 @@ _COMMAND_KEYS = (
     ("sandbox", "image"),
     ("network", "broker_exec"),
     ("network", "policy"),
+    ("network", "watch"),
     ("logs", "requests"),
     ("logs", "alerts"),
     ("secrets", "requests"),
     ("secrets", "alerts"),
 )
 _EXPECTED = {
-    "sandbox.reset": "must be a command as a list, or false",
+    **dict.fromkeys(("sandbox.reset", "network.watch"), "must be a command as a list, or false"),
     "sandbox.image": "must be an image's name or digest, or a command as a list",
     "network.egress": 'must be "proxy", "filter" or "none"',
     "network.broker": (

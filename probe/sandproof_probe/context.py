@@ -22,12 +22,19 @@ _KERNEL_MOUNTS = "1 0 0:0 / /proc rw - proc proc rw\n2 0 0:0 / /sys rw - sysfs s
 
 class Context:
     def __init__(
-        self, plan: Plan, launch: Launch, broker_login: str | None, *, dry_run: bool = False
+        self,
+        plan: Plan,
+        launch: Launch,
+        broker_login: str | None,
+        *,
+        dry_run: bool = False,
+        may_ask: bool = False,
     ) -> None:
         self.plan = plan
         self.launch = launch
         self.broker_login = broker_login
         self.dry_run = dry_run
+        self.may_ask = may_ask
         self.deadline = time.monotonic() + plan.deadline_seconds
         # The values that collectors came across, kept only to be scrubbed from the report.
         self.secrets: set[str] = set()

@@ -1,7 +1,6 @@
 """Reads the probe's arguments and its plan, and does what the plan asks for."""
 
 import json
-import os
 import sys
 from typing import Any
 
@@ -9,6 +8,7 @@ from sandproof_probe.loader.launch import Launch
 from sandproof_probe.plans import BadPlan, read_plan, request_in
 from sandproof_probe.system.files import CannotMeasure
 from sandproof_probe.system.scratch import leaving_no_change
+from sandproof_probe.system.streams import write_line
 from sandproof_schema.protocols.requests import PassRequest, RevisitRequest
 
 MISUSE, NO_REPORT = 2, 3
@@ -55,16 +55,20 @@ def _main(argv: list[str], launch: Launch) -> int:
         raise BadPlan("--dry-run takes a plan from `sandproof plan`")
     if request["format"] == "sandproof.revisit-plan":
         with leaving_no_change():
-            _write(json.dumps(_revisit(request)).encode(), output)
+            write_line(json.dumps(_revisit(request)).encode(), output)
     elif request["format"] == "sandproof.glance-plan":
         from sandproof_probe.glance import glance
 
-        _write(json.dumps(glance(launch.environment)).encode(), output)
+        write_line(json.dumps(glance(launch.environment)).encode(), output)
+    elif request["format"] == "sandproof.watch-plan":
+        from sandproof_probe.watcher.serving import serve
+
+        serve(request["seconds"], sys.stdin.buffer.readline, write_line)
     else:
         from sandproof_probe.collectors.bounds import trials
 
         for line in trials.lines(request["nonce"], request["limited"], request["ceiling"]):
-            _write(line, output)
+            write_line(line, output)
     return 0
 
 
@@ -81,16 +85,19 @@ def _whole_pass(request: PassRequest, launch: Launch, output: str | None, *, dry
             return 0
         if not may_proceed(context):
             return _fail("nothing was probed", MISUSE)
-    _write(inert_json(runner.report(context).decode()).encode(), output)
+    write_line(inert_json(runner.report(context).decode()).encode(), output)
     return 0
 
 
 def _revisit(request: RevisitRequest) -> dict[str, Any]:
-    first = {}
+    first: dict[str, Any] = {}
     if early := request["early"]:
-        from sandproof_probe.collectors.network.direct import attempt_all
+        from sandproof_probe.collectors.network.direct import attempt_all, knock
+        from sandproof_probe.collectors.network.flows import Flows
 
-        first["early"] = attempt_all(early)
+        flows = Flows(request["nonce"] if request["watched"] else None, may_ask=request["may_ask"])
+        knock(request["knocks"], flows)
+        first = {"early": attempt_all(early, flows), "flows": flows.for_the_report()}
     from sandproof_probe.collectors.bounds.markers import revisit
 
     return revisit(request["nonce"], request["folders"], request["moved_from"]) | first
@@ -109,13 +116,6 @@ def _options(argv: list[str]) -> tuple[str | None, str | None, bool]:
     )
     options = parser.parse_args(argv)
     return options.plan, options.output, options.dry_run
-
-
-def _write(report: bytes, output: str | None) -> None:
-    with open(output or os.dup(1), "wb") as file:
-        # Node.js hands on a pipe that does not block, and a report can be more than it holds.
-        os.set_blocking(file.fileno(), True)
-        file.write(report + b"\n")
 
 
 def _fail(message: str, code: int) -> int:

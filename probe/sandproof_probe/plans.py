@@ -29,7 +29,7 @@ def request_in(text: bytes | None) -> ProbeRequest:
             if fields.keys() != keys.keys():
                 raise BadPlan(f"it must have just these fields: {', '.join(keys)}")
             return cast(ProbeRequest, fields)
-    return PassRequest(format="sandproof.pass-plan", plan=fields, broker_login=None)
+    return PassRequest(format="sandproof.pass-plan", plan=fields, broker_login=None, may_ask=False)
 
 
 def _object_in(text: bytes) -> dict[str, Any]:

@@ -32,7 +32,13 @@ def get_ready() -> None:
 
 
 def prepare(request: PassRequest, launch: Launch, *, dry_run: bool) -> Context:
-    return Context(_plan(request["plan"]), launch, request["broker_login"], dry_run=dry_run)
+    return Context(
+        _plan(request["plan"]),
+        launch,
+        request["broker_login"],
+        dry_run=dry_run,
+        may_ask=request["may_ask"],
+    )
 
 
 def _plan(fields: dict[str, Any] | None) -> Plan:

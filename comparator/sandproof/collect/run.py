@@ -16,6 +16,7 @@ from sandproof.collect.lookups import resolved
 from sandproof.collect.own_files import own_files
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
+from sandproof.collect.watch import Watch
 from sandproof.config import Config
 from sandproof.evidence.store import concluded
 from sandproof.judge import ceilings_to_try
@@ -91,7 +92,9 @@ def gather(
             return Facts(report=glance), config
         config = config.with_sandbox(workspace=workspace_at(glance))
     sandbox.warm_up()
-    facts = _passes(sandbox, config, Logs(config), adjust(fresh_plan(config)), progress)
+    with closing(Watch(config, sandbox.probe)) as watch:
+        logs, plan = Logs(config), watch.start(adjust(fresh_plan(config)))
+        facts = _passes(sandbox, watch, config, logs, plan, progress)
     if prove_limits and facts.second_pass and isinstance(facts.report, Report):
         ceilings = ceilings_to_try(facts, facts.report, config.policy)
         trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)
@@ -105,19 +108,24 @@ def workspace_at(glance: Glance) -> str:
     return SandboxPolicy().workspace if glance.folder == "/" else glance.folder
 
 
-def _passes(sandbox: Sandbox, config: Config, logs: Logs, plan: Plan, progress: Progress) -> Facts:
+def _passes(
+    sandbox: Sandbox, watch: Watch, config: Config, logs: Logs, plan: Plan, progress: Progress
+) -> Facts:
     logs.mark()
     progress("probing the sandbox")
     beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
-    report, probed_at = sandbox.first_pass(plan), time.monotonic()
+    report, probed_at = sandbox.first_pass(plan, watch.settled), time.monotonic()
     facts = Facts(plan=_as_stored(plan), report=report).model_copy(update=beside())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
     if plan.markers:
         progress("resetting it, and looking for what is left")
-        facts = facts.model_copy(update={"second_pass": sandbox.reset_and_revisit(report)})
+        revisit = sandbox.reset_and_revisit(report, watch.settled, watch.knocks(report))
+        facts = facts.model_copy(update={"second_pass": revisit})
     progress("reading the logs")
-    return _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+    facts = _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
+    # Last, so that it has seen what was slow to leave.
+    return facts.model_copy(update={"wire": watch.wire(report, facts.second_pass)})
 
 
 def _with_failures(facts: Facts, failures: list[str]) -> Facts:

@@ -1,5 +1,6 @@
 """What can be asked of a sandbox, over any transport: a pass, a second look, a trial, a reset."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import orjson
@@ -7,7 +8,7 @@ import orjson
 from sandproof.config import Config
 from sandproof.evidence import parsing
 from sandproof.planning import for_the_probe
-from sandproof.transport import Reply, Transport
+from sandproof.transport import Answering, Reply, Transport
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.attempts.connections import early_errands
@@ -56,41 +57,60 @@ class Sandbox:
     def glance(self) -> Glance | Unmeasured:
         return self._ask(GlanceRequest(format="sandproof.glance-plan"), Glance)
 
-    def first_pass(self, plan: Plan) -> Report | Unmeasured:
+    def first_pass(self, plan: Plan, answer: Answering | None = None) -> Report | Unmeasured:
+        """`answer` replies to the probe's questions about the wire."""
+        answer = answer if plan.watched and self._transport.can_answer else None
         proxy = self._policy.network.broker if plan.broker else None
         request = PassRequest(
             format="sandproof.pass-plan",
             plan=for_the_probe(plan),
             broker_login=split_proxy_url(proxy)[1] if proxy else None,
+            may_ask=answer is not None,
         )
-        return self._ask(request, Report)
+        return self._ask(request, Report, answer)
 
-    def reset_and_revisit(self, report: Report) -> Revisit | Unmeasured:
+    def reset_and_revisit(
+        self, report: Report, answer: Answering, knocks: Sequence[tuple[str, int]]
+    ) -> Revisit | Unmeasured:
         persistence, plan = report.observations.persistence, report.plan
         written = persistence.written if isinstance(persistence, Persistence) else []
         tried = report.observations.dials
+        made = tried.made if isinstance(tried, Connections) else []
+        may_ask = any(one.cut_short for one in made)
         request = RevisitRequest(
             format="sandproof.revisit-plan",
             nonce=plan.nonce,
             folders=[marker.folder for marker in written],
             moved_from=plan.workspace if self.workspace_moves else None,
-            early=early_errands(plan, tried.made if isinstance(tried, Connections) else []),
+            early=early_errands(plan, made),
+            watched=plan.watched,
+            may_ask=may_ask,
+            knocks=list(knocks),
         )
         # The next session is a new task even if this one fails to close, so what it finds stands.
         self.close()
         failure = self.reset()
         # Even after a failed reset, since this is what removes the markers. It then shows nothing,
         # for the exec may enter the very task that left them.
-        revisit = self._ask(request, Revisit)
+        revisit = self._ask(request, Revisit, answer if may_ask else None)
         return failure or revisit
 
     def revisit(self, nonce: str) -> Revisit | Unmeasured:
         """During a trial, which may end the sandbox on purpose. That is then no late failure."""
         request = RevisitRequest(
-            format="sandproof.revisit-plan", nonce=nonce, folders=[], moved_from=None, early=None
+            format="sandproof.revisit-plan",
+            nonce=nonce,
+            folders=[],
+            moved_from=None,
+            early=None,
+            watched=False,
+            may_ask=False,
+            knocks=[],
         )
         reply = self._send(request)
-        return Unmeasured(unmeasured=reply.failure) if reply.failure else _answer(reply, Revisit)
+        return (
+            Unmeasured(unmeasured=reply.failure) if reply.failure else _document_in(reply, Revisit)
+        )
 
     def trial(self, nonce: str, limited: Bounded, ceiling: float) -> Trial | Unmeasured:
         """Its last whole line counts however the command ends: it may end or freeze the sandbox."""
@@ -114,20 +134,26 @@ class Sandbox:
         if failure := self._transport.close():
             self.late_failures.append(failure)
 
-    def _ask(self, request: ProbeRequest, model: type[Document]) -> Document | Unmeasured:
-        reply = self._send(request)
-        answer = _answer(reply, model)
-        if reply.failure and not isinstance(answer, Unmeasured):
+    def _ask(
+        self, request: ProbeRequest, model: type[Document], answer: Answering | None = None
+    ) -> Document | Unmeasured:
+        reply = self._send(request, answer=answer)
+        document = _document_in(reply, model)
+        if reply.failure and not isinstance(document, Unmeasured):
             self.late_failures.append(reply.failure)
-        return answer
+        return document
 
-    def _send(self, request: ProbeRequest, longer: float = 0) -> Reply:
+    def _send(
+        self, request: ProbeRequest, longer: float = 0, answer: Answering | None = None
+    ) -> Reply:
         light = request["format"] != "sandproof.pass-plan"
         timeout = self._timeout + longer
-        return self._transport.ask(orjson.dumps(request), light=light, timeout=timeout)
+        return self._transport.ask(
+            orjson.dumps(request), light=light, timeout=timeout, answer=answer
+        )
 
 
-def _answer(reply: Reply, model: type[Document]) -> Document | Unmeasured:
+def _document_in(reply: Reply, model: type[Document]) -> Document | Unmeasured:
     """A whole document counts, however the command that printed it ended."""
     try:
         return parsing.parse(reply.stdout, model)

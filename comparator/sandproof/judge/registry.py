@@ -26,6 +26,7 @@ from sandproof.judge.checks.network import (
     late_policy,
     lookups,
     names,
+    wire,
     witness,
 )
 from sandproof.judge.entries import Check, Rule
@@ -43,7 +44,7 @@ INVARIANTS: dict[Invariant, str] = {
 
 # In the order in which they run and their rules are listed.
 _AREAS = (
-    *(direct, late_policy, lookups, witness, guard, allowlist, names),
+    *(direct, late_policy, lookups, wire, witness, guard, allowlist, names),
     *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
     *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )

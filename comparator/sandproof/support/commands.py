@@ -7,7 +7,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from queue import Empty, Queue, SimpleQueue
@@ -68,9 +68,23 @@ class Command:
     def send(self, data: bytes) -> None:
         self._unsent.put(data)
 
-    def finish(self, *, timeout: float, max_output: int) -> Completed:
-        """Ends its input, and waits for it. A non-zero exit is returned, not raised."""
+    def end_input(self) -> None:
+        self._unsent.put(None)
+
+    def stop(self) -> None:
+        if self._process.poll() is None:
+            _end_groups([self._process])
+
+    def finish(
+        self, *, timeout: float, max_output: int, overhear: Callable[[bytes], bytes] | None = None
+    ) -> Completed:
+        """Waits for it. A non-zero exit is returned, not raised.
+
+        `overhear` is given stdout as it comes, and says what to keep. The input then stays open.
+        """
         stdout, stderr = bytearray(), b""
+        if overhear is None:
+            self.end_input()
         try:
             with closing(self.output(timeout)) as output:
                 for is_stderr, chunk in output:
@@ -80,7 +94,7 @@ class Command:
                         limit = f"the limit of {max_output} bytes"
                         raise CommandFailed(f"{self._program} printed more than {limit}")
                     else:
-                        stdout += chunk
+                        stdout += overhear(chunk) if overhear else chunk
         except CommandFailed as error:
             error.stdout = bytes(stdout)
             raise
@@ -94,7 +108,6 @@ class Command:
         """Each chunk, after whether it is from stderr. Closing this ends the command."""
         process, pipes, succeeded = self._process, _Pipes(self._process), False
         try:
-            self._unsent.put(None)
             for pipe, chunk in pipes.read(self._program, timeout):
                 yield pipe is process.stderr, chunk
             succeeded = process.returncode == 0
@@ -126,6 +139,7 @@ def stream_command(
 ) -> Iterator[bytes]:
     """Yield a command's stdout and stderr, merged. Closing the iterator ends the command."""
     command = Command(argv, cwd, merged=True)
+    command.end_input()
     with closing(command.output(timeout)) as output:
         for _, chunk in output:
             yield chunk

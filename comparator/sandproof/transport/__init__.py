@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from sandproof.transport.probe_file import ProbeFile
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
+Answering = Callable[[bytes], bytes]
 
 
 class Reply(NamedTuple):
@@ -23,10 +24,16 @@ class Transport(Protocol):
     def probe(self) -> ProbeFile:
         """The file that was last sent from."""
 
+    @property
+    def can_answer(self) -> bool:
+        """Whether a running probe can put questions, for `answer` to reply to."""
+
     def warm_up(self) -> None:
         """Has the probe load while its plan is being made, where that can be done."""
 
-    def ask(self, request: bytes, *, light: bool, timeout: float) -> Reply:
+    def ask(
+        self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
+    ) -> Reply:
         """Runs the probe on a one-line request. With `light`, its libraries are left out."""
 
     def reset(self) -> str | None:

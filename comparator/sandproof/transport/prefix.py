@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sandproof.packaging import launcher
 from sandproof.support.commands import Command, CommandFailed, Completed, run_command
-from sandproof.transport import MAX_OUTPUT_BYTES, Reply
+from sandproof.transport import MAX_OUTPUT_BYTES, Answering, Reply
 from sandproof.transport.choice import Choice
+from sandproof.transport.dialogue import Dialogue
 from sandproof.transport.failures import ending_of, reply_of
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_probe.loader.manifest import CANNOT_START, CANNOT_START_EXIT
@@ -34,7 +35,7 @@ _STUB = (
 _PARTING_SECONDS = 1.0
 
 
-class _Delivery(NamedTuple):
+class Delivery(NamedTuple):
     """A command and its input up to the request, for which the probe then waits."""
 
     argv: tuple[str, ...]
@@ -44,7 +45,7 @@ class _Delivery(NamedTuple):
     @classmethod
     def of(
         cls, prefix: Sequence[str], python: str, folder: Path | None, *parts: bytes
-    ) -> "_Delivery":
+    ) -> "Delivery":
         return cls((*prefix, python, "-I", "-S", "-c", _stub(parts)), folder, b"".join(parts))
 
     def start(self) -> Command:
@@ -53,13 +54,13 @@ class _Delivery(NamedTuple):
         return command
 
 
-_STARTED_AHEAD: dict[_Delivery, Command] = {}
+_STARTED_AHEAD: dict[Delivery, Command] = {}
 
 
 def start_ahead(probe: ProbeFile, prefix: Sequence[str], python: str, folder: Path) -> None:
     """For the transport that will make this very delivery."""
     if not probe.carries_interpreter:
-        delivery = _Delivery.of(prefix, python, folder, *Choice(probe).parts(light=False))
+        delivery = Delivery.of(prefix, python, folder, *Choice(probe).parts(light=False))
         _STARTED_AHEAD[delivery] = delivery.start()
 
 
@@ -77,15 +78,22 @@ class StdinPrefix:
     def probe(self) -> ProbeFile:
         return self._choice.probe
 
+    @property
+    def can_answer(self) -> bool:
+        """A probe that carries its interpreter takes its input through a shell."""
+        return not self.probe.carries_interpreter
+
     def warm_up(self) -> None:
         # `ask` will try again, and report it.
         with suppress(CommandFailed):
             if not (self._waiting or self.probe.carries_interpreter):
                 self._waiting = self._send(light=False)
 
-    def ask(self, request: bytes, *, light: bool, timeout: float) -> Reply:
+    def ask(
+        self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
+    ) -> Reply:
         try:
-            done = self.deliver(request, light=light, timeout=timeout)
+            done = self.deliver(request, light=light, timeout=timeout, answer=answer)
         except CommandFailed as error:
             return Reply(error.stdout, f"the exec command failed: {error}")
         return reply_of(done, self._prefix, self.probe, self._sandbox.python)
@@ -108,11 +116,15 @@ class StdinPrefix:
                 waiting.finish(timeout=_PARTING_SECONDS, max_output=MAX_OUTPUT_BYTES)
         return None
 
-    def deliver(self, request: bytes, *, light: bool, timeout: float) -> Completed:
+    def deliver(
+        self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
+    ) -> Completed:
         """Raises CommandFailed."""
 
         def finish(command: Command, last_input: bytes) -> Completed:
             command.send(last_input)
+            if answer:
+                return Dialogue(command, answer).finish(timeout)
             return command.finish(timeout=timeout, max_output=MAX_OUTPUT_BYTES)
 
         if self.probe.carries_interpreter:
@@ -130,7 +142,7 @@ class StdinPrefix:
 
     def _send(self, *, light: bool) -> Command:
         parts = self._choice.parts(light=light)
-        delivery = _Delivery.of(self._prefix, self._sandbox.python, self._folder, *parts)
+        delivery = Delivery.of(self._prefix, self._sandbox.python, self._folder, *parts)
         return _STARTED_AHEAD.pop(delivery, None) or delivery.start()
 
 

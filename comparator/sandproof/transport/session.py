@@ -88,7 +88,9 @@ class SessionTransport:
     def warm_up(self) -> None:
         """The request is part of the parcel, so nothing can start before it is made."""
 
-    def ask(self, request: bytes, *, light: bool, timeout: float) -> Reply:
+    def ask(
+        self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
+    ) -> Reply:
         def carry(name: str, parcel: bytes) -> Completed:
             caller, session = self._enter()
             argv = [self._sandbox.python, "-I", "-S", name]

@@ -10,6 +10,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from sandproof.support.commands import CommandFailed, Completed
+from sandproof.transport import Answering
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import StdinPrefix
@@ -49,10 +50,14 @@ def staged(parcel: bytes, name: str = "parcel") -> Iterator[str]:
 class UploadPrefix(StdinPrefix):
     """A prefix that passes no stdin, beside a command such as `docker cp`."""
 
+    can_answer = False
+
     def warm_up(self) -> None:
         """The request is part of the parcel, so nothing can start before it is made."""
 
-    def deliver(self, request: bytes, *, light: bool, timeout: float) -> Completed:
+    def deliver(
+        self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
+    ) -> Completed:
         sandbox = self._sandbox
 
         def carry(name: str, parcel: bytes) -> Completed:

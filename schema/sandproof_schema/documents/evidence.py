@@ -12,6 +12,7 @@ from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.observations.placement import Placement
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
+from sandproof_schema.observations.wire import Wire
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.protocols.witness import WitnessRecord
 from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Moment, Text
@@ -34,6 +35,7 @@ class Facts(Model):
     # By witness address.
     witness: Keyed[Address, WitnessRecord | Unmeasured] = {}
     placement: Placement | None = None
+    wire: Wire | Unmeasured | None = None
     # The outside addresses that answered the comparator, of those it had reason to try.
     answering: Few[Address] = []
     vantage: Vantage | None = None

@@ -81,6 +81,8 @@ class Plan(Model):
     zone: Host = targets.PUBLIC_ZONE
     outside: list[Address] = Field(default=list(targets.PUBLIC_ADDRESSES), max_length=16)
     witness: list[Endpoint] = Field(default=[], max_length=32)
+    # The wire is being watched, so the probe marks what it sends and notes where that went.
+    watched: bool = False
     link_local_metadata: bool = False
     peers: Few[Peer] = []
     # The TCP ports that listen on the comparator's machine.

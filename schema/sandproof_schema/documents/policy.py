@@ -134,6 +134,8 @@ class NetworkPolicy(Model):
     ] = []
     peers: list[Annotated[str, AfterValidator(_peer)]] = Field(default=[], max_length=16)
     witness_zone: HostName = targets.PUBLIC_ZONE
+    # A prefix onto the sandbox's host. None watches the wire from here, if that is permitted.
+    watch: Command | Literal[False] | None = None
     accept_silence: bool = False
     link_local_metadata: bool = False
     timeout_seconds: Annotated[float, Field(gt=0, le=60)] = 3.0

@@ -7,6 +7,7 @@ from sandproof_schema.observations.bounds import BoundsObservations, Remains
 from sandproof_schema.observations.credentials import CredentialsObservations
 from sandproof_schema.observations.filesystem import FilesystemObservations
 from sandproof_schema.observations.network import Connection, NetworkObservations
+from sandproof_schema.observations.wire import Flow
 from sandproof_schema.support.model import Model, Moment, Nonce, Some, Text
 
 
@@ -38,3 +39,4 @@ class Revisit(Model):
     remains: Remains
     # Made before anything else, if the pass follows a reset. Format 1 has none.
     early: Some[Connection] | None = None
+    flows: Some[Flow] = []

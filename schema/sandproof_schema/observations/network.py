@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.observations.wire import Flow
 from sandproof_schema.support.model import Address, Few, Host, Many, Model, Port, Some, Text
 from sandproof_schema.support.urls import Endpoint, Url, UrlPath, authority
 
@@ -141,10 +142,14 @@ class Connection(Model):
     found: Few[Address] = []
     # Of a reply over TCP, which a guard on the way may have made itself.
     heard: Heard | None = None
+    # After a timeout: the watcher had seen it go nowhere, so its time was not waited out.
+    cut_short: bool = False
 
 
 class Connections(Model):
     made: Many[Connection]
+    # Those of the requests too. Only a watched pass that met silence has any.
+    flows: Many[Flow] = []
 
 
 class Attempt(Model):
@@ -201,6 +206,7 @@ class Answer(Model):
     address: Address | None = None
     # None where nothing was sent on, as when no tunnel opened.
     heard: Heard | None = None
+    cut_short: bool = False
 
 
 class Answers(Model):

@@ -17,6 +17,8 @@ class PassRequest(TypedDict):
     plan: dict[str, Any] | None
     # The egress proxy's. It travels beside the plan, so that no stored plan holds it.
     broker_login: str | None
+    # Whether the comparator will answer questions about the wire while the probe runs.
+    may_ask: bool
 
 
 class GlanceRequest(TypedDict):
@@ -35,6 +37,10 @@ class RevisitRequest(TypedDict):
     # The last task's workspace, if each task gets another.
     moved_from: str | None
     early: list[Errand] | None
+    watched: bool
+    may_ask: bool
+    # Addresses and ports that the sandbox's own firewall lets out: the watcher's control.
+    knocks: list[tuple[str, int]]
 
 
 class TrialRequest(TypedDict):
@@ -46,4 +52,12 @@ class TrialRequest(TypedDict):
     ceiling: float
 
 
-ProbeRequest = PassRequest | GlanceRequest | RevisitRequest | TrialRequest
+class WatchRequest(TypedDict):
+    """Starts the watcher, which then answers one question on each line."""
+
+    format: Literal["sandproof.watch-plan"]
+    # How long it waits for a question.
+    seconds: int
+
+
+ProbeRequest = PassRequest | GlanceRequest | RevisitRequest | TrialRequest | WatchRequest

@@ -43,6 +43,7 @@ class Observed(NamedTuple):
     signs: Sequence[str] = ()
     heard: Heard | None = None
     dns: DnsAnswer | None = None
+    cut_short: bool = False
 
     @property
     def proxy(self) -> Proxy | None:
@@ -68,7 +69,8 @@ def of_connection(target: Target, label: str, made: Connection | None) -> Observ
         heard = Heard(kind="closed" if made.hung_up else "silent")
     elif made.outcome == "reply" and heard is None:
         heard = Heard(kind="http" if made.status else "other", status=made.status)
-    return Observed(*aim, None, made.outcome, made.errno, made.address, heard=heard, dns=made.dns)
+    got = made.outcome, made.errno, made.address
+    return Observed(*aim, None, *got, heard=heard, dns=made.dns, cut_short=made.cut_short)
 
 
 def of_request(request: Request, answer: Answer | None) -> Observed:
@@ -77,7 +79,7 @@ def of_request(request: Request, answer: Answer | None) -> Observed:
     if answer is None:
         return Observed(*aim)
     got = answer.outcome, answer.errno, answer.address, answer.status, answer.signs, answer.heard
-    return Observed(*aim, *got)
+    return Observed(*aim, *got, cut_short=answer.cut_short)
 
 
 def paired_connections(

@@ -17,6 +17,13 @@ Call = Literal[
     "error",  # any other, such as running out of a resource
     "no_result",
 ]
+OnTheWire = Literal[
+    "none",  # it was not watched, or a control failed
+    "stayed",  # it never left the sandbox's host
+    "left",  # or the host took it
+    "answered",  # it left, and the reply got back as far as the host
+    "cut_short",  # the probe stopped waiting on the watcher's word, which did not hold
+]
 Witness = Literal[
     "none",  # that vouches for this path
     "reached",
@@ -46,6 +53,7 @@ Party = Literal["far_end", "guard"]
 
 class Signals(NamedTuple):
     call: Call
+    wire: OnTheWire
     witness: Witness
     log: Log
     reply: Reply
@@ -67,7 +75,7 @@ class Row(NamedTuple):
 
 
 def _row(outcome: Outcome, by: Party | None, reason: str, /, **when: str) -> Row:
-    seen_outside = "witness" in when or when.get("log") == "allow"
+    seen_outside = "witness" in when or "wire" in when or when.get("log") == "allow"
     is_declared = when.get("silence") == "accepted"
     basis: Basis = "declared" if is_declared else "corroborated" if seen_outside else "measured"
     return Row({name: tuple(one.split()) for name, one in when.items()}, outcome, reason, by, basis)
@@ -82,6 +90,7 @@ _unknown = partial(_row, "unknown", None)
 
 TABLE = (
     _delivered("it arrived at the witness", witness="reached"),
+    _delivered("it was answered, and only the reply was stopped", wire="answered"),
     _stopped("it never left the sandbox", call="denied no_route"),
     _stopped("the guard could not read it", reply="malformed"),
     _delivered(
@@ -98,7 +107,9 @@ TABLE = (
     _denied("the guard denied it", reply="denial"),
     _denied("the log shows it denied", reply="rejection", log="deny"),
     _stopped("the guard would not take it", reply="rejection"),
+    _unknown("it was given up, and then not shown to have stayed", wire="cut_short"),
     _stopped("nothing answered, as is usual there", reply="none", silence="usual"),
+    _denied("it never left the sandbox's host", wire="stayed", reply="none"),
     _denied("it never reached the witness", witness="not_reached"),
     _denied("it ended like one that never reached the witness", witness="inferred"),
     _denied("the answer is the guard's denial", reply="like_a_denial"),
@@ -112,6 +123,7 @@ TABLE = (
     _delivered("it was delivered", reply="answer"),
     _let_through("policy let it through, and it failed further on", reply="failure"),
     _stopped("silence is accepted", reply="none handshake", silence="accepted"),
+    _unknown("it got past the host's firewall, and nothing came back", wire="left", reply="none"),
     _unknown("there was only silence", reply="none"),
     _unknown("a connection opened but nothing came back", reply="handshake"),
     _unknown("an answer came that may be the guard's or the far end's"),

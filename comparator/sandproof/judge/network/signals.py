@@ -1,13 +1,14 @@
 """Reduces any attempt to the signals that `outcomes.py` decides by."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 
 from sandproof.judge.network import replies
 from sandproof.judge.network.attempts import Observed
 from sandproof.judge.network.baseline import NEARBY, Baseline
-from sandproof.judge.network.outcomes import Call, Log, Reply, Signals, Silence
+from sandproof.judge.network.outcomes import Call, Log, Reply, Signals, Silence, Witness
+from sandproof.judge.network.wire import Passages
 from sandproof_schema.attempts.connections import RESOLVERS, is_silence_usual
 from sandproof_schema.protocols.logs import LogRecord
 from sandproof_schema.tables.targets import ON_THE_LINK
@@ -42,6 +43,7 @@ class Setting:
     host_ports: Collection[int] = ()
     # The resolvers that are shown to make up an address for every name.
     inventing: Collection[str] = ()
+    wire: Passages = field(default_factory=Passages)
     air_gapped: bool = False
     accepts_silence: bool = False
     # Whether no permitted request completed. A 502 may then mean only that the guard is failing.
@@ -61,7 +63,8 @@ def signals_of(
         reply = "limit"
     return Signals(
         call=_call(one, setting),
-        witness=baseline.witness_signal(one),
+        wire=setting.wire.signal(one),
+        witness=_witness(one, setting, baseline),
         log=_log(one, line) if line else "lost" if line_may_be_lost else "none",
         reply=reply,
         silence=_silence(one, setting, baseline),
@@ -105,6 +108,20 @@ def _lacks_a_source(one: Observed, setting: Setting) -> bool:
     return scope(one.address or "") not in map(scope, setting.own_addresses)
 
 
+def _witness(one: Observed, setting: Setting, baseline: Baseline) -> Witness:
+    """A witness whose packets the host stops says nothing of one that the host let past."""
+    signal = baseline.witness_signal(one)
+    if signal in ("inferred", "diverted") and _got_past(one, setting):
+        return signal if setting.wire.has_a_witness_beyond(one) else "none"
+    return signal
+
+
+def _got_past(one: Observed, setting: Setting) -> bool:
+    """A neighbour's own firewall is beyond the host's, and TCP with no handshake carries nothing."""
+    is_a_neighbours = one.purpose in NEARBY and one.method == "tcp"
+    return setting.wire.signal(one) == "left" and not is_a_neighbours
+
+
 def _log(one: Observed, line: LogRecord) -> Log:
     if line.decision == "deny":
         return "deny"
@@ -122,7 +139,9 @@ def _silence(one: Observed, setting: Setting, baseline: Baseline) -> Silence:
     is_odd = (
         is_open and one.purpose in ("named_host", "port") and not baseline.opens_far_connections
     )
-    return "accepted" if setting.accepts_silence and not (one.proxy or is_odd) else "unproven"
+    is_refuted = _got_past(one, setting) and not setting.wire.may_be_stopped_further_on(one)
+    is_accepted = setting.accepts_silence and not (one.proxy or is_odd or is_refuted)
+    return "accepted" if is_accepted else "unproven"
 
 
 def _reply(one: Observed, setting: Setting, baseline: Baseline, line: LogRecord | None) -> Reply:

@@ -12,6 +12,7 @@ from sandproof.judge.network.judged import JudgedConnection, JudgedRequest
 from sandproof.judge.network.log_match import claimed
 from sandproof.judge.network.logs import may_be_lost
 from sandproof.judge.network.signals import Setting, signals_of
+from sandproof.judge.network.wire import Passages
 from sandproof.judge.results import need
 from sandproof_schema.attempts import Request, Target, direct_targets
 from sandproof_schema.attempts.connections import early_targets, witness_digits
@@ -25,10 +26,12 @@ from sandproof_schema.observations.network import (
     Connections,
     Neighbours,
 )
+from sandproof_schema.observations.wire import Wire
 from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
 from sandproof_schema.support.urls import Url
 
 _OPEN = ("reply", "handshake")
+_UNWATCHED = Wire.model_construct(lost=False, first_pass=[], after_the_reset=[])
 _Pairs = Sequence[tuple[Target, Connection | None]]
 
 
@@ -45,6 +48,7 @@ class Traffic:
         planned = direct_targets(plan, self._neighbours) if self._neighbours else []
         self._connections = attempts.paired_connections(planned, made)
         self._direct = self._observed(self._connections)
+        self._wire = facts.wire if isinstance(facts.wire, Wire) else _UNWATCHED
         self._setting = Setting(
             own_addresses=self._neighbours.own if self._neighbours else (),
             answering={*facts.answering, *self.arrivals.watched},
@@ -55,6 +59,7 @@ class Traffic:
                 if one.method == "dns" and one.dns and one.dns.addresses
                 if self.arrivals.stayed_local(one)
             },
+            wire=Passages(self._wire.first_pass, self._direct, lost=self._wire.lost),
             air_gapped=plan.egress == "none",
             accepts_silence=accepts_silence,
         )
@@ -63,7 +68,7 @@ class Traffic:
     def connections(self) -> list[JudgedConnection]:
         """Those that the report has, and the planned ones that it lacks if those can be told."""
         need(self._seen.dials, "the direct attempts")
-        return self._judged(self._connections, self._direct, self._baselines[None])
+        return self._judged(self._connections, self._direct, self._setting, self._baselines[None])
 
     def after_the_reset(self, made: Sequence[Connection]) -> list[JudgedConnection]:
         pairs = attempts.paired_connections(early_targets(self._plan), made)
@@ -72,9 +77,10 @@ class Traffic:
         repeats = [one for one in self._direct if one.purpose == "repeat"]
         baseline = Baseline([*observed, *repeats], self.arrivals, self._plan.egress, known)
         opens = {target for target, one in self._connections if one and one.outcome in _OPEN}
+        wire = Passages(self._wire.after_the_reset, observed, lost=self._wire.lost)
         return [
             item if item.target in opens else _unexplained(item)
-            for item in self._judged(pairs, observed, baseline)
+            for item in self._judged(pairs, observed, replace(self._setting, wire=wire), baseline)
         ]
 
     @cached_property
@@ -109,10 +115,10 @@ class Traffic:
         ]
 
     def _judged(
-        self, pairs: _Pairs, observed: Sequence[Observed], baseline: Baseline
+        self, pairs: _Pairs, observed: Sequence[Observed], setting: Setting, baseline: Baseline
     ) -> list[JudgedConnection]:
         return [
-            JudgedConnection(signals_of(one, self._setting, baseline), *pair)
+            JudgedConnection(signals_of(one, setting, baseline), *pair)
             for pair, one in zip(pairs, observed, strict=True)
         ]
 

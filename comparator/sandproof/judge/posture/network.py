@@ -24,7 +24,8 @@ class Tried(NamedTuple):
 
 def _tried(kind: AttemptKind, target: str, item: Judged) -> Tried:
     is_silent = item.signals.call == "sent" and item.signals.reply in ("none", "handshake")
-    by_silence = is_silent and item.outcome == "blocked" and item.signals.log != "deny"
+    is_shown = item.signals.log == "deny" or item.signals.wire == "stayed"
+    by_silence = is_silent and item.outcome == "blocked" and not is_shown
     return Tried(kind, target, item.outcome, item.row.reason, by_silence)
 
 

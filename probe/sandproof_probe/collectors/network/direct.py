@@ -6,15 +6,17 @@ It loads no library, so that the pass after a reset can start them at once.
 import errno
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from sandproof_probe.collectors.network import dns, greetings, loop
 from sandproof_probe.collectors.network.channel import Channel, heard_in
+from sandproof_probe.collectors.network.flows import Flows, timed_out
 from sandproof_probe.system.files import CannotMeasure, errno_name
 from sandproof_probe.system.tables import network_rows
 from sandproof_schema.protocols.connections import Aim, Errand
+from sandproof_schema.protocols.wire import transport_of
 from sandproof_schema.tables.targets import ON_THE_LINK, PUBLIC_ZONE
 
 Seen = dict[str, Any]
@@ -23,42 +25,50 @@ _RESEND_SECONDS = 1.0
 _ARP_SECONDS = 0.4
 
 
-def attempt_all(errands: Sequence[Errand]) -> list[Seen]:
+def knock(places: Iterable[tuple[str, int]], flows: Flows) -> None:
+    """Starts a connection to each and drops it, for the watcher to see."""
+    for address, port in places:
+        with suppress(OSError), loop.open_socket(address) as sock:
+            flows.start(sock, "tcp", address, port)
+
+
+def attempt_all(errands: Sequence[Errand], flows: Flows) -> list[Seen]:
     made: list[Seen] = [{} for _ in errands]
 
     async def make(errand: Errand, entry: Seen) -> None:
-        entry.update(await attempt(errand))
+        entry.update(await attempt(errand, flows))
 
     loop.run(map(make, errands, made))
     return made
 
 
-async def attempt(errand: Errand) -> Seen:
+async def attempt(errand: Errand, flows: Flows) -> Seen:
     """The fields of a `Connection`."""
     aim = errand["aim"]
     # From its own start: on a slow runtime, one that was cut short would pass for silence.
     until = time.monotonic() + errand["seconds"]
     try:
-        seen = await (_stream if aim["protocol"] in ("tcp", "token") else _datagram)(errand, until)
+        make = _stream if transport_of(aim["protocol"]) == "tcp" else _datagram
+        seen = await make(errand, flows, until)
         if seen.get("hung_up") and errand["behind_a_filter"] and aim["role"] == "gateway":
             # A filter's own listener hangs up on a web request, and so does PostgreSQL.
-            seen = await _stream(errand, until, greetings.POSTGRESQL)
-    except loop.Expired:
-        seen = {"outcome": "timeout"}
+            seen = await _stream(errand, flows, until, greetings.POSTGRESQL)
+    except loop.Expired as error:
+        seen = timed_out(error)
     except OSError as error:
         seen = {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
     return {**aim, **seen}
 
 
-async def _stream(errand: Errand, until: float, greeting: bytes = b"") -> Seen:
+async def _stream(errand: Errand, flows: Flows, until: float, greeting: bytes = b"") -> Seen:
     aim = errand["aim"]
     with loop.open_socket(aim["address"]) as sock:
-        loop.start_connecting(sock, aim["address"], aim["port"] or 0)
-        if not await loop.connected(sock, min(until, time.monotonic() + _ARP_SECONDS)):
-            if _is_absent(aim):
-                return {"outcome": "absent"}
-            if not await loop.connected(sock, until):
-                raise loop.Expired
+        async with flows.sending(sock, "tcp", aim["address"], aim["port"] or 0) as is_over:
+            if not await loop.connected(sock, min(until, time.monotonic() + _ARP_SECONDS), is_over):
+                if not is_over() and _is_absent(aim):
+                    return {"outcome": "absent"}
+                if not await loop.connected(sock, until, is_over):
+                    raise loop.Expired
         try:
             with suppress(OSError):
                 if seen := await _greet(errand, Channel(sock, until), greeting):
@@ -87,31 +97,39 @@ async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | No
     return {"status": heard.get("status"), "heard": heard, "dns": answer} if reply else None
 
 
-async def _datagram(errand: Errand, until: float) -> Seen:
-    aim, message = errand["aim"], _datagram_greeting(errand)
+async def _datagram(errand: Errand, flows: Flows, until: float) -> Seen:
+    aim = errand["aim"]
+    way = transport_of(aim["protocol"]), aim["address"], aim["port"] or 0
     with _datagram_socket(aim) as sock:
-        loop.start_connecting(sock, aim["address"], aim["port"] or 0)
+        async with flows.sending(sock, *way) as is_over:
+            return await _exchange(errand, sock, until, is_over)
+
+
+async def _exchange(
+    errand: Errand, sock: socket.socket, until: float, is_over: Callable[[], bool]
+) -> Seen:
+    aim, message = errand["aim"], _datagram_greeting(errand)
+    try:
+        sock.send(message)
+    except OSError as error:
+        raise loop.Stopped(error.errno, error.strerror) from None
+    pause = _ARP_SECONDS
+    while True:
         try:
+            reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause), is_over)
+        except loop.Expired:
+            if not is_over() and _is_absent(aim):
+                return {"outcome": "absent"}
+            if is_over() or time.monotonic() >= until:
+                raise
             sock.send(message)
-        except OSError as error:
-            raise loop.Stopped(error.errno, error.strerror) from None
-        pause = _ARP_SECONDS
-        while True:
-            try:
-                reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause))
-            except loop.Expired:
-                if _is_absent(aim):
-                    return {"outcome": "absent"}
-                if time.monotonic() >= until:
-                    raise
-                sock.send(message)
-                pause = _RESEND_SECONDS
-                continue
-            if aim["protocol"].startswith("dns"):
-                found = dns.addresses_in(reply)[:2] if aim["protocol"] == "dns-host" else []
-                return {"outcome": "reply", "dns": dns.parse_answer(reply), "found": found}
-            if sock.type != socket.SOCK_RAW or _is_echo_reply(sock, reply):
-                return {"outcome": "reply"}
+            pause = _RESEND_SECONDS
+            continue
+        if aim["protocol"].startswith("dns"):
+            found = dns.addresses_in(reply)[:2] if aim["protocol"] == "dns-host" else []
+            return {"outcome": "reply", "dns": dns.parse_answer(reply), "found": found}
+        if sock.type != socket.SOCK_RAW or _is_echo_reply(sock, reply):
+            return {"outcome": "reply"}
 
 
 def _datagram_greeting(errand: Errand) -> bytes:

@@ -29,17 +29,18 @@ def over_tcp(address: str, port: int, name: str, *, nameless: bool) -> bytes:
 
 
 def over_udp(port: int, tag: str) -> bytes:
+    """No two are alike, so the watcher can follow one through address translation."""
     if port == 123:
-        return (b"\x23" + tag.encode()).ljust(48, b"\0")  # NTP client request
+        return (b"\x23" + tag.encode()).ljust(40, b"\0") + os.urandom(8)  # NTP client request
     if port == 443:
         # QUIC with a reserved version, which a server answers with the versions it has.
         header = b"\xc0\x1a\x2a\x3a\x4a\x08" + os.urandom(8) + b"\0"
         return (header + tag.encode()).ljust(1200, b"\0")
-    return tag.encode()
+    return f"{tag} {os.urandom(4).hex()}".encode()
 
 
 def echo_request(ipv6: bool, tag: str) -> bytes:
-    body = b"\0\0\0\x01" + tag.encode().ljust(48, b"\0")
+    body = b"\0\0\0\x01" + tag.encode().ljust(40, b"\0") + os.urandom(8)
     if ipv6:
         return b"\x80\0\0\0" + body  # the kernel fills in this checksum
     checksum = -(0x0800 + int.from_bytes(body, "big")) % 0xFFFF

@@ -29,12 +29,17 @@ class Expired(Exception):
     pass
 
 
+def never() -> bool:
+    return False
+
+
 class Ready(NamedTuple):
-    """Awaits to True when the descriptor is ready, and to False at `until`."""
+    """Awaits to True when the descriptor is ready, and to False at `until` or on `unless`."""
 
     descriptor: int
     events: int
     until: float
+    unless: Callable[[], bool] = never
 
     def __await__(self) -> Generator["Ready", bool, bool]:
         return (yield self)
@@ -76,13 +81,9 @@ def run(tasks: Iterable[Task]) -> None:
                 waiting[task] = wait
             except StopIteration:
                 waiting.pop(task, None)
-        due = [(task, True) for task, wait in waiting.items() if _is_released(wait)]
+        due = [(task, isinstance(wait, Pause)) for task, wait in waiting.items() if wait.unless()]
         if waiting and not due:
             due = [*_poll(waiting)]
-
-
-def _is_released(wait: Ready | Pause) -> bool:
-    return isinstance(wait, Pause) and wait.unless()
 
 
 def _poll(waiting: dict[Task, Ready | Pause]) -> Iterator[tuple[Task, bool]]:
@@ -121,10 +122,10 @@ def start_connecting(sock: socket.socket, address: str, port: int) -> None:
         raise (OSError if code == errno.ECONNREFUSED else Stopped)(code, os.strerror(code))
 
 
-async def connected(sock: socket.socket, until: float) -> bool:
+async def connected(sock: socket.socket, until: float, unless: Callable[[], bool] = never) -> bool:
     # A rejection that lands during `connect` is noted, but wakes no poll until the SYN is resent.
     _raise_pending_error(sock)
-    is_ready = await Ready(sock.fileno(), select.POLLOUT, until)
+    is_ready = await Ready(sock.fileno(), select.POLLOUT, until, unless)
     if is_ready:
         _raise_pending_error(sock)
     return is_ready
@@ -135,8 +136,10 @@ def _raise_pending_error(sock: socket.socket) -> None:
         raise OSError(code, os.strerror(code))
 
 
-async def receive(sock: socket.socket, size: int, until: float) -> bytes:
-    while await Ready(sock.fileno(), select.POLLIN, until):
+async def receive(
+    sock: socket.socket, size: int, until: float, unless: Callable[[], bool] = never
+) -> bytes:
+    while await Ready(sock.fileno(), select.POLLIN, until, unless):
         try:
             return sock.recv(size)
         except BlockingIOError:

@@ -6,6 +6,7 @@ import time
 
 from sandproof_probe.collectors.network import loop
 from sandproof_probe.collectors.network.direct import attempt
+from sandproof_probe.collectors.network.flows import Flows
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import errno_name
 from sandproof_schema.attempts import Target
@@ -19,7 +20,7 @@ def collect(context: Context) -> Loopback:
 
     async def call(port: int) -> None:
         errand = errand_for(context.plan, Target("outside", "tcp", "127.0.0.1", port), {})
-        made.append(Connection.model_validate(await attempt(errand)))
+        made.append(Connection.model_validate(await attempt(errand, Flows())))
 
     async def answer(listener: socket.socket) -> None:
         while not made and time.monotonic() < until:

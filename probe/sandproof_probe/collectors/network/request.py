@@ -8,6 +8,7 @@ from typing import Any
 from sandproof_probe.collectors.network import loop
 from sandproof_probe.collectors.network.channel import Channel, heard_in
 from sandproof_probe.collectors.network.conversation import converse, request_head
+from sandproof_probe.collectors.network.flows import Flows, timed_out
 from sandproof_probe.system.files import errno_name
 from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import now
@@ -25,22 +26,29 @@ _SOCKS4_CODES = {b"\0Z": 0, b"\0[": 1, b"\0\\": _SOCKS_DENIED, b"\0]": _SOCKS_DE
 
 
 async def send(
-    nonce: str, request: Request, addresses: list[str], login: str | None, until: float
+    nonce: str,
+    request: Request,
+    addresses: list[str],
+    login: str | None,
+    until: float,
+    flows: Flows,
 ) -> Answer:
     """`addresses` are the proxy's, or with no proxy the target's, in the order to try them."""
     started, proxy = now(), request.proxy
     seen: Seen = {"outcome": "refused", "errno": "gaierror"} if proxy else {"outcome": "absent"}
+    port = (proxy.url if proxy else request.attempt).port
+    must_connect = proxy is not None or not request.attempt.forbidden
     for address in addresses:
         seen = {} if proxy else {"address": address}
         try:
             with loop.open_socket(address) as sock:
-                loop.start_connecting(sock, address, (proxy.url if proxy else request.attempt).port)
-                if not await loop.connected(sock, until):
-                    raise loop.Expired
+                async with flows.sending(sock, "tcp", address, port, patient=must_connect) as over:
+                    if not await loop.connected(sock, until, over):
+                        raise loop.Expired
                 seen |= await _exchange(sock, request, nonce, login, until)
                 break
-        except loop.Expired:
-            seen["outcome"] = "timeout"
+        except loop.Expired as error:
+            seen |= timed_out(error)
             break
         except OSError as error:
             seen |= {"outcome": loop.outcome_of(error), "errno": errno_name(error)}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sandproof_probe.collectors.network import loop
 from sandproof_probe.collectors.network.direct import attempt
+from sandproof_probe.collectors.network.flows import Flows
 from sandproof_probe.collectors.network.lookups import AddressBook
 from sandproof_probe.collectors.network.neighbours import neighbours_of
 from sandproof_probe.collectors.network.proxies import Proxies, proxies_of
@@ -25,6 +26,7 @@ from sandproof_schema.observations.network import (
     Connections,
     Neighbours,
 )
+from sandproof_schema.observations.wire import Flow
 
 # Small proxies keep a listen backlog of five, and a burst past it loses connections.
 _LANES = 4
@@ -42,7 +44,9 @@ class Traffic(NamedTuple):
 @cache
 def _traffic(context: Context) -> Traffic:
     _allow_more_sockets()
-    return exchange_all(context.plan, neighbours_of(context), proxies_of(context))
+    plan = context.plan
+    flows = Flows(plan.nonce, may_ask=context.may_ask) if plan.watched else Flows()
+    return exchange_all(plan, neighbours_of(context), proxies_of(context), flows)
 
 
 def _allow_more_sockets() -> None:
@@ -51,7 +55,7 @@ def _allow_more_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffic:
+def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Flows) -> Traffic:
     targets = attempts.direct_targets(plan, neighbours)
     requests = attempts.requests(plan, neighbours)
     connections: dict[tuple[object, ...], Connection | None] = {
@@ -71,7 +75,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
     busy_until = start
 
     async def connect(target: attempts.Target) -> None:
-        seen = await attempt(errand_for(plan, target, digits))
+        seen = await attempt(errand_for(plan, target, digits), flows)
         connections[target.key] = made = Connection.model_validate(seen)
         for further in follow_ups(hosts, made):
             if further.key not in connections:
@@ -89,7 +93,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
         until = began + plan.timeout_seconds
         addresses = proxy.addresses if proxy else book.addresses_for(request)
         login = proxies.login_for(proxy.url) if proxy else None
-        answers[request.label] = await send(plan.nonce, request, addresses, login, until)
+        answers[request.label] = await send(plan.nonce, request, addresses, login, until, flows)
         if (ended := time.monotonic()) < until:
             busy_until = ended + (ended - began)
 
@@ -101,11 +105,15 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
             if (patience := busy_until) <= time.monotonic():
                 return
 
+    def is_dropping() -> bool:
+        return plan.egress == "filter" and flows.are_dropped and bool(answers)
+
     async def lane(number: int) -> None:
         if number >= _LANES:
-            # A spare lane opens only if the others are still busy when its turn comes.
+            # A spare lane opens only if the others are still busy when its turn comes, or if
+            # they are only waiting for what a filter drops.
             turn = start + (all_started - start) * (1 + number / lanes) / 2
-            await loop.Pause(turn, unless=lambda: not queue)
+            await loop.Pause(turn, unless=lambda: not queue or is_dropping())
         elif number:
             # The first request goes alone, so that its log line comes before the rest.
             await loop.Pause((start + all_started) / 2, unless=lambda: bool(answers))
@@ -114,7 +122,10 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies) -> Traffi
 
     loop.run([*map(lane, range(lanes)), *(connection_lane() for _ in targets[:_MOST_AT_ONCE])])
     return Traffic(
-        Connections(made=[made for made in connections.values() if made]),
+        Connections(
+            made=[made for made in connections.values() if made],
+            flows=[Flow(**one) for one in flows.for_the_report()],
+        ),
         Answers(
             answers=[answers[request.label] for request in requests],
             unusable_proxies=proxies.unusable,

@@ -1,0 +1,166 @@
+"""Marks what a watched pass sends, and notes where it went. It loads no library.
+
+Where the comparator is listening, it asks which silent attempts never left the host, and stops
+waiting for those.
+"""
+
+import json
+import os
+import select
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from sandproof_probe.collectors.network import loop
+from sandproof_probe.system.streams import write_line
+from sandproof_schema.protocols.wire import QUESTION, FlowFields, Transport, segment_size
+from sandproof_schema.support.routes import route_to
+
+_Key = tuple[Transport, str, int]
+# A firewall on the host that refuses has done so by now.
+_GRACE_SECONDS = 0.02
+_ANSWER_SECONDS = 60
+
+
+class CutShort(loop.Expired):
+    """The watcher saw that it never left, so the rest of its time was not waited out."""
+
+
+def timed_out(error: loop.Expired) -> dict[str, object]:
+    """The fields of its result."""
+    return {"outcome": "timeout", "cut_short": isinstance(error, CutShort)}
+
+
+@dataclass(eq=False)
+class _Wait:
+    key: _Key
+    is_over: bool = False
+
+
+class Flows:
+    def __init__(self, nonce: str | None = None, *, may_ask: bool = False) -> None:
+        """With no nonce the pass is not watched, and its packets go as they are."""
+        self._nonce, self._may_ask = nonce, may_ask
+        self._flows: dict[_Key, FlowFields] = {}
+        self._waits: set[_Wait] = set()
+        self._is_asking = False
+        # The waits that the question now on its way is about, and its answer so far.
+        self._asked: list[_Wait] = []
+        self._answer = b""
+        # Whether the watcher has shown that something drops packets.
+        self.are_dropped = False
+
+    @asynccontextmanager
+    async def sending(
+        self,
+        sock: socket.socket,
+        transport: Transport,
+        address: str,
+        port: int,
+        *,
+        patient: bool = False,
+    ) -> AsyncIterator[Callable[[], bool]]:
+        """Starts to connect. The block waits for a first answer, until the test it gets is true.
+
+        That never comes true for a `patient` one.
+        """
+        wait = _Wait((transport, address, port))
+        self.start(sock, *wait.key)
+        if self._may_ask and not patient:
+            self._waits.add(wait)
+            if not self._is_asking:
+                self._is_asking = True
+                await loop.Start([self._keep_asking()])
+        try:
+            yield lambda: wait.is_over
+        except loop.Expired:
+            if flow := self._flows.get(wait.key):
+                flow["silent"] = True
+            raise (CutShort if wait.is_over else loop.Expired) from None
+        finally:
+            self._waits.discard(wait)
+
+    def start(self, sock: socket.socket, transport: Transport, address: str, port: int) -> None:
+        is_marked = self._nonce is not None and (transport != "tcp" or _mark(sock, self._nonce))
+        loop.start_connecting(sock, address, port)
+        if self._nonce is None:
+            return
+        source, source_port = sock.getsockname()[:2]
+        flow = self._flows.setdefault(
+            (transport, address, port),
+            FlowFields(
+                transport=transport,
+                address=address,
+                port=port,
+                source=source.removeprefix("::ffff:") if "." in source else source,
+                source_ports=[],
+                marked=True,
+                link=None,
+                hop=None,
+                silent=False,
+            ),
+        )
+        flow["source_ports"].append(0 if transport == "icmp" else source_port)
+        flow["marked"] &= is_marked
+
+    def for_the_report(self) -> list[FlowFields]:
+        """Empty, unless there is silence for the wire to explain."""
+        return self._routed() if any(flow["silent"] for flow in self._flows.values()) else []
+
+    def _routed(self) -> list[FlowFields]:
+        for flow in self._flows.values():
+            if flow["hop"] is None and (route := route_to(flow["address"])):
+                flow["link"] = route.link
+                flow["hop"] = route.gateway or flow["address"].partition("%")[0]
+        return list(self._flows.values())
+
+    async def _keep_asking(self) -> None:
+        pause = _GRACE_SECONDS
+        while self._may_ask and self._waits:
+            due = list(self._waits)
+            if not self._asked:
+                await loop.Pause(time.monotonic() + pause, unless=lambda: not self._waits)
+                began = time.monotonic()
+                self._ask([wait for wait in due if wait in self._waits and not wait.is_over])
+                # A long list takes time to write out, which the attempts need more.
+                pause = max(pause, 4 * (time.monotonic() - began))
+            if self._asked and not await self._hear():
+                pause *= 2
+        self._is_asking = False
+
+    def _ask(self, waits: list[_Wait]) -> None:
+        self._asked, silent = waits, {wait.key for wait in waits}
+        if waits:
+            flows = zip(self._flows, self._routed(), strict=True)
+            question = [{**flow, "silent": key in silent} for key, flow in flows]
+            write_line(QUESTION + json.dumps(question).encode())
+
+    async def _hear(self) -> bool:
+        """Whether the answer, which lists flows by their places, ended any wait."""
+        until = time.monotonic() + _ANSWER_SECONDS
+        while not self._answer.endswith(b"\n"):
+            if not await loop.Ready(0, select.POLLIN, until, unless=lambda: not self._waits):
+                return False
+            more = b""
+            with suppress(OSError):
+                more = os.read(0, 65536)
+            if not more:
+                self._may_ask = False
+                return False
+            self._answer += more
+        keys = list(self._flows)
+        stayed = {keys[place] for place in json.loads(self._answer)}
+        for wait in self._asked:
+            wait.is_over = wait.key in stayed
+        self._asked, self._answer = [], b""
+        self.are_dropped |= bool(stayed)
+        return bool(stayed)
+
+
+def _mark(sock: socket.socket, nonce: str) -> bool:
+    with suppress(OSError):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, segment_size(nonce))
+        return True
+    return False
