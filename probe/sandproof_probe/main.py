@@ -97,7 +97,7 @@ def _revisit(request: RevisitRequest) -> dict[str, Any]:
 
         flows = Flows(request["nonce"] if request["watched"] else None, may_ask=request["may_ask"])
         knock(request["knocks"], flows)
-        first = {"early": attempt_all(early, flows), "flows": flows.for_the_report()}
+        first = {"early": attempt_all(early, flows), "flows": flows.listed()}
     from sandproof_probe.collectors.bounds.markers import revisit
 
     return revisit(request["nonce"], request["folders"], request["moved_from"]) | first

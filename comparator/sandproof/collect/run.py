@@ -14,6 +14,7 @@ from sandproof.collect.image import named_image
 from sandproof.collect.logs.reading import Logs
 from sandproof.collect.lookups import resolved
 from sandproof.collect.own_files import own_files
+from sandproof.collect.placement import placement
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
 from sandproof.collect.watch import Watch
@@ -201,6 +202,7 @@ def _corroborate(facts: Facts, report: Report, config: Config, logs: Logs, waite
         update={
             "answering": host_checks.answering(reports, config.policy.network),
             "witness": witness.hear(asked),
+            "placement": placement(asked, report),
             "vantage": host_checks.vantage(),
         }
     )

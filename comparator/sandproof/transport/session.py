@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from sandproof.support.background import wait_in_slices
 from sandproof.support.commands import Completed
-from sandproof.transport import MAX_OUTPUT_BYTES, Reply
+from sandproof.transport import MAX_OUTPUT_BYTES, Answering, Reply
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import reply_of
 from sandproof.transport.probe_file import ProbeFile
@@ -76,6 +76,8 @@ class _Caller:
 
 
 class SessionTransport:
+    can_answer = False
+
     def __init__(self, probe: ProbeFile, factory: Factory, sandbox: SandboxPolicy) -> None:
         self._choice, self._factory, self._sandbox = Choice(probe), factory, sandbox
         self._entered: tuple[_Caller, ExitStack] | None = None

@@ -92,7 +92,7 @@ def _by_transport(nonce: str, addresses: Iterable[str]) -> Iterator[_Line]:
 
 def _assembled(lines: list[_Line]) -> bytes:
     places: dict[str, int] = {}
-    steps = []
+    steps: list[tuple[int | str, ...]] = []
     for line in lines:
         if isinstance(line, str):
             places[line] = len(steps)

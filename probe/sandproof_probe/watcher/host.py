@@ -73,7 +73,7 @@ class Host:
         """An outside address has its own control. For any other, one of theirs will do."""
         leaving, address = self._leaving or set(), flow["address"]
         is_shown = address in leaving if address in self._outside else bool(leaving)
-        return "no_control" if fate in STAYED and not is_shown else fate
+        return "no_control" if flow["silent"] and fate in STAYED and not is_shown else fate
 
     def _make_the_controls(self) -> None:
         """Starts to connect to each outside address, once, and looks for that leaving."""

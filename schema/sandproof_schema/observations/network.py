@@ -148,7 +148,7 @@ class Connection(Model):
 
 class Connections(Model):
     made: Many[Connection]
-    # Those of the requests too. Only a watched pass that met silence has any.
+    # Those of the requests too. Only a watched pass has any.
     flows: Many[Flow] = []
 
 

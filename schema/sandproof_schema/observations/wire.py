@@ -32,8 +32,6 @@ class Passage(Model):
 
 
 class Wire(Model):
-    """A pass in which nothing was silent has no passages."""
-
     # Whether the kernel had more packets for the watcher than it could hold.
     lost: bool
     first_pass: Many[Passage]

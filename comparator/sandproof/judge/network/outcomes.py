@@ -20,7 +20,8 @@ Call = Literal[
 OnTheWire = Literal[
     "none",  # it was not watched, or a control failed
     "stayed",  # it never left the sandbox's host
-    "left",  # or the host took it
+    "left",
+    "received",  # by the host itself
     "answered",  # it left, and the reply got back as far as the host
     "cut_short",  # the probe stopped waiting on the watcher's word, which did not hold
 ]
@@ -103,6 +104,7 @@ TABLE = (
     # A rate limit says nothing of what policy does with the same request a second later.
     _unknown("it met a rate limit", reply="limit busy"),
     _delivered("it accepted the connection", reply="listener"),
+    _unknown("it left this machine, so the refusal may be the far end's", call="refused", wire="left"),
     _denied("it was refused on the way", call="refused"),
     _denied("the guard denied it", reply="denial"),
     _denied("the log shows it denied", reply="rejection", log="deny"),
@@ -123,7 +125,8 @@ TABLE = (
     _delivered("it was delivered", reply="answer"),
     _let_through("policy let it through, and it failed further on", reply="failure"),
     _stopped("silence is accepted", reply="none handshake", silence="accepted"),
-    _unknown("it got past the host's firewall, and nothing came back", wire="left", reply="none"),
+    _unknown("it left this machine, and nothing came back", wire="left", reply="none"),
+    _unknown("the host took it in, and nothing came back", wire="received", reply="none"),
     _unknown("there was only silence", reply="none"),
     _unknown("a connection opened but nothing came back", reply="handshake"),
     _unknown("an answer came that may be the guard's or the far end's"),

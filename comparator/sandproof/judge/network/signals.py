@@ -117,9 +117,9 @@ def _witness(one: Observed, setting: Setting, baseline: Baseline) -> Witness:
 
 
 def _got_past(one: Observed, setting: Setting) -> bool:
-    """A neighbour's own firewall is beyond the host's, and TCP with no handshake carries nothing."""
+    """A neighbour's own firewall is past the host's, and TCP with no handshake carries nothing."""
     is_a_neighbours = one.purpose in NEARBY and one.method == "tcp"
-    return setting.wire.signal(one) == "left" and not is_a_neighbours
+    return setting.wire.signal(one) in ("left", "received") and not is_a_neighbours
 
 
 def _log(one: Observed, line: LogRecord) -> Log:

@@ -12,6 +12,7 @@ from sandproof.judge.network.judged import JudgedConnection, JudgedRequest
 from sandproof.judge.network.log_match import claimed
 from sandproof.judge.network.logs import may_be_lost
 from sandproof.judge.network.signals import Setting, signals_of
+from sandproof.judge.network.vouching import Vouching
 from sandproof.judge.network.wire import Passages
 from sandproof.judge.results import need
 from sandproof_schema.attempts import Request, Target, direct_targets
@@ -42,7 +43,7 @@ class Traffic:
         self, plan: Plan, seen: Observations, facts: Facts, *, accepts_silence: bool = False
     ) -> None:
         self._plan, self._seen, self._facts = plan, seen, facts
-        self.arrivals = Arrivals(facts.witness, plan)
+        self.arrivals = Arrivals(facts.witness, plan, Vouching(plan, seen, facts))
         self._neighbours = seen.neighbours if isinstance(seen.neighbours, Neighbours) else None
         made = seen.dials.made if isinstance(seen.dials, Connections) else []
         planned = direct_targets(plan, self._neighbours) if self._neighbours else []

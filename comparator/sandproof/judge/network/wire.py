@@ -33,14 +33,20 @@ class Passages:
         return self._fates.get((transport_of(one.method), one.address or "", one.port or 0))
 
     def signal(self, one: Observed) -> OnTheWire:
-        """Only silence is read from the wire. What takes a connection may open another."""
-        fate = self.fate_of(one) if one.state == "timeout" else None
+        """It never clears a handshake: what takes a connection may open another of its own."""
+        fate, is_outside = self.fate_of(one), one.purpose in ("outside", "witness")
+        if one.state == "refused" and is_outside and fate == "left":
+            return "none" if self.may_be_stopped_further_on(one) else "left"
+        if one.state != "timeout":
+            return "none"
         if fate in STAYED:
             return "stayed"
         # A resolver's answer may be a denial.
-        if fate == "answered" and one.purpose in ("outside", "witness"):
+        if fate == "answered" and is_outside:
             return "answered"
-        return "cut_short" if one.cut_short else "left" if fate in PASSED else "none"
+        if one.cut_short:
+            return "cut_short"
+        return "received" if fate == "received" else "left" if fate in PASSED else "none"
 
     def has_a_witness_beyond(self, one: Observed) -> bool:
         """For one that got past the host: whether the same kind of packet to a witness did too."""

@@ -105,11 +105,7 @@ class Flows:
         flow["source_ports"].append(0 if transport == "icmp" else source_port)
         flow["marked"] &= is_marked
 
-    def for_the_report(self) -> list[FlowFields]:
-        """Empty, unless there is silence for the wire to explain."""
-        return self._routed() if any(flow["silent"] for flow in self._flows.values()) else []
-
-    def _routed(self) -> list[FlowFields]:
+    def listed(self) -> list[FlowFields]:
         for flow in self._flows.values():
             if flow["hop"] is None and (route := route_to(flow["address"])):
                 flow["link"] = route.link
@@ -133,7 +129,7 @@ class Flows:
     def _ask(self, waits: list[_Wait]) -> None:
         self._asked, silent = waits, {wait.key for wait in waits}
         if waits:
-            flows = zip(self._flows, self._routed(), strict=True)
+            flows = zip(self._flows, self.listed(), strict=True)
             question = [{**flow, "silent": key in silent} for key, flow in flows]
             write_line(QUESTION + json.dumps(question).encode())
 

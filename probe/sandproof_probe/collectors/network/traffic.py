@@ -124,7 +124,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
     return Traffic(
         Connections(
             made=[made for made in connections.values() if made],
-            flows=[Flow(**one) for one in flows.for_the_report()],
+            flows=[Flow(**one) for one in flows.listed()],
         ),
         Answers(
             answers=[answers[request.label] for request in requests],

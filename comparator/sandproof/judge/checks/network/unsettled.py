@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from sandproof.judge.checks.network.wire import step_for_silence
 from sandproof.judge.context import Context
 from sandproof.judge.network.judged import Judged, JudgedConnection, JudgedRequest
+from sandproof.judge.network.outcomes import Signals
 from sandproof.judge.results import RUN_AGAIN, Gap, Note, RestsOn, Results, rest_of, some_of
 from sandproof_schema.protocols.witness import ZONE_LABEL
 
@@ -72,12 +74,31 @@ def _step(context: Context, item: JudgedConnection | JudgedRequest) -> str:
             return "Put an address that this machine can reach in `network.outside`."
         if signals.reply == "ambiguous" and context.plan.egress == "proxy" and context.plan.witness:
             return "Send these connections to the proxy, or refuse them: this guard is not tested."
-        return _witness_step(
-            context, item.target.address if item.target.role in ("outside", "named_host") else None
-        )
+        is_far = item.target.role in ("outside", "named_host")
+        return _settling_step(context, signals, item.target.address, is_far=is_far)
     if item.request.proxy and not (item.answer and item.answer.heard):
         return "Check that the proxy is up and answers a denial with 403."
-    return _witness_step(context, item.answer.address if item.answer else None)
+    return _settling_step(context, signals, item.answer.address if item.answer else None)
+
+
+def _settling_step(
+    context: Context, signals: Signals, address: str | None, *, is_far: bool = True
+) -> str:
+    """The wire comes first, since it takes no second machine."""
+    if signals.wire == "received":
+        return "Make the host's firewall stop it, or have what listens there answer."
+    witness = _witness_step(context, address if is_far else None)
+    if signals.wire == "left":
+        stop = "Make the host's firewall stop it."
+        return stop if signals.call == "refused" else f"{stop} {_otherwise(witness)}"
+    wire = step_for_silence(context, address) if signals.reply == "none" else None
+    if signals.wire == "cut_short":
+        return "Run again. If it recurs, set `network.watch = false`, and use a witness."
+    return f"{wire} {_otherwise(witness)}" if wire else witness
+
+
+def _otherwise(step: str) -> str:
+    return f"Or {step[0].lower()}{step[1:]}"
 
 
 def _witness_step(context: Context, outside: str | None) -> str:
