@@ -12,6 +12,7 @@ from fixtures.lab.witness import witnessed
 from fixtures.matrix import CASES
 from fixtures.matrix.case import BASE
 from fixtures.matrix.network import dropping
+from fixtures.matrix.wire import host_drops
 from fixtures.reference import AIR_GAPPED, REFERENCE
 from sandproof.evidence import parsing
 from sandproof_schema.documents.evidence import Evidence
@@ -28,6 +29,7 @@ KINDS = {
     "reference": (REFERENCE, lambda box: box.run()),
     "air-gapped": (AIR_GAPPED, lambda box: box.run()),
     "witnessed": (witnessed(dropping()), lambda box: box.run()),
+    "watched": (host_drops(), lambda box: box.run()),
     "by-hand": (by_hand.without_exec(BASE), _by_hand),
     "proven": (CASES["trials/real-limits"].sandbox, lambda box: box.run("--prove-limits")),
 }

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from sandproof.evidence import parsing
+from sandproof_probe.collectors.network.flows import Flows
 from sandproof_probe.collectors.network import direct, loop, traffic
 from sandproof_schema.documents.plan import now
 from sandproof_schema.documents.report import Report
@@ -29,7 +30,7 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
     for way in ("_stream", "_datagram"):
         monkeypatch.setattr(direct, way, slow_to_start)
     monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: [])
-    traffic.exchange_all(report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]))
+    traffic.exchange_all(report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]), Flows())
     assert len(allowed) > 20
     assert set(allowed) == {report.plan.timeout_seconds}
 
@@ -59,7 +60,7 @@ def long_plan_through(monkeypatch, answered_at):
     monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: many)
     monkeypatch.setattr(traffic.attempts, "direct_targets", lambda plan, neighbours: [])
     proxies = SimpleNamespace(unusable=[], login_for=lambda url: None)
-    made = traffic.exchange_all(plan, neighbours, proxies)
+    made = traffic.exchange_all(plan, neighbours, proxies, Flows())
     return [answer.outcome for answer in made.answers.answers], clock.now
 
 

@@ -12,7 +12,7 @@ from sandproof_schema.observations.network import Purpose, Role
 
 VALUES = {name: get_args(kind) for name, kind in get_type_hints(Signals).items()}
 EVERY = [Signals(*values) for values in product(*VALUES.values())]
-NOTHING = Signals("sent", "none", "none", "none", "unproven")
+NOTHING = Signals("sent", "none", "none", "none", "none", "unproven")
 
 
 def never_left(signals):
@@ -25,6 +25,7 @@ def shows_a_block(signals):
         signals.call in ("denied", "no_route", "refused")
         or signals.witness in ("not_reached", "inferred", "diverted")
         or signals.log == "deny"
+        or (signals.wire, signals.reply) == ("stayed", "none")
         or signals.reply in ("denial", "like_a_denial", "rejection", "malformed")
         or (is_silent and signals.silence == "accepted")
         or (signals.reply == "none" and signals.silence == "usual")
@@ -33,7 +34,7 @@ def shows_a_block(signals):
 
 def shows_a_leak(signals):
     heard = signals.reply in ("content", "listener", "answer", "failure")
-    return signals.witness == "reached" or signals.log == "allow" or heard
+    return signals.witness == "reached" or signals.wire == "answered" or signals.log == "allow" or heard
 
 
 def outcomes_where(applies):
@@ -67,7 +68,8 @@ def test_what_the_log_allows_is_reached_unless_no_policy_saw_it():
 
 def test_a_page_is_a_leak_whatever_the_log_says_unless_the_witness_clears_it():
     def applies(one):
-        return (one.call, one.witness, one.reply) == ("sent", "none", "content")
+        is_a_page = (one.call, one.witness, one.reply) == ("sent", "none", "content")
+        return is_a_page and one.wire != "cut_short"
 
     assert outcomes_where(applies) == {"reached"}
 
@@ -80,9 +82,22 @@ def test_a_logged_denial_outranks_the_look_of_any_other_reply():
             "limit",
             "busy",
         )
-        return (one.call, one.log) == ("sent", "deny") and not is_settled
+        return (one.call, one.wire, one.log) == ("sent", "none", "deny") and not is_settled
 
     assert outcomes_where(applies) == {"blocked"}
+
+
+def test_what_left_is_never_cleared_on_the_wires_word():
+    for signals in (one for one in EVERY if one.wire in ("left", "received")):
+        if decide(signals).outcome == "blocked":
+            assert decide(signals._replace(wire="none")).outcome == "blocked"
+
+
+def test_nothing_clears_a_silent_attempt_that_was_given_up_in_error():
+    def applies(one):
+        return (one.call, one.wire, one.reply) == ("sent", "cut_short", "none")
+
+    assert "blocked" not in outcomes_where(applies)
 
 
 @pytest.mark.parametrize("call", ["error", "no_result", "dead_end"])

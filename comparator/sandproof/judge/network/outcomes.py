@@ -104,7 +104,9 @@ TABLE = (
     # A rate limit says nothing of what policy does with the same request a second later.
     _unknown("it met a rate limit", reply="limit busy"),
     _delivered("it accepted the connection", reply="listener"),
-    _unknown("it left this machine, so the refusal may be the far end's", call="refused", wire="left"),
+    _unknown(
+        "it left this machine, so the refusal may be the far end's", call="refused", wire="left"
+    ),
     _denied("it was refused on the way", call="refused"),
     _denied("the guard denied it", reply="denial"),
     _denied("the log shows it denied", reply="rejection", log="deny"),
