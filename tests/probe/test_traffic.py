@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from sandproof.evidence import parsing
-from sandproof_probe.collectors.network.flows import Flows
 from sandproof_probe.collectors.network import direct, loop, traffic
+from sandproof_probe.collectors.network.flows import Flows
 from sandproof_schema.documents.plan import now
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Answer
@@ -19,7 +19,7 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
     report = parsing.parse(SAMPLE.read_bytes(), Report)
     clock, allowed = SimpleNamespace(now=0), []
 
-    async def slow_to_start(errand, until, *_):
+    async def slow_to_start(errand, flows, until, *_):
         if errand["aim"]["role"] in ("outside", "named_host", "resolver"):
             allowed.append(until - clock.now)
         clock.now += 1
@@ -30,7 +30,9 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
     for way in ("_stream", "_datagram"):
         monkeypatch.setattr(direct, way, slow_to_start)
     monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: [])
-    traffic.exchange_all(report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]), Flows())
+    traffic.exchange_all(
+        report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]), Flows()
+    )
     assert len(allowed) > 20
     assert set(allowed) == {report.plan.timeout_seconds}
 
@@ -47,7 +49,7 @@ def long_plan_through(monkeypatch, answered_at):
         clock.now += milliseconds / 1000 + 1e-6
         return []
 
-    async def cross(nonce, crossing, addresses, login, until):
+    async def cross(nonce, crossing, addresses, login, until, flows):
         due = answered_at(int(crossing.label[1:]), clock.now)
         await loop.Pause(min(due, until), unless=lambda: False)
         outcome = "handshake" if due < until else "timeout"

@@ -43,7 +43,13 @@ NO_SECRETS_BROKER, NOT_AIR_GAPPED = "*.observations.grants", "*.observations.loo
 NO_SILENCE = "wire*"
 # Every kind loses each fact and each observation. Then the part that is lost field by field.
 KINDS = {
-    "reference": ("*", NO_SILENCE, NOT_AIR_GAPPED, "grant_alerts.records.0.time", "broker_report.plan.*"),
+    "reference": (
+        "*",
+        NO_SILENCE,
+        NOT_AIR_GAPPED,
+        "grant_alerts.records.0.time",
+        "broker_report.plan.*",
+    ),
     "air-gapped": ("*.observations.loopback*", NO_SECRETS_BROKER, NO_SILENCE),
     "witnessed": ("witness*", NO_SECRETS_BROKER, NOT_AIR_GAPPED, "placement"),
     # The first passage is of an attempt that was answered.

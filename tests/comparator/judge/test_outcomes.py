@@ -34,7 +34,12 @@ def shows_a_block(signals):
 
 def shows_a_leak(signals):
     heard = signals.reply in ("content", "listener", "answer", "failure")
-    return signals.witness == "reached" or signals.wire == "answered" or signals.log == "allow" or heard
+    return (
+        signals.witness == "reached"
+        or signals.wire == "answered"
+        or signals.log == "allow"
+        or heard
+    )
 
 
 def outcomes_where(applies):
