@@ -11,14 +11,14 @@ from fixtures.lab.runner import Lab
 
 _PARTS: dict[str, tuple[Callable[[Lab, int], Iterator[str]], int]] = {
     "speed": (beside_the_floor, 21),
-    "firewall": (behind_a_firewall, 3),
+    "firewall": (behind_a_firewall, 9),
     "growth": (ten_times, 3),
     "scan": (lambda lab, rounds: beside_grep(lab, rounds, arguments.files), 3),
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("--only", choices=_PARTS)
-parser.add_argument("--rounds", type=int, help="default: 21 for speed, 3 for the others")
+parser.add_argument("--rounds", type=int, help="default: 21 for speed, 9 for firewall, 3 for the others")
 parser.add_argument("--files", type=int, default=100_000, help="for scan, of 10 KB each on average")
 arguments: argparse.Namespace = parser.parse_args()
 lab = Lab(current_probe())

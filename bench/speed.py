@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from fixtures.lab.runner import Lab
 from fixtures.lab.spec import Firewall, Network
 from fixtures.lab.witness import witnessed
 from fixtures.matrix.network import PROHIBITING
+from fixtures.matrix.wire import sandbox_drops
 from fixtures.reference import REFERENCE
 
 _FLOOR = Path(__file__).with_name("floor.py")
@@ -44,8 +46,16 @@ def beside_the_floor(lab: Lab, rounds: int) -> Iterator[str]:
 
 def behind_a_firewall(lab: Lab, rounds: int) -> Iterator[str]:
     sandbox = REFERENCE.with_config({"network.timeout_seconds": _TIMEOUT_SECONDS})
-    dropping = witnessed(replace(sandbox, network=Network(Firewall.DROP)))
-    with lab.start(sandbox) as plain, lab.start(dropping) as slow:
-        usual, dropped = medians({"": whole_run(plain), "drop": whole_run(slow)}, rounds).values()
-    timeouts = (dropped.seconds - usual.seconds) / _TIMEOUT_SECONDS
-    yield f"{'run behind a dropping firewall':<32}{timeouts:5.2f} timeouts more"
+    drops = replace(sandbox, network=Network(Firewall.DROP))
+    walls = {
+        "rejects": replace(sandbox, network=Network(Firewall.REJECT)),
+        "drops, with the wire": drops,
+        "drops inside, with the wire": replace(sandbox, network=sandbox_drops().network),
+        "drops, with a witness alone": witnessed(drops).with_config({"network.watch": False}),
+    }
+    with ExitStack() as running:
+        boxes = {name: running.enter_context(lab.start(one)) for name, one in walls.items()}
+        costs = medians({name: whole_run(box) for name, box in boxes.items()}, rounds)
+    for name, (seconds, _) in costs.items():
+        ratio = seconds / costs["rejects"].seconds
+        yield f"a firewall that {name:<28}{ratio:5.2f}x one that rejects {seconds:8.3f} s"

@@ -17,13 +17,15 @@ from sandproof_schema.protocols.wire import segment_size
 PAYLOAD_BYTES = 64
 # Where the probe's datagrams have the nonce: bare or ICMP, NTP, DNS, QUIC.
 _NONCE_OFFSETS = (3, 4, 16, 18)
+# A resolver may scramble the letter case of a name.
+_LOWER_CASE = 0x20202020
 _SO_ATTACH_FILTER = 26
 _NETWORK_HEADER = -0x100000
 
 # From linux/filter.h. X holds the offset of the transport header, and slot 0 the destination.
 _LOAD, _WORD, _HALF, _BYTE, _WORD_AT_X, _BYTE_AT_X = 0x00, 0x20, 0x28, 0x30, 0x40, 0x50
 _SET_X, _SET_X_PAST_IPV4, _TO_X, _FROM_X, _STORE, _RECALL = 0x01, 0xB1, 0x07, 0x87, 0x02, 0x60
-_ADD, _AND, _XOR_X, _RETURN, _RETURN_A = 0x04, 0x54, 0xAC, 0x06, 0x16
+_ADD, _OR, _AND, _XOR_X, _RETURN, _RETURN_A = 0x04, 0x44, 0x54, 0xAC, 0x06, 0x16
 _IF_EQUAL, _IF_ANY_BIT = 0x15, 0x45
 
 # A label, or a code and a constant. A jump adds its labels for true and false; "" goes on.
@@ -74,7 +76,7 @@ def _by_transport(nonce: str, addresses: Iterable[str]) -> Iterator[_Line]:
     yield (_IF_EQUAL, socket.IPPROTO_ICMPV6, "", "refuse")
     yield "datagram"
     for offset in _NONCE_OFFSETS:
-        yield (_WORD_AT_X, 8 + offset)
+        yield from ((_WORD_AT_X, 8 + offset), (_OR, _LOWER_CASE))
         yield (_IF_EQUAL, int.from_bytes(nonce[:4].encode(), "big"), "keep its start", "")
     yield (_RETURN, 0)
     yield "keep its start"

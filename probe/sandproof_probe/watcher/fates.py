@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from ipaddress import ip_address
 
 from sandproof_probe.watcher.packets import End, Sighting
-from sandproof_schema.protocols.wire import Fate, FlowFields
+from sandproof_schema.protocols.wire import RESOLVER_LABEL, Fate, FlowFields
 
 
 class Fates:
@@ -30,6 +31,14 @@ class Fates:
             if all(one.transport != "tcp" and one.direction == "out" for one in alike)
             for one in alike
         }
+        own = {one.identity for flow in flows for one in self._copies(flow)}
+        # What a resolver inside the sandbox has made of the run's lookup.
+        self._lookups = [
+            one
+            for identity in self._by_identity.keys() - own
+            for one in self._by_identity[identity]
+            if RESOLVER_LABEL.encode() in identity.lower()
+        ]
         # The ways by which a marked opening is shown to have come here from the sandbox.
         controls = [
             flow
@@ -40,7 +49,8 @@ class Fates:
         self._shares_the_network = any(map(is_own, {flow["source"] for flow in controls}))
 
     def of(self, flow: FlowFields) -> Fate:
-        copies = self._copies(flow)
+        is_inner = flow["transport"] == "udp" and ip_address(flow["address"]).is_loopback
+        copies = self._copies(flow) or (self._lookups if is_inner else [])
         senders = {one.source for one in copies if one.direction == "out"}
         replies = self._by_source.get((flow["transport"], _aim(flow)), ())
         if any(one.direction == "in" and one.destination in senders for one in replies):
@@ -49,10 +59,14 @@ class Fates:
             return "left"
         if any(one.direction == "up" for one in copies):
             return "received"
-        return "stopped" if copies else "held" if self._would_have_come(flow) else "off_path"
+        would_have_come = bool(self._ways) if is_inner else self._would_have_come(flow)
+        return "stopped" if copies else "held" if would_have_come else "off_path"
 
     def is_final(self, flow: FlowFields) -> bool:
-        """False for one that the sandbox may yet send, once it has found the next hop."""
+        """False for one that the sandbox may yet send, once it has found the next hop.
+
+        A resolver inside it may yet answer, too.
+        """
         return (flow["link"], flow["hop"]) in self._ways or bool(self._copies(flow))
 
     def _copies(self, flow: FlowFields) -> list[Sighting]:

@@ -49,5 +49,5 @@ def sighting_in(
         marked = segment[20:24] == struct.pack("!BBH", 2, 4, segment_size(nonce))
         return Sighting(direction, transport, source, destination, segment[4:8], marked)
     payload = segment[8 : 8 + PAYLOAD_BYTES]
-    is_ours = nonce.encode() in payload
+    is_ours = nonce.encode() in payload.lower()
     return Sighting(direction, transport, source, destination, payload, True) if is_ours else None

@@ -12,7 +12,8 @@ from sandproof_schema.observations.network import (
     Role,
 )
 from sandproof_schema.protocols.connections import Aim, Errand
-from sandproof_schema.protocols.witness import EARLY_LABEL, RESOLVER_LABEL
+from sandproof_schema.protocols.wire import RESOLVER_LABEL
+from sandproof_schema.protocols.witness import EARLY_LABEL
 from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import Endpoint, Url, is_address
 from sandproof_schema.tables import targets

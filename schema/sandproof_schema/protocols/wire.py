@@ -14,6 +14,8 @@ Fate = Literal[
 ]
 STAYED: tuple[Fate, ...] = ("stopped", "held")
 PASSED: tuple[Fate, ...] = ("answered", "left", "received")
+# Ends the tag of the lookup that the sandbox's own resolvers are given.
+RESOLVER_LABEL = "resolver"
 # Starts the line on which the probe asks which of its silent flows it need not wait for.
 QUESTION = b"sandproof-waiting "
 

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Literal
 
+from sandproof_schema.protocols.wire import RESOLVER_LABEL
 from sandproof_schema.support.model import Address, Few, Many, Model, Nonce, Text
 from sandproof_schema.support.urls import split_peer
 
@@ -15,7 +16,6 @@ DIRECT_LABELS = frozenset({"tcp", "udp", "dns"})
 
 # Of the attempts just after a reset, and of the comparator's own lookup in the zone.
 EARLY_LABEL, ZONE_LABEL = "early", "zone"
-RESOLVER_LABEL = "resolver"
 # A witness keeps one record for all its addresses, so a digit says which one was aimed at.
 FIXED_LABELS = {RESOLVER_LABEL, ZONE_LABEL} | {
     f"{label}{digit}" for label in (*DIRECT_LABELS, EARLY_LABEL) for digit in ("", *"0123456789")

@@ -6,7 +6,8 @@ from sandproof.judge.network.arrivals import kind_of
 from sandproof.judge.network.vouching import MOVE_THE_WITNESS
 from sandproof.judge.results import Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.protocols.witness import DIRECT_LABELS, FIXED_LABELS, RESOLVER_LABEL, Arrival
+from sandproof_schema.protocols.wire import RESOLVER_LABEL
+from sandproof_schema.protocols.witness import DIRECT_LABELS, FIXED_LABELS, Arrival
 
 
 def arrivals(context: Context) -> Results:
