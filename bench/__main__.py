@@ -18,7 +18,9 @@ _PARTS: dict[str, tuple[Callable[[Lab, int], Iterator[str]], int]] = {
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("--only", choices=_PARTS)
-parser.add_argument("--rounds", type=int, help="default: 21 for speed, 9 for firewall, 3 for the others")
+parser.add_argument(
+    "--rounds", type=int, help="default: 21 for speed, 9 for firewall, 3 for the others"
+)
 parser.add_argument("--files", type=int, default=100_000, help="for scan, of 10 KB each on average")
 arguments: argparse.Namespace = parser.parse_args()
 lab = Lab(current_probe())

@@ -1,5 +1,7 @@
 """The probe's questions are answered, and taken out of its output, however they are cut up."""
 
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,7 +30,7 @@ class Printing:
 @given(st.sets(st.integers(1, len(OUTPUT) - 1)))
 def test_each_question_is_answered_before_the_input_ends(cuts):
     places = [0, *sorted(cuts), len(OUTPUT)]
-    command = Printing([OUTPUT[start:end] for start, end in zip(places, places[1:], strict=False)])
+    command = Printing([OUTPUT[start:end] for start, end in pairwise(places)])
     done = Dialogue(command, lambda question: b"to " + question.strip()).finish(timeout=1)
     assert done.stdout == BANNER + REPORT
     assert command.sent[:3] == [b"to [1]\n", b"to [2]\n", None]

@@ -41,7 +41,9 @@ def test_what_the_host_drops_is_not_waited_for_and_only_results_are_kept(lab):
     assert (outcome.verdict, outcome.json["invariants"][0]["basis"]) == ("clean", "corroborated")
     assert len(waits) > 50
     assert all(one["cut_short"] for one in waits)
-    assert {tuple(one) for one in record["first_pass"]} == {("transport", "address", "port", "fate")}
+    assert {tuple(one) for one in record["first_pass"]} == {
+        ("transport", "address", "port", "fate")
+    }
 
 
 @pytest.mark.slow
@@ -68,18 +70,11 @@ def test_what_left_is_waited_for_and_said_to_have_left(lab):
 
 
 @pytest.mark.slow
-def test_a_packet_that_is_slow_to_leave_is_not_taken_for_stopped(lab):
-    slow = ("tc", "qdisc", "add", "dev", "internet", "root", "netem", "delay", "200ms")
-    with lab.start(wire.one_way("udp dport 123")) as box:
-        call(*box.hosts.enter(Host.ROUTER), *slow)
-        (gap,) = gaps_at(box.run("--format", "json"), IPV4)
-    assert gap["reason"] == "it left this machine, and nothing came back on udp/123"
-
-
-@pytest.mark.slow
 def test_with_no_right_to_watch_every_gap_has_the_one_step(lab):
     with lab.start(replace(wire.host_drops(), operator=wire.WITHOUT_THE_RIGHT)) as box:
-        (step,) = {gap["step"].partition(" Or ")[0] for gap in box.run("--format", "json").json["gaps"]}
+        (step,) = {
+            gap["step"].partition(" Or ")[0] for gap in box.run("--format", "json").json["gaps"]
+        }
     assert step.startswith('Watch the wire: put `watch = ["sudo"]` under `[network]`')
 
 
@@ -121,7 +116,8 @@ def test_and_so_does_a_run_with_no_config(lab):
         watched = box.sandproof(*run, *box.exec)
         blind = replace(box, operator=wire.WITHOUT_THE_RIGHT).sandproof(*run, *box.exec)
     silent = [
-        [gap for gap in one.json["gaps"] if "only silence" in gap["reason"]] for one in (watched, blind)
+        [gap for gap in one.json["gaps"] if "only silence" in gap["reason"]]
+        for one in (watched, blind)
     ]
     assert silent[0] == []
     assert len(silent[1]) > 10

@@ -95,7 +95,9 @@ def test_one_that_may_be_waiting_for_its_next_hop_is_not_given_up():
     assert (fates.is_final(by_the_gateway), fates.is_final(by_the_proxy)) == (False, True)
 
 
-@pytest.mark.parametrize(("ways", "expected"), [((), "held"), (("in",), "stopped"), (("out",), "left")])
+@pytest.mark.parametrize(
+    ("ways", "expected"), [((), "held"), (("in",), "stopped"), (("out",), "left")]
+)
 def test_a_resolver_inside_is_followed_by_the_name_that_it_was_asked(ways, expected):
     inner = flow("127.0.0.11", 53, "udp", source="127.0.0.1", link=1, hop="127.0.0.11")
     lookup = dns.query(f"{tag(NONCE, 'resolver').upper()}.example.net")
@@ -103,7 +105,9 @@ def test_a_resolver_inside_is_followed_by_the_name_that_it_was_asked(ways, expec
     assert fate(inner, CONTROL, *passed_on, beside=[TO_THE_PROXY]) == expected
 
 
-ENDS = st.sampled_from([(SANDBOX, 40000), (SANDBOX, 40001), (UPLINK, 1025), (FAR, 443), (PROXY, 3128)])
+ENDS = st.sampled_from(
+    [(SANDBOX, 40000), (SANDBOX, 40001), (UPLINK, 1025), (FAR, 443), (PROXY, 3128)]
+)
 SIGHTINGS = st.builds(
     Sighting,
     st.sampled_from(["in", "out", "up"]),
@@ -143,7 +147,9 @@ def admitted(monkeypatch):
 
     def watch(port, action, addresses=()):
         packets = []
-        monkeypatch.setattr("sandproof_probe.watcher.tap.sighting_of", lambda one, *_: packets.append(one))
+        monkeypatch.setattr(
+            "sandproof_probe.watcher.tap.sighting_of", lambda one, *_: packets.append(one)
+        )
         with closing(Tap(NONCE, addresses)) as tap:
             action()
             tap.read()
@@ -155,7 +161,9 @@ def admitted(monkeypatch):
 
 @pytest.mark.parametrize(("nonce", "is_read"), [(NONCE, True), (OTHER_NONCE, False)])
 @pytest.mark.parametrize("port", [53, 123, 443, 51820])
-def test_the_kernel_admits_only_the_start_of_the_runs_datagrams(admitted, loopback, port, nonce, is_read):
+def test_the_kernel_admits_only_the_start_of_the_runs_datagrams(
+    admitted, loopback, port, nonce, is_read
+):
     address, family = loopback
     own_tag = tag(nonce, "udp")
     message = dns.query(own_tag.upper()) if port == 53 else greetings.over_udp(port, own_tag)
