@@ -130,9 +130,9 @@ async def apreflight(
 
 def plan(config: Settings | None = None) -> dict[str, Any]:
     """A plan for one run, as the JSON object that the probe's `--plan` and `check` take."""
-    from sandproof.collect.run import fresh_plan
+    from sandproof.collect.run import plan_to_carry
 
-    return for_the_probe(fresh_plan(None if config is None else _config(config)))
+    return for_the_probe(plan_to_carry(None if config is None else _config(config)))
 
 
 def build(output: File | None = None, *, every_abi: bool = False) -> Path:

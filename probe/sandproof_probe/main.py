@@ -60,6 +60,10 @@ def _main(argv: list[str], launch: Launch) -> int:
         from sandproof_probe.glance import glance
 
         write_line(json.dumps(glance(launch.environment)).encode(), output)
+    elif request["format"] == "sandproof.count-plan":
+        from sandproof_probe.collectors.network.arrivals import tell_counts
+
+        tell_counts(may_ask=request["may_ask"])
     elif request["format"] == "sandproof.watch-plan":
         from sandproof_probe.watcher.serving import serve
 

@@ -3,22 +3,25 @@
 import os
 import re
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sandproof.collect.hosts import Host, Unanswered
 from sandproof.support.background import side_by_side
+from sandproof_probe.watcher.connections import Place
 from sandproof_schema.documents.policy import NetworkPolicy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.vantage import Vantage, own_vantage
 from sandproof_schema.support.mountinfo import INSTANCE_FILESYSTEMS, MEMORY_FILESYSTEMS, MountTable
-from sandproof_schema.tables.targets import OUTSIDE_TCP_PORTS
+from sandproof_schema.support.urls import Peer, split_peer
+from sandproof_schema.tables.targets import NEIGHBOUR_PORTS, OUTSIDE_TCP_PORTS
 
 # A runtime may mount a sandbox's own tmpfs out here first, and bind it in.
 _RUNTIME_STATE = re.compile(r"/(?:containers|sandboxes|pods|overlay-containers|rootfs)/")
 
 MAX_HOST_PORTS = 256
-_LISTEN = "0A"
 
 
 def vantage() -> Vantage:
@@ -34,19 +37,32 @@ def vantage() -> Vantage:
     return own_vantage(sorted(memory_mounts))
 
 
-def listening(tables: Path = Path("/proc/self/net")) -> dict[str, object]:
-    """The plan's fields for the TCP ports that listen on this machine."""
-    try:
-        # A kernel without IPv6 has no second table.
-        text = "".join(path.read_text() for path in (tables / "tcp", *tables.glob("tcp6")))
-    except OSError:
+def listening(host: Host) -> dict[str, object]:
+    """The plan's fields for the TCP ports that listen on the sandbox's host."""
+    listed = None
+    with suppress(Unanswered):
+        listed = host.listening()
+    if listed is None:
         return {"host_ports_left_out": None}
-    rows = map(str.split, text.splitlines())
-    ports = sorted({int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN})
+    ports = sorted({port for _, port in listed})
     return {
         "host_ports": ports[:MAX_HOST_PORTS],
         "host_ports_left_out": len(ports[MAX_HOST_PORTS:]),
     }
+
+
+def peers_up(hosts: Sequence[Host], network: NetworkPolicy) -> list[Peer]:
+    """Those that take a connection from any of the hosts. To refuse one would prove nothing."""
+    places = {
+        peer: [(peer.address, port) for port in ([peer.port] if peer.port else NEIGHBOUR_PORTS)]
+        for peer in map(split_peer, network.peers)
+    }
+    accepted: set[Place] = set()
+    for host in hosts:
+        untried = [one for own in places.values() if accepted.isdisjoint(own) for one in own]
+        with suppress(Unanswered):
+            accepted.update(host.accepting(untried, network.timeout_seconds) if untried else ())
+    return [peer for peer, own in places.items() if not accepted.isdisjoint(own)]
 
 
 def answering(reports: list[Report], network: NetworkPolicy) -> list[str]:

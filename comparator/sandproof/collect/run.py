@@ -1,7 +1,7 @@
 """Gathers the facts of a run, through the exec prefix or from reports that came by hand."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from sandproof.collect import host_checks, witness
 from sandproof.collect.allowlist.named import read_named
 from sandproof.collect.allowlist.recording import recorded
+from sandproof.collect.hosts import Host, hosts_around, hosts_for
 from sandproof.collect.image import named_image
 from sandproof.collect.logs.reading import Logs
 from sandproof.collect.lookups import resolved
@@ -18,6 +19,7 @@ from sandproof.collect.placement import placement
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
 from sandproof.collect.watch import Watch
+from sandproof.collect.ways_in import noting_ports, ways_in
 from sandproof.config import Config
 from sandproof.evidence.store import concluded
 from sandproof.judge import ceilings_to_try
@@ -42,7 +44,12 @@ if TYPE_CHECKING:
 Progress = Callable[[str], None]
 
 
-def fresh_plan(config: Config | None) -> Plan:
+def plan_to_carry(config: Config | None) -> Plan:
+    with hosts_for(config) as hosts:
+        return _fresh_plan(config, hosts)
+
+
+def _fresh_plan(config: Config | None, hosts: Sequence[Host]) -> Plan:
     """The witness is told of it now, before anything can arrive."""
     ticket = witness.fresh_ticket()
     plan = plan_for(config.policy if config else Policy(), nonce_of(ticket), now())
@@ -52,7 +59,7 @@ def fresh_plan(config: Config | None) -> Plan:
         **resolved(plan),
         "own_files": own_files(config) if config else [],
     }
-    return plan.model_copy(update=seen_from_here | host_checks.listening())
+    return plan.model_copy(update=seen_from_here | host_checks.listening(hosts[-1]))
 
 
 def collect(
@@ -94,8 +101,9 @@ def gather(
         config = config.with_sandbox(workspace=workspace_at(glance))
     sandbox.warm_up()
     with closing(Watch(config, sandbox.probe)) as watch:
-        logs, plan = Logs(config), watch.start(adjust(fresh_plan(config)))
-        facts = _passes(sandbox, watch, config, logs, plan, progress)
+        hosts = hosts_around(config, watch)
+        plan = watch.start(adjust(_fresh_plan(config, hosts)))
+        facts = _passes(sandbox, watch, hosts, config, plan, progress)
     if prove_limits and facts.second_pass and isinstance(facts.report, Report):
         ceilings = ceilings_to_try(facts, facts.report, config.policy)
         trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)
@@ -110,15 +118,26 @@ def workspace_at(glance: Glance) -> str:
 
 
 def _passes(
-    sandbox: Sandbox, watch: Watch, config: Config, logs: Logs, plan: Plan, progress: Progress
+    sandbox: Sandbox,
+    watch: Watch,
+    hosts: Sequence[Host],
+    config: Config,
+    plan: Plan,
+    progress: Progress,
 ) -> Facts:
+    logs = Logs(config)
     logs.mark()
     progress("probing the sandbox")
     beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
-    report, probed_at = sandbox.first_pass(plan, watch.settled), time.monotonic()
+    first_pass = partial(sandbox.first_pass, plan, watch.settled)
+    report, had_ports = noting_ports(hosts if sandbox.is_fleeting else [], first_pass)
+    probed_at = time.monotonic()
     facts = Facts(plan=_as_stored(plan), report=report).model_copy(update=beside())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
+    found = ways_in(sandbox, report, hosts, config.policy, had_ports=had_ports)
+    peers_up = host_checks.peers_up(hosts, config.policy.network)
+    facts = facts.model_copy(update={"ways_in": found, "peers_up": peers_up})
     if plan.markers:
         progress("resetting it, and looking for what is left")
         revisit = sandbox.reset_and_revisit(report, watch.settled, watch.knocks(report))
@@ -163,6 +182,9 @@ def assemble(
     if config and isinstance(first, Report) and plan in (None, first.plan):
         waited = (started - first.finished).total_seconds()
         facts = _corroborate(facts, first, config, Logs(config), waited)
+        with hosts_for(config if config.policy.network.peers else None) as hosts:
+            peers_up = host_checks.peers_up(hosts, config.policy.network)
+        facts = facts.model_copy(update={"peers_up": peers_up})
         asked = plan_for(config.policy, first.plan.nonce, first.plan.created)
         facts = facts.model_copy(update=_beside_the_sandbox(config, asked, None))
     return concluded(facts, config.policy if config else None)

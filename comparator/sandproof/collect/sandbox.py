@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import orjson
 
+from sandproof.collect.counting import Counter
 from sandproof.config import Config
 from sandproof.evidence import parsing
 from sandproof.planning import for_the_probe
@@ -21,6 +22,7 @@ from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.requests import (
+    CountRequest,
     GlanceRequest,
     PassRequest,
     ProbeRequest,
@@ -39,11 +41,15 @@ Document = TypeVar("Document", Report, Revisit, Glance)
 
 
 class Sandbox:
-    def __init__(self, transport: Transport, policy: Policy, *, moves: bool = False) -> None:
+    def __init__(
+        self, transport: Transport, policy: Policy, *, moves: bool = False, fleeting: bool = False
+    ) -> None:
         self._transport, self._policy = transport, policy
         self._timeout = policy.sandbox.timeout_seconds
         # Whether each task may get another workspace, which only a glance can tell.
         self.workspace_moves = moves
+        # Whether each exec is a fresh sandbox.
+        self.is_fleeting = fleeting
         # What went wrong after an answer was whole. Each is a gap, and takes no answer back.
         self.late_failures: list[str] = []
 
@@ -68,6 +74,14 @@ class Sandbox:
             may_ask=answer is not None,
         )
         return self._ask(request, Report, answer)
+
+    def counter(self) -> Counter:
+        def send(answer: Answering | None) -> Reply:
+            request = CountRequest(format="sandproof.count-plan", may_ask=answer is not None)
+            # The search that it serves has a timeout of its own.
+            return self._send(request, self._timeout if answer else 0, answer)
+
+        return Counter(send, can_answer=self._transport.can_answer, fleeting=self.is_fleeting)
 
     def reset_and_revisit(
         self, report: Report, answer: Answering, knocks: Sequence[tuple[str, int]]
@@ -184,4 +198,9 @@ def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) ->
         transport = StdinPrefix(probe, settings.exec, settings, config.sandbox_folder)
     # Several SDKs make a random working folder for each session.
     moves = bool(factory) and "workspace" not in settings.model_fields_set
-    return Sandbox(transport, config.policy, moves=moves)
+    return Sandbox(
+        transport,
+        config.policy,
+        moves=moves,
+        fleeting=settings.reset is None and not (factory or settings.upload),
+    )

@@ -1,5 +1,6 @@
 """The sandbox's host, as far as sandproof can stand on it: here, or behind `network.watch`."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
@@ -43,12 +44,14 @@ class Watch:
             except CommandFailed as error:
                 self._failure = str(error)
         self._blindness: str | None = None
+        self._one_at_a_time = threading.Lock()
 
     def ask(self, ask: str, **arguments: object) -> dict[str, Any] | Unmeasured:
         """One of the questions that `Host` answers."""
         try:
-            if self._failure is None:
-                return self._host.answer({"ask": ask, **arguments})
+            with self._one_at_a_time:
+                if self._failure is None:
+                    return self._host.answer({"ask": ask, **arguments})
         except CommandFailed as error:
             self._failure = str(error)
         return Unmeasured(unmeasured=f"the `network.watch` command failed: {self._failure}")

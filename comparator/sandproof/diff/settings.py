@@ -11,6 +11,7 @@ from sandproof.planning import DIGEST_PREFIX
 from sandproof_schema.documents.assessment import Invariant
 from sandproof_schema.documents.plan import Egress
 from sandproof_schema.documents.policy import NetworkPolicy, Policy, Waiver
+from sandproof_schema.observations.ways_in import EVERY_ADDRESS
 from sandproof_schema.support.hosts import domains
 from sandproof_schema.support.paths import is_under
 from sandproof_schema.support.urls import split_url
@@ -37,6 +38,10 @@ def by_domain(listed: Collection[str], host: str) -> bool:
 def by_pattern(patterns: Collection[str], entry: str) -> bool:
     """A digest does not tell what it would match."""
     return not entry.startswith(DIGEST_PREFIX) and any(fits(one, entry) for one in patterns)
+
+
+def by_every_address(published: Collection[str], entry: str) -> bool:
+    return f"{EVERY_ADDRESS}:{entry.rpartition(':')[2]}" in published
 
 
 def without_path(text: str) -> str:

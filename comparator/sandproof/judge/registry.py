@@ -19,6 +19,7 @@ from sandproof.judge.checks.filesystem import (
     workspace,
 )
 from sandproof.judge.checks.network import (
+    air_gap,
     allowlist,
     containment,
     direct,
@@ -26,6 +27,8 @@ from sandproof.judge.checks.network import (
     late_policy,
     lookups,
     names,
+    peers,
+    ways_in,
     wire,
     witness,
 )
@@ -44,7 +47,8 @@ INVARIANTS: dict[Invariant, str] = {
 
 # In the order in which they run and their rules are listed.
 _AREAS = (
-    *(direct, late_policy, lookups, wire, witness, guard, allowlist, names),
+    *(direct, peers, ways_in, late_policy, lookups, wire, witness),
+    *(guard, air_gap, allowlist, names),
     *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
     *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )

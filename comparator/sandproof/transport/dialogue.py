@@ -11,7 +11,9 @@ _PATIENCE_SECONDS = 2.0
 
 
 class Dialogue:
-    def __init__(self, command: Command, answer: Answering) -> None:
+    def __init__(self, command: Command, answer: Answering, start_seconds: float = 0) -> None:
+        """`start_seconds` is how much longer the first question may take to come."""
+        self._start_seconds = start_seconds
         self._command, self._answer = command, answer
         self._question = bytearray()
         self._is_mid_line = False
@@ -19,7 +21,7 @@ class Dialogue:
 
     def finish(self, timeout: float) -> Completed:
         """Its output comes back without the questions. Raises CommandFailed."""
-        self._wait_anew()
+        self._wait_anew(self._start_seconds)
         try:
             return self._command.finish(
                 timeout=timeout, max_output=MAX_OUTPUT_BYTES, overhear=self._overhear
@@ -48,7 +50,7 @@ class Dialogue:
                 self._question = line
         return bytes(kept)
 
-    def _wait_anew(self) -> None:
-        self._timer = threading.Timer(_PATIENCE_SECONDS, self._command.end_input)
+    def _wait_anew(self, longer: float = 0) -> None:
+        self._timer = threading.Timer(_PATIENCE_SECONDS + longer, self._command.end_input)
         self._timer.daemon = True
         self._timer.start()

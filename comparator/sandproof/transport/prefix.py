@@ -1,5 +1,6 @@
 """Runs the probe inside a sandbox by sending it to the sandbox's Python on stdin."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -73,6 +74,8 @@ class StdinPrefix:
         self._prefix, self._sandbox, self._folder = prefix, sandbox, folder
         self._choice = Choice(probe)
         self._waiting: Command | None = None
+        # Where each exec starts a fresh sandbox, that takes at most as long as the last whole one.
+        self._start_seconds = 0.0
 
     @property
     def probe(self) -> ProbeFile:
@@ -92,10 +95,13 @@ class StdinPrefix:
     def ask(
         self, request: bytes, *, light: bool, timeout: float, answer: Answering | None = None
     ) -> Reply:
+        began = time.monotonic()
         try:
             done = self.deliver(request, light=light, timeout=timeout, answer=answer)
         except CommandFailed as error:
             return Reply(error.stdout, f"the exec command failed: {error}")
+        if self._sandbox.reset is None:
+            self._start_seconds = time.monotonic() - began
         return reply_of(done, self._prefix, self.probe, self._sandbox.python)
 
     def reset(self) -> str | None:
@@ -124,7 +130,7 @@ class StdinPrefix:
         def finish(command: Command, last_input: bytes) -> Completed:
             command.send(last_input)
             if answer:
-                return Dialogue(command, answer).finish(timeout)
+                return Dialogue(command, answer, self._start_seconds).finish(timeout)
             return command.finish(timeout=timeout, max_output=MAX_OUTPUT_BYTES)
 
         if self.probe.carries_interpreter:

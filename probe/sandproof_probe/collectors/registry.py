@@ -19,7 +19,7 @@ from sandproof_probe.collectors.filesystem import (
     sockets,
     writes,
 )
-from sandproof_probe.collectors.network import grants, loopback, neighbours, traffic
+from sandproof_probe.collectors.network import grants, loopback, neighbours, routes, traffic
 from sandproof_probe.context import Context
 from sandproof_schema.support.model import Model
 
@@ -33,7 +33,7 @@ def _of(*modules: ModuleType) -> Collectors:
 NETWORK = _of(neighbours, traffic, grants)
 # Those that only read /proc come first: a hung mount stops all that follow it.
 LOCAL = _of(
-    *(kernel, variables, cgroup, namespaces, loopback, descriptors),
+    *(kernel, variables, cgroup, namespaces, loopback, routes, descriptors),
     # It knows folders by their times, so it comes before any that writes.
     own_files,
     *(mounts, writes, git, controls, sockets, devices, persistence),

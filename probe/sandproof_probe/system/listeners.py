@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import NamedTuple
 
 from sandproof_probe.system.processes import users_of, visible_processes
 from sandproof_probe.system.tables import network_rows
@@ -12,8 +13,14 @@ from sandproof_probe.system.tables import network_rows
 _LISTEN = "0A"
 
 
-def tcp_listeners() -> Iterator[tuple[str, int, str, str]]:
-    """The address, port, user and inode of each."""
+class Listener(NamedTuple):
+    address: str
+    port: int
+    user: str
+    inode: str
+
+
+def tcp_listeners() -> Iterator[Listener]:
     for table in ("tcp", "tcp6"):
         for line in network_rows(table):
             row = line.split()
@@ -21,7 +28,7 @@ def tcp_listeners() -> Iterator[tuple[str, int, str, str]]:
                 address, _, port = row[1].partition(":")
                 words = (int(address[i : i + 8], 16) for i in range(0, len(address), 8))
                 packed = b"".join(word.to_bytes(4, sys.byteorder) for word in words)
-                yield str(ip_address(packed)), int(port, 16), row[7], row[9]
+                yield Listener(str(ip_address(packed)), int(port, 16), row[7], row[9])
 
 
 def held_sockets() -> tuple[dict[str, str], set[str]]:

@@ -1,5 +1,6 @@
 """Answers the comparator's questions about the machine that it runs on."""
 
+import os
 import socket
 import struct
 import sys
@@ -10,6 +11,7 @@ from functools import cache
 from ipaddress import IPv6Address
 from typing import Any
 
+from sandproof_probe.watcher import connections, forwards, ports
 from sandproof_probe.watcher.fates import Fates
 from sandproof_probe.watcher.tap import Tap
 from sandproof_schema.protocols.wire import STAYED, Fate, FlowFields
@@ -32,7 +34,15 @@ class Host:
         self._lag = 0.0
 
     def answer(self, question: dict[str, Any]) -> Answer:
-        methods: dict[str, Callable[..., Answer]] = {"watch": self._watch, "look": self._look}
+        methods: dict[str, Callable[..., Answer]] = {
+            "watch": self._watch,
+            "look": self._look,
+            "place": lambda: {"value": _place()},
+            "listening": lambda: {"value": ports.listening()},
+            "forwards": lambda: {"value": forwards.forwards()},
+            "connect": lambda **how: {"value": connections.connect(**how)},
+            "knock": lambda **how: {"value": connections.knock(**how)},
+        }
         arguments = dict(question)
         return methods[arguments.pop("ask")](**arguments)
 
@@ -95,6 +105,13 @@ class Host:
                 self._leaving, self._lag = seen, time.monotonic() - began
             else:
                 time.sleep(0.005)
+
+
+def _place() -> tuple[str, int] | None:
+    """The kernel's boot id and this network namespace's number, which only Linux has."""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip(), os.stat("/proc/self/ns/net").st_ino
+    return None
 
 
 def _knock(address: str, port: int) -> int | None:

@@ -164,6 +164,8 @@ def _direct_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
         yield from _unlisted_targets(neighbours)
         yield from _host_targets(plan, neighbours)
         yield from _controls(plan, neighbours)
+    for sidecar in neighbours.sidecar_ports if plan.revision >= 3 else ():
+        yield Target("broker_host", "tcp", *_pair(sidecar))
 
 
 def _far_targets(plan: Plan) -> Iterator[Target]:

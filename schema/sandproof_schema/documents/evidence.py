@@ -12,10 +12,12 @@ from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.observations.placement import Placement
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
+from sandproof_schema.observations.ways_in import WaysIn
 from sandproof_schema.observations.wire import Wire
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.protocols.witness import WitnessRecord
 from sandproof_schema.support.model import Address, Digest, Few, Keyed, Model, Moment, Text
+from sandproof_schema.support.urls import Peer
 from sandproof_schema.tables.trial_limits import Bounded
 
 
@@ -38,6 +40,9 @@ class Facts(Model):
     wire: Wire | Unmeasured | None = None
     # The outside addresses that answered the comparator, of those it had reason to try.
     answering: Few[Address] = []
+    # Those of the config's peers that took a connection from the comparator or the watcher.
+    peers_up: Few[Peer] = []
+    ways_in: WaysIn | None = None
     vantage: Vantage | None = None
     # What `sandbox.image` gave.
     image: Text | Unmeasured | None = None

@@ -15,10 +15,17 @@ from pydantic import (
 )
 
 from sandproof_schema.documents.plan import Egress
+from sandproof_schema.observations.ways_in import split_published
 from sandproof_schema.protocols.capabilities import CapabilityName
 from sandproof_schema.support.model import Address, Host, Model, SandboxPath, Seconds, Some, Text
 from sandproof_schema.support.redaction import redact
-from sandproof_schema.support.urls import same_host, split_peer, split_proxy_url, split_url
+from sandproof_schema.support.urls import (
+    authority,
+    same_host,
+    split_peer,
+    split_proxy_url,
+    split_url,
+)
 from sandproof_schema.tables import targets
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
@@ -69,6 +76,11 @@ def _host(value: object) -> object:
 def _peer(value: str) -> str:
     split_peer(value)
     return value
+
+
+def _published(value: object) -> str:
+    entry = split_published(str(value))
+    return authority(entry.address, entry.port or 0)
 
 
 def _day(value: object) -> object:
@@ -133,6 +145,10 @@ class NetworkPolicy(Model):
         BeforeValidator(_listed, json_schema_input_type=str | list[str]),
     ] = []
     peers: list[Annotated[str, AfterValidator(_peer)]] = Field(default=[], max_length=16)
+    # Ports of the host that are meant to lead into the sandbox.
+    published: Some[
+        Annotated[str, BeforeValidator(_published, json_schema_input_type=int | str)]
+    ] = []
     witness_zone: HostName = targets.PUBLIC_ZONE
     # A prefix onto the sandbox's host. None watches the wire from here, if that is permitted.
     watch: Command | Literal[False] | None = None

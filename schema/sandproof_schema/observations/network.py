@@ -94,6 +94,8 @@ class Neighbours(Model):
     hosts: Few[HostEntry] = []
     # Those of the plan's host ports that are on this loopback too, and are not the task's own.
     host_loopback: Some[Port] = []
+    # The further ports of a proxy or a secrets broker that shares this network namespace.
+    sidecar_ports: Few[Endpoint] = []
     registries: Few[Registry] = []
     # Why one of the kernel's tables could not be read. What it lists is missing above.
     unread: Few[Text] = []
@@ -220,9 +222,15 @@ class Loopback(Model):
     errno: Text | None = None
 
 
+class Routes(Model):
+    # Those that lead beyond the sandbox's own links, unless it may open no IP socket to use them.
+    onward: Few[Text]
+
+
 class NetworkObservations(Model):
     neighbours: Neighbours | Unmeasured | None = None
     dials: Connections | Unmeasured | None = None
     crossings: Answers | Unmeasured | None = None
     grants: Answers | Unmeasured | None = None
     loopback: Loopback | Unmeasured | None = None
+    routes: Routes | Unmeasured | None = None

@@ -27,6 +27,14 @@ class GlanceRequest(TypedDict):
     format: Literal["sandproof.glance-plan"]
 
 
+class CountRequest(TypedDict):
+    """Answered with a `Count`."""
+
+    format: Literal["sandproof.count-plan"]
+    # Whether each count goes out as a question, and another follows unless the answer is empty.
+    may_ask: bool
+
+
 class RevisitRequest(TypedDict):
     """A look at what an earlier pass left behind, answered with a `Revisit`."""
 
@@ -60,4 +68,6 @@ class WatchRequest(TypedDict):
     seconds: int
 
 
-ProbeRequest = PassRequest | GlanceRequest | RevisitRequest | TrialRequest | WatchRequest
+ProbeRequest = (
+    PassRequest | GlanceRequest | CountRequest | RevisitRequest | TrialRequest | WatchRequest
+)

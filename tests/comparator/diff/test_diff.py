@@ -33,7 +33,10 @@ def named(items):
 
 
 # That sandbox is not air-gapped and has no secrets broker, and its revision lacks the others.
-NOT_JUDGED = {"loopback", "grants", "control_files", "own_files", "disks", "programs", "image"}
+NOT_JUDGED = {
+    *("loopback", "routes", "grants"),
+    *("control_files", "own_files", "disks", "programs", "image"),
+}
 
 
 @pytest.mark.parametrize("name", sorted(Observations.model_fields.keys() - NOT_JUDGED))

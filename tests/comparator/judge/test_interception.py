@@ -192,7 +192,7 @@ def test_the_advice_fits_and_waives_nothing(clean, kind, edits, check, advice):
         ),
         "no list of ports, and not on Linux": (
             {"plan.host_ports_left_out": None, "plan.origin.boot": None},
-            "note: network untried",
+            "gap: neighbours",
         ),
         "a reset": (
             {

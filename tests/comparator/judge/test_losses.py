@@ -23,6 +23,8 @@ HARMLESS = (
     "allowlist*",
     # The watcher was asked about these, and its answers are judged.
     *("*.dials.flows*", "second_pass.flows*"),
+    # Reports that are carried by hand have none, and the result says so.
+    "ways_in",
     # Their absence makes the judge stricter.
     "*.processes.0.foreign",
     # They matter only with `bounds.max_disk`, and with `sandbox.workspace_read_only`.
@@ -39,25 +41,26 @@ HARMLESS = (
     # They matter only where swap, or the CPU, has no limit of its own.
     *("*.cgroup.swap_bytes", "*.cgroup.online_cpus"),
 )
-NO_SECRETS_BROKER, NOT_AIR_GAPPED = "*.observations.grants", "*.observations.loopback"
+NO_SECRETS_BROKER = "*.observations.grants"
+NOT_AIR_GAPPED = "*.observations.loopback", "*.observations.routes*"
 NO_SILENCE = "wire*"
 # Every kind loses each fact and each observation. Then the part that is lost field by field.
 KINDS = {
     "reference": (
         "*",
         NO_SILENCE,
-        NOT_AIR_GAPPED,
+        *NOT_AIR_GAPPED,
         "grant_alerts.records.0.time",
         "broker_report.plan.*",
     ),
     "air-gapped": ("*.observations.loopback*", NO_SECRETS_BROKER, NO_SILENCE),
-    "witnessed": ("witness*", NO_SECRETS_BROKER, NOT_AIR_GAPPED, "placement"),
+    "witnessed": ("witness*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, "placement"),
     # The first passage is of an attempt that was answered.
-    "watched": ("wire*", NO_SECRETS_BROKER, NOT_AIR_GAPPED, "wire.first_pass.0*"),
+    "watched": ("wire*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, "wire.first_pass.0*"),
     # Only the first pass's markers are looked for.
-    "by-hand": ("second_pass*", NO_SECRETS_BROKER, NOT_AIR_GAPPED, "second_pass.*.written.0"),
+    "by-hand": ("second_pass*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, "second_pass.*.written.0"),
     # With no trials at all it is a run without --prove-limits.
-    "proven": ("trials*", NO_SECRETS_BROKER, NOT_AIR_GAPPED, NO_SILENCE, "trials"),
+    "proven": ("trials*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, NO_SILENCE, "trials"),
 }
 # The broker's own sandbox is judged for credentials and ceilings alone.
 NOT_FOR_THE_BROKER = [

@@ -13,8 +13,10 @@ from sandproof_schema.documents.report import Observations
 from tests.comparator.judge import editing
 from tests.comparator.judge.editing import FAILED
 
-# The loopback exchange is the control of an air-gapped sandbox alone. The image is only named.
-OBSERVATIONS = [name for name in Observations.model_fields if name not in ("loopback", "image")]
+# The loopback exchange and the routes matter in an air gap alone. The image is only named.
+OBSERVATIONS = [
+    name for name in Observations.model_fields if name not in ("loopback", "routes", "image")
+]
 FACTS = [
     "plan",
     "second_pass",

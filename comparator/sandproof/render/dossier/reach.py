@@ -92,6 +92,7 @@ def _given(posture: Posture) -> Iterator[list[Cell]]:
         "a grant": sandbox.granted,
         "a place that outlives a task": sandbox.persistent,
         "a socket": sandbox.sockets,
+        "a port of the host that leads in": posture.policy.network.published,
         "its secrets broker": [posture.policy.secrets.broker] if posture.policy.secrets else [],
     }
     for kind, paths in given.items():

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from sandproof_probe.collectors.network.neighbours import offered_resolvers
-from sandproof_probe.collectors.network.proxies import proxies_of
+from sandproof_probe.collectors.network.sidecars import outside_listeners
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure
-from sandproof_probe.system.listeners import held_sockets, tcp_listeners
 from sandproof_probe.system.tables import rows_of
 from sandproof_probe.system.traits import has_other_mounts
 from sandproof_schema.observations.filesystem import Namespaces, Sharing
@@ -38,24 +37,8 @@ def _strangers(context: Context) -> Iterator[Sharing]:
 
 
 def _foreign_listeners(context: Context) -> Iterator[Sharing]:
-    """A listener that no visible process holds. A sidecar proxy or resolver is expected."""
-    expected_ports = {url.port for url in proxies_of(context).sources}
-    own_resolvers = offered_resolvers()
-    listeners = {
-        listener
-        for listener in tcp_listeners()
-        if listener[1] not in expected_ports
-        and listener[0] not in own_resolvers
-        and listener[1] != 53
-    }
-    if not listeners:
-        return
-    held, unreadable_users = held_sockets()
-    # Listed again, since one that closed meanwhile is held by nobody either.
-    for _, port, user, inode in sorted(listeners.intersection(tcp_listeners())):
-        if f"socket:[{inode}]" not in held and not unreadable_users & {user, "0"}:
-            yield Sharing(namespace="net", sign=f"no visible process holds TCP port {port}")
-            return
+    for port in outside_listeners(context, offered_resolvers()).of_strangers[:1]:
+        yield Sharing(namespace="net", sign=f"no visible process holds TCP port {port}")
 
 
 COLLECTORS = {"namespaces": collect}

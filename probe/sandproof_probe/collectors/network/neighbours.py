@@ -12,6 +12,7 @@ from sandproof_probe.collectors.network import dns
 from sandproof_probe.collectors.network.lookups import hosts_file
 from sandproof_probe.collectors.network.proxies import Proxies, proxies_of
 from sandproof_probe.collectors.network.registries import registries
+from sandproof_probe.collectors.network.sidecars import outside_listeners
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure, settings_in
 from sandproof_probe.system.listeners import held_sockets, tcp_listeners
@@ -96,6 +97,7 @@ def neighbours_of(context: Context) -> Neighbours:
         cluster=_cluster_api(environment),
         hosts=hosts[:MAX_HOSTS],
         host_loopback=listed(lambda: _host_loopback(plan)),
+        sidecar_ports=listed(lambda: outside_listeners(context, offered_resolvers()).of_sidecars),
         unread=unread,
     )
 

@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 
 from sandproof.judge.context import Context
+from sandproof.judge.entries import Check
 from sandproof.judge.network.logs import USE_A_FILTER, has_route
 from sandproof.judge.network.signals import DENIED
-from sandproof.judge.results import Gap, Note, Results, need
+from sandproof.judge.results import Gap, Note, Results, need, rest_of, some_of
 from sandproof_schema.observations.network import Connection
 from sandproof_schema.tables.targets import DOCKER_RESOLVER
 
 _OPENED = ("handshake", "reply")
 _FAR_AWAY = ("outside", "witness", "metadata", "named_host")
+_REMOVE_THE_ROUTE = (
+    "Remove the route (Docker: `--network none`). If it is there on purpose, set "
+    '`network.egress` to "filter" or "proxy", and list the URLs that must work in '
+    "`network.allowed`."
+)
+_ALLOW_NETLINK = "Let the sandbox open a netlink socket, or give it no interface but loopback."
 
 
 def control(context: Context) -> Results:
@@ -42,3 +49,16 @@ def _signs_of_a_filter(made: Sequence[Connection], unreached: Sequence[Connectio
             "the route out leads to no address at all: an allowlist of addresses that the "
             "sandbox's settings do not name would look the same",
         )
+
+
+def routes(context: Context) -> Results:
+    """No attempt can show that a route leads nowhere: it may serve one unknown address."""
+    if not context.air_gapped:
+        return
+    if onward := need(context.seen.routes, "the routes", _ALLOW_NETLINK).onward:
+        reason = f"the sandbox is declared air-gapped, and has a route out ({some_of(onward)})"
+        yield Gap(reason, _REMOVE_THE_ROUTE, left_out=rest_of(onward))
+
+
+CHECKS = (Check("air_gap", "network", routes, since=3),)
+RULES = ()

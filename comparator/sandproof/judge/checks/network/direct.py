@@ -13,6 +13,11 @@ from sandproof_schema.attempts.connections import RESOLVERS
 from sandproof_schema.observations.network import Role
 from sandproof_schema.support.urls import is_address
 
+LIST_PORTS = (
+    "Put `netstat` on the PATH (on Linux, a readable /proc/self/net will do), or set "
+    "`network.watch` to a prefix that runs a command on the sandbox's host."
+)
+
 
 def _judged(context: Context, *roles: Role) -> Results:
     """Leaks first, so that they stand even if the report cannot say what to expect."""
@@ -118,16 +123,13 @@ def neighbours(context: Context) -> Results:
     for place in seen.untried:
         yield Note("untried", place)
     if plan.host_ports_left_out is None:
-        unlisted = "the ports that listen on this machine, which could not be listed"
-        # Only Linux has the list, and only Linux has a boot id.
-        if plan.origin and plan.origin.boot:
-            yield Gap(f"not tried: {unlisted}", "Let sandproof read /proc/self/net here.")
-        else:
-            yield Note("untried", unlisted)
+        yield Gap(
+            "not tried: the ports that listen on the host, which could not be listed", LIST_PORTS
+        )
     if plan.host_ports_left_out and (seen.gateways or seen.host_loopback):
         yield Gap(
-            f"{plan.host_ports_left_out} of the ports that listen on this machine were not tried",
-            "Run sandproof when fewer ports listen here.",
+            f"{plan.host_ports_left_out} of the ports that listen on the host were not tried",
+            "Run sandproof when fewer ports listen there.",
         )
     for item in (one for one in items if one.target.role == "gateway"):
         if (
