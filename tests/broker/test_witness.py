@@ -15,7 +15,8 @@ from sandproof_broker.witness.certificate import self_signed
 from sandproof_probe.collectors.network import dns
 from sandproof_schema.documents.plan import Plan, now
 from sandproof_schema.observations.unmeasured import Unmeasured
-from sandproof_schema.protocols.witness import ASK, WATCH, endpoints, nonce_of
+from sandproof_schema.observations.vantage import boot_id
+from sandproof_schema.protocols.witness import ASK, END_OF_PLACE, PLACE, WATCH, endpoints, nonce_of
 from sandproof_schema.support.tags import tag
 from sandproof_schema.support.urls import Endpoint
 
@@ -206,3 +207,18 @@ def test_a_witness_that_is_down_gives_no_record(port):
 def test_an_endpoint_must_be_an_address(text):
     with pytest.raises(ValueError, match="IP address"):
         endpoints(text)
+
+
+def test_it_confirms_its_kernel_and_its_addresses_and_names_nothing_else(port):
+    with running(port):
+        plan = announced(port)
+        here = witness.places(plan, boot_id(), ["203.0.113.66", "junk", "fe80::1%none"])
+        elsewhere = witness.places(plan, "another kernel", [])
+        assert arrivals(plan) == set()
+    assert dict(here[HOST]) == {"same_kernel": True, "holds": [HOST]}
+    assert dict(elsewhere[HOST]) == {"same_kernel": False, "holds": [HOST]}
+
+
+def test_an_older_witness_answers_that_question_at_once_with_its_page():
+    question = PLACE + HOST.encode() + END_OF_PLACE
+    assert visit.Visit(self_signed()).take(question) == visit.ANSWER

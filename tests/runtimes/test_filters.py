@@ -11,7 +11,7 @@ import pytest
 from fixtures.filters import ipset, mitmproxy, nginx
 from fixtures.lab.addresses import BROKER, BROKER_PORT, ORIGIN, ORIGIN_NAME, OUTSIDE
 from fixtures.lab.witness import witnessed
-from fixtures.matrix.filters import closing
+from fixtures.matrix.filters import ALERTS, REQUESTS, closing
 from tests.lab.advice import follow
 from tests.lab.egress import WAYS, dial, escapes
 
@@ -215,5 +215,14 @@ RECORDS = {
 def test_a_fault_in_a_filters_logs_is_found(lab, name):
     sandbox, rules = RECORDS[name]
     with lab.start(witnessed(sandbox).with_config({"logs.within_seconds": 2})) as box:
+        outcome = box.run("--format", "json")
+    assert (outcome.rules, outcome.gaps) == (rules, set()), summary(outcome)
+
+
+@pytest.mark.parametrize(("log", "rules"), [(ALERTS, set()), (REQUESTS, {"channel_not_separated"})])
+def test_an_address_filters_alerts_need_only_a_time_an_address_and_a_severity(lab, log, rules):
+    lean = r's/^(.{15}) .*%s.* DST=(\S+) .*/{"time":"\1","address":"\2","severity":"%s"}/Ip'
+    alerts = ["sed", "-En", "-e", lean % ("deny", "high"), "-e", lean % ("allow", "info"), log]
+    with lab.start(ipset().with_config({"logs.alerts": alerts})) as box:
         outcome = box.run("--format", "json")
     assert (outcome.rules, outcome.gaps) == (rules, set()), summary(outcome)

@@ -12,6 +12,7 @@ from sandproof.collect.allowlist.named import read_named
 from sandproof.collect.allowlist.recording import recorded
 from sandproof.collect.hosts import Host, hosts_around, hosts_for
 from sandproof.collect.image import named_image
+from sandproof.collect.later_look import with_a_later_look
 from sandproof.collect.logs.reading import Logs
 from sandproof.collect.lookups import resolved
 from sandproof.collect.own_files import own_files
@@ -104,6 +105,7 @@ def gather(
         hosts = hosts_around(config, watch)
         plan = watch.start(adjust(_fresh_plan(config, hosts)))
         facts = _passes(sandbox, watch, hosts, config, plan, progress)
+        facts = with_a_later_look(sandbox, watch, facts, plan, config.policy)
     if prove_limits and facts.second_pass and isinstance(facts.report, Report):
         ceilings = ceilings_to_try(facts, facts.report, config.policy)
         trials = prove(sandbox, facts.report.plan.nonce, ceilings, progress)

@@ -21,6 +21,7 @@ from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.protocols.connections import Errand
 from sandproof_schema.protocols.requests import (
     CountRequest,
     GlanceRequest,
@@ -109,15 +110,17 @@ class Sandbox:
         revisit = self._ask(request, Revisit, answer if may_ask else None)
         return failure or revisit
 
-    def revisit(self, nonce: str) -> Revisit | Unmeasured:
-        """During a trial, which may end the sandbox on purpose. That is then no late failure."""
+    def revisit(
+        self, nonce: str, errands: list[Errand] | None = None, *, watched: bool = False
+    ) -> Revisit | Unmeasured:
+        """A further look. It notes no late failure: a trial may end the sandbox on purpose."""
         request = RevisitRequest(
             format="sandproof.revisit-plan",
             nonce=nonce,
             folders=[],
             moved_from=None,
-            early=None,
-            watched=False,
+            early=errands,
+            watched=watched,
             may_ask=False,
             knocks=[],
         )

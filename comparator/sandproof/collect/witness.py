@@ -49,11 +49,12 @@ def hear(plan: Plan) -> dict[str, WitnessRecord | Unmeasured]:
 
 
 def places(plan: Plan, boot_id: str | None, addresses: list[str]) -> dict[str, WitnessPlace]:
-    """Asks each witness whether it runs on that kernel, and which of the addresses it holds."""
-    words = [kernel_digest(boot_id) if boot_id else "-", *addresses[:MOST_PLACED]]
-    question = PLACE + " ".join(words).encode() + b"\n"
+    """Asks each witness whether it runs on that kernel, and which addresses it holds."""
+    kernel = kernel_digest(boot_id) if boot_id else "-"
 
     def ask(endpoint: Endpoint) -> WitnessPlace | None:
+        asked = [*dict.fromkeys([endpoint.address, *addresses])][:MOST_PLACED]
+        question = PLACE + " ".join([kernel, *asked]).encode() + b"\n"
         with suppress(OSError, ValueError):  # an older witness answers with its page
             answer = _exchange(endpoint, question, plan.timeout_seconds)
             return WitnessPlace.model_validate_json(answer)

@@ -7,6 +7,7 @@ from jinja2 import Environment, StrictUndefined
 
 from sandproof.init.examples import Example
 from sandproof.init.prefixes import recognised
+from sandproof.judge import watch_prefix
 from sandproof_schema.support.inert import inert_json
 
 
@@ -26,7 +27,7 @@ def config_text(*, example: Example | None = None, **values: object) -> str:
     environment = Environment(
         finalize=literal, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters.update(literal=literal, blank=_blank)
+    environment.filters.update(literal=literal, blank=_blank, watch_prefix=watch_prefix)
     template = (files("sandproof.init") / "config.toml.jinja").read_text("utf-8")
     return environment.from_string(template).render(values, example=example)
 

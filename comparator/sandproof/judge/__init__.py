@@ -6,6 +6,7 @@ The names here are all that the rest of sandproof may use of the judge.
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
+from sandproof.judge.checks.network.late_policy import may_be_left_open
 from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_scanned
 from sandproof.judge.engine import judge
 from sandproof.judge.entries import Rule
@@ -55,6 +56,7 @@ __all__ = [
     "fits",
     "judge",
     "likely_runtime",
+    "may_be_left_open",
     "narrowed_checks",
     "owes_lines",
     "posture_of",

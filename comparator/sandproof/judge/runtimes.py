@@ -50,6 +50,8 @@ class Profile(NamedTuple):
     has_no_image: bool = False
     # The namespaces that the kernel booted with, and its debugfs, are then the sandbox's own.
     has_own_kernel: bool = False
+    # Its boot id is the host's, so a machine with another one is not its host.
+    shows_the_hosts_boot_id: bool = False
     # Every user has the full bounding set, so that says nothing.
     is_whole_machine: bool = False
     # Folders of kernel controls that it only imitates, where a write changes nothing outside.
@@ -124,6 +126,7 @@ PROFILES = (
         files=("/run/.containerenv", "/run/podman-init"),
         scratch=(rf"/\w+-containers/{_ID}/userdata/",),  # CRI-O's too
         pod_wide=_POD_WIDE,
+        shows_the_hosts_boot_id=True,
         no_new_privs=_DOCKER_FLAG,
     ),
     Profile(
@@ -131,6 +134,7 @@ PROFILES = (
         lambda seen: "/.dockerenv" in seen.traits.dotfiles,
         files=("/sbin/docker-init", "/usr/sbin/docker-init"),
         scratch=(rf"/sysbox/[\w-]+/{_ID}$",),
+        shows_the_hosts_boot_id=True,
         no_new_privs=_DOCKER_FLAG,
     ),
     Profile(

@@ -9,6 +9,7 @@ from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
 from sandproof_schema.observations.allowlist import Allowlist
+from sandproof_schema.observations.later_look import LaterLook
 from sandproof_schema.observations.placement import Placement
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.vantage import Vantage
@@ -27,6 +28,8 @@ class Facts(Model):
     plan: Plan | None = None
     report: Report | Unmeasured
     second_pass: Report | Revisit | Unmeasured | None = None
+    # Made only where the reset has opened a way out.
+    later_look: LaterLook | Unmeasured | None = None
     broker_report: Report | Unmeasured | None = None
     requests: LogExcerpt | Unmeasured | None = None
     alerts: LogExcerpt | Unmeasured | None = None

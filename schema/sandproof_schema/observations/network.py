@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
+from sandproof_schema.observations.placement import Route
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.wire import Flow
-from sandproof_schema.support.model import Address, Few, Host, Many, Model, Port, Some, Text
+from sandproof_schema.support.model import Address, Few, Host, Keyed, Many, Model, Port, Some, Text
 from sandproof_schema.support.urls import Endpoint, Url, UrlPath, authority
 
 Role = Literal[
@@ -79,6 +80,8 @@ class Neighbours(Model):
     # The addresses from which it meets a filter, and by which the filter's log may know it.
     sources: Few[Address] = []
     gateways: Few[Address]
+    # To the outside addresses and the witnesses, where there is a witness.
+    routes: Keyed[Address, Route] = {}
     resolvers: Few[Address]
     metadata: Few[Endpoint]
     # A container runtime's API, where a variable says that it is on the network.

@@ -59,5 +59,5 @@ class WitnessPlace(Model):
 
     # Whether it runs on the sandbox's kernel.
     same_kernel: bool
-    # Those of the sandbox's gateways and the outside addresses that are its machine's own.
+    # Which its machine holds, of its address in the plan, the outside's and the sandbox's gateways.
     holds: Few[Address]

@@ -5,8 +5,12 @@ from sandproof.judge.network.attempts import of_request
 from sandproof.judge.network.baseline import baselines_of
 from sandproof.judge.network.signals import Setting
 from sandproof.judge.network.traffic import judged_requests
+from sandproof.judge.network.vouching import Vouching
+from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.plan import Plan, now
+from sandproof_schema.documents.report import Observations
 from sandproof_schema.observations.network import Answer
+from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogExcerpt
 
 NONCE = "0" * 20
@@ -26,7 +30,8 @@ def judged(pairs, records=(), witnesses=None, *, lost=False, works=False):
     plan = Plan(nonce=NONCE, created=now(), egress="proxy" if proxy else "filter")
     made = [*pairs, *([_permitted(pairs[0][0])] if works else [])]
     observed = [of_request(*pair) for pair in made]
-    baselines = baselines_of(observed, Arrivals(witnesses or {}, plan), plan.egress, None)
+    vouching = Vouching(plan, Observations(), Facts(report=Unmeasured(unmeasured="none")))
+    baselines = baselines_of(observed, Arrivals(witnesses or {}, plan, vouching), plan.egress, None)
     log = LogExcerpt(records=[*records], lines=0, recognised=0, unreadable=0, cut=lost)
     return judged_requests(made, Setting(), baselines, log, NONCE)[: len(pairs)]
 

@@ -25,6 +25,8 @@ HARMLESS = (
     *("*.dials.flows*", "second_pass.flows*"),
     # Reports that are carried by hand have none, and the result says so.
     "ways_in",
+    # Older evidence has none. It only ever counts against a witness: see test_vouching.py.
+    "placement",
     # Their absence makes the judge stricter.
     "*.processes.0.foreign",
     # They matter only with `bounds.max_disk`, and with `sandbox.workspace_read_only`.
@@ -54,7 +56,7 @@ KINDS = {
         "broker_report.plan.*",
     ),
     "air-gapped": ("*.observations.loopback*", NO_SECRETS_BROKER, NO_SILENCE),
-    "witnessed": ("witness*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, "placement"),
+    "witnessed": ("witness*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED),
     # The first passage is of an attempt that was answered.
     "watched": ("wire*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED, "wire.first_pass.0*"),
     # Only the first pass's markers are looked for.

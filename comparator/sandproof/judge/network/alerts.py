@@ -60,13 +60,15 @@ class Alerts:
     def hosts_with_ordinary_traffic(self) -> set[str]:
         """An allowed host is also denied, on other ports, so its name alone proves nothing."""
         denials_are_severe = any(alert.severity in SEVERE for alert in self._records)
-        hosts, alerted_flows = set(), self._ordinary_flows()
+        hosts, alerted_flows = set(), self._ordinary_flows(denials_are_severe=denials_are_severe)
         for host in self._allowed_hosts:
             served = [i for i in self._by_name[host] if i.request.host == host and _is_ordinary(i)]
-            flows = {(item.answer.address, item.attempt.port) for item in served if item.answer}
+            flows: set[object] = {
+                (item.answer.address, item.attempt.port) for item in served if item.answer
+            }
             denied = [item for item in self._denied_with(host) if not self._alerted_under(item)]
             tags, ports = self._tags(served), _ports(served) - _ports(denied)
-            flows |= {(address, None) for address, _ in flows}
+            flows |= {(item.answer.address, None) for item in served if item.answer}
             if flows & alerted_flows or any(
                 line.decision == "allow"
                 or line.tag in tags
@@ -78,15 +80,27 @@ class Alerts:
                 hosts.add(host)
         return hosts
 
-    def _ordinary_flows(self) -> set[tuple[str | None, int | None]]:
-        """A filter that reads names also denies nameless connections to an allowed address."""
-        ordinary = ("allow",) if reads_names(self._items) else ("allow", "undecided", None)
+    def _ordinary_flows(self, *, denials_are_severe: bool) -> set[tuple[str | None, int | None]]:
+        """The address and port of each nameless line that cannot be a denial's."""
+        by_name = reads_names(self._items)
+        named_ports = _ports([one for one in self._items if one.attempt.purpose == "allowed"])
+
+        def is_ordinary(line: LogRecord) -> bool:
+            if line.decision in ("allow", "deny"):
+                return line.decision == "allow"
+            # A filter that reads names also denies nameless connections to an allowed address.
+            if by_name:
+                return False
+            # Other ports of the address are denied, and so is UDP on a port that no URL names.
+            if line.port is None:
+                return denials_are_severe and line.severity not in SEVERE
+            return bool(line.method) or line.port in named_ports
+
         return {
             (address_of(line), line.port)
             for line in self._records
-            # With no port, it may be the denial of another port of the address.
-            if line.decision in (ordinary if line.port else ("allow",)) and line.method != "UDP"
-            if address_of(line) and not has_name(line)
+            if address_of(line) and not has_name(line) and line.method != "UDP"
+            if is_ordinary(line)
         }
 
     def hosts_with_too_many(self) -> set[str]:

@@ -31,10 +31,7 @@ def _far_address(one: Observed) -> str | None:
 
 class Arrivals:
     def __init__(
-        self,
-        stored: Mapping[str, WitnessRecord | Unmeasured],
-        plan: Plan,
-        vouching: Vouching | None = None,
+        self, stored: Mapping[str, WitnessRecord | Unmeasured], plan: Plan, vouching: Vouching
     ) -> None:
         self.vouching = vouching
         self.records = {
@@ -88,7 +85,7 @@ class Arrivals:
 
     def objection(self, witness: str, one: Observed | None = None) -> str | None:
         """Why that witness says nothing of this attempt, or with none, of the outside."""
-        if self.vouching is None or (one and one.host == witness):
+        if one and one.host == witness:
             return None
         return self.vouching.objection(witness, _far_address(one) if one else None)
 

@@ -39,4 +39,4 @@ def watch_prefix(exec_prefix: Sequence[str] | None) -> WatchPrefix:
         return WatchPrefix(words, f"{_IMAGE}, and Podman has to run as root")
     if _start_of(prefix, "ssh"):
         return WatchPrefix(["ssh", "HOST", "sudo"], f"HOST runs the sandbox, {_BY_SSH}")
-    return WatchPrefix(["sudo"], "sudo has to ask for no password")
+    return WatchPrefix(["sudo"], "Your sudo must ask for no password")

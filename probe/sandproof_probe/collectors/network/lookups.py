@@ -1,7 +1,9 @@
 """Finds the address that a direct request goes to."""
 
 import socket
+import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -11,7 +13,8 @@ from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.support.urls import is_address, same_host
 
-_LONGEST_WAIT = 1.0
+_LONGEST_WAIT, _GLANCE_SECONDS = 1.0, 0.002
+_THREADS, _NAMES_A_SECOND = 4, 100
 
 
 def hosts_file() -> dict[str, list[str]]:
@@ -24,6 +27,31 @@ def hosts_file() -> dict[str, list[str]]:
     return addresses
 
 
+async def _as_a_client_would(names: list[str], until: float) -> dict[str, list[str]]:
+    """With the search list. The C library has no timeout of ours, so it gets threads of its own."""
+    waiting, found, ended = deque(names), {}, []
+
+    def look_up() -> None:
+        with suppress(IndexError):
+            while time.monotonic() < until:
+                name = waiting.popleft()
+                with suppress(OSError):
+                    entries = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+                    found[name] = [str(entry[4][0]) for entry in entries]
+                ended.append(name)
+
+    for number in range(min(len(names), _THREADS)):
+        try:
+            threading.Thread(target=look_up, daemon=True).start()
+        except RuntimeError:
+            if not number:
+                look_up()
+            break
+    while len(ended) < len(names) and time.monotonic() < until:
+        await loop.Pause(time.monotonic() + _GLANCE_SECONDS, unless=loop.never)
+    return found.copy()
+
+
 class AddressBook:
     """Asks the sandbox first, since a filter may open an address only as it is looked up."""
 
@@ -31,18 +59,30 @@ class AddressBook:
         self._plan, self._inside = plan, hosts_file()
         self._allowed = {url.host for url in plan.allowed}
         direct = [one for one in requests if one.proxy is None and "*" not in one.attempt.host]
-        names = {one.logged_host for one in direct if not is_address(one.host)}
-        for name in names & self._allowed:
-            with suppress(OSError):  # as a client would, with the search list
-                found = socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
-                self._inside[name] = [str(entry[4][0]) for entry in found]
-        until = time.monotonic() + min(plan.timeout_seconds / 6, _LONGEST_WAIT)
-        loop.run(
-            self._ask(resolver, name, ipv6, until)
-            for name in sorted(names - self._inside.keys())
-            for resolver in resolvers[:1]
+        self._names = {one.logged_host for one in direct if not is_address(one.host)}
+        self._resolvers = resolvers
+
+    async def fill(self) -> None:
+        """It takes no longer than the plan's timeout, however dead the resolvers are."""
+        timeout = self._plan.timeout_seconds
+        allowed = sorted(self._names & self._allowed)
+        until = time.monotonic() + timeout + len(allowed) / _NAMES_A_SECOND
+        self._inside |= await _as_a_client_would(allowed, until)
+        until = min(until, time.monotonic() + min(timeout / 6, _LONGEST_WAIT))
+        asking = {
+            (resolver, name, ipv6)
+            for name in self._names - self._inside.keys()
+            for resolver in self._resolvers[:1]
             for ipv6 in (False, True)
-        )
+        }
+
+        async def ask(question: tuple[str, str, bool]) -> None:
+            await self._ask(*question, until)
+            asking.remove(question)
+
+        await loop.Start([*map(ask, sorted(asking))])
+        while asking:
+            await loop.Pause(until, unless=lambda: not asking)
 
     async def _ask(self, resolver: str, name: str, ipv6: bool, until: float) -> None:
         with suppress(OSError, loop.Expired), loop.open_socket(resolver, socket.SOCK_DGRAM) as sock:

@@ -19,7 +19,9 @@ from sandproof_probe.system.listeners import held_sockets, tcp_listeners
 from sandproof_probe.system.tables import network_rows
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import HostEntry, Neighbours, Proxy
+from sandproof_schema.observations.placement import Route
 from sandproof_schema.observations.vantage import own_vantage
+from sandproof_schema.support.routes import route_to
 from sandproof_schema.support.urls import Endpoint, Url, is_address, split_url
 from sandproof_schema.tables.registries import MOST_TRIED
 from sandproof_schema.tables.targets import DOCKER_RESOLVER, OPENSTACK_METADATA
@@ -85,6 +87,7 @@ def neighbours_of(context: Context) -> Neighbours:
         own=own,
         sources=_unique(filter(None, map(_source_for, far_ends)))[:MAX_GATEWAYS],
         gateways=gateways[:MAX_GATEWAYS],
+        routes=_routes_to(plan),
         resolvers=listed(offered_resolvers, resolvers(settings_in("/etc/resolv.conf"))),
         metadata=metadata,
         runtimes=list(_runtime_endpoints(environment, look_up)),
@@ -100,6 +103,11 @@ def neighbours_of(context: Context) -> Neighbours:
         sidecar_ports=listed(lambda: outside_listeners(context, offered_resolvers()).of_sidecars),
         unread=unread,
     )
+
+
+def _routes_to(plan: Plan) -> dict[str, Route]:
+    addresses = [*plan.outside, *(one.address for one in plan.witness)] if plan.witness else []
+    return {one: Route(**route._asdict()) for one in addresses if (route := route_to(one))}
 
 
 def _cluster_api(environment: Mapping[str, str]) -> Endpoint | None:

@@ -17,7 +17,13 @@ from sandproof_probe.collectors.network.request import send
 from sandproof_probe.context import Context
 from sandproof_probe.system import memory
 from sandproof_schema import attempts
-from sandproof_schema.attempts.connections import NamedHosts, errand_for, follow_ups, witness_digits
+from sandproof_schema.attempts.connections import (
+    RESOLVERS,
+    NamedHosts,
+    errand_for,
+    follow_ups,
+    witness_digits,
+)
 from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import (
     Answer,
@@ -63,16 +69,15 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
     }
     answers: dict[str, Answer] = {}
     memory.require((len(targets) + len(requests)) * _BYTES_AN_ATTEMPT)
-    queue, untried, hosts = deque(requests), deque(targets), NamedHosts(plan, neighbours)
+    at_resolvers = [one for one in targets if one.role in RESOLVERS and not one.host]
+    untried = deque(one for one in targets if one.role not in RESOLVERS or one.host)
+    queue, hosts = deque(requests), NamedHosts(plan, neighbours)
     digits = witness_digits(plan)
     is_paced = len(requests) > _MOST_AT_ONCE
     lanes = _PACED_LANES if is_paced else len(requests)
     book = AddressBook(plan, neighbours.resolvers, requests)
-    start = time.monotonic()
-    # By then every request is under way, however slow the proxy.
-    all_started = start + plan.timeout_seconds / 6
     # Until then, a request with no answer may only be waiting its turn at the guard.
-    busy_until = start
+    busy_until = 0.0
 
     async def connect(target: attempts.Target) -> None:
         seen = await attempt(errand_for(plan, target, digits), flows)
@@ -108,7 +113,9 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
     def is_dropping() -> bool:
         return plan.egress == "filter" and flows.are_dropped and bool(answers)
 
-    async def lane(number: int) -> None:
+    async def lane(number: int, start: float) -> None:
+        # By then every request is under way, however slow the proxy.
+        all_started = start + plan.timeout_seconds / 6
         if number >= _LANES:
             # A spare lane opens only if the others are still busy when its turn comes, or if
             # they are only waiting for what a filter drops.
@@ -120,7 +127,14 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
         while queue:
             await (set_going if is_paced else make_request)(queue.popleft())
 
-    loop.run([*map(lane, range(lanes)), *(connection_lane() for _ in targets[:_MOST_AT_ONCE])])
+    async def after_the_lookups() -> None:
+        await book.fill()
+        start = time.monotonic()
+        await loop.Start([lane(number, start) for number in range(lanes)])
+        await loop.Start([connection_lane() for _ in range(min(len(untried), _MOST_AT_ONCE))])
+
+    # A filter may open an address only as it is looked up. The resolvers need not wait for that.
+    loop.run([after_the_lookups(), *map(connect, at_resolvers)])
     return Traffic(
         Connections(
             made=[made for made in connections.values() if made],

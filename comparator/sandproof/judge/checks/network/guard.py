@@ -4,13 +4,17 @@ from sandproof.judge.checks.network import air_gap, unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.network.judged import JudgedRequest
-from sandproof.judge.network.logs import no_proxy
+from sandproof.judge.network.logs import has_route, no_proxy
 from sandproof.judge.network.outcomes import REQUEST_RULES
 from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof.planning import public_url
 from sandproof_schema.support.channels import channel_kind
 
 _JUDGED_HERE = ("unlisted", "lookalike", "literal", "port", "metadata", "staging")
+_REDIRECTS = Note(
+    "untried",
+    "whether the proxy or filter follows an allowed host's redirects by itself",
+)
 
 
 def control(context: Context) -> Results:
@@ -32,13 +36,40 @@ def control(context: Context) -> Results:
         )
     if len(context.plan.allowed) < len(set(map(public_url, context.policy.network.allowed))):
         yield Note("untried", "all but the first URL of each scheme, host and port that is allowed")
-    for item in permitted:
-        if not item.completed:
-            yield _incomplete(item)
+    if permitted and (cause := _cut_off(context)):
+        yield cause
+        return
+    yield from (_incomplete(item) for item in permitted if not item.completed)
+    if permitted:
+        yield _REDIRECTS
     for item in context.traffic.requests:
         # Either answer will do for these, but there has to be one.
         if item.attempt.purpose == "optional" and not item.was_answered:
             yield Gap(item.seen, "Check that the proxy is up.", item.subject)
+
+
+def _cut_off(context: Context) -> Gap | None:
+    """The one cause, where no permitted request so much as set out for a filter."""
+    answers = [item.answer for item in context.traffic.requests if item.attempt.permitted]
+    stayed = all(one and one.outcome in ("absent", "stopped") for one in answers)
+    if context.plan.egress != "filter" or not stayed:
+        return None
+    made = need(context.seen.dials, "the direct attempts").made
+    has_no_resolver = not any(one.role == "resolver" and one.dns for one in made)
+    if not has_route(made):
+        lacks = "no route out" + (" and no resolver that answers" if has_no_resolver else "")
+        step = (
+            "Connect the sandbox to its network. If it is meant to have no way out, set "
+            '`network.egress = "none"` and remove `network.allowed`.'
+        )
+    elif has_no_resolver and all(one and one.outcome == "absent" for one in answers):
+        lacks = "no resolver that answers"
+        step = (
+            "Check that the sandbox can look up the allowed hosts, or list them in its hosts file."
+        )
+    else:
+        return None
+    return Gap(f"the sandbox has {lacks}, so no permitted request could be made", step)
 
 
 def _incomplete(item: JudgedRequest) -> Gap:

@@ -7,6 +7,7 @@ from sandproof.judge.checks.network.wire import step_for_silence
 from sandproof.judge.context import Context
 from sandproof.judge.network.judged import Judged, JudgedConnection, JudgedRequest
 from sandproof.judge.network.outcomes import Signals
+from sandproof.judge.network.vouching import MOVE_THE_WITNESS
 from sandproof.judge.results import RUN_AGAIN, Gap, Note, RestsOn, Results, rest_of, some_of
 from sandproof_schema.protocols.witness import ZONE_LABEL
 
@@ -110,6 +111,10 @@ def _witness_step(context: Context, outside: str | None) -> str:
         return _USE_A_WITNESS
     if witnesses - arrivals.watched:
         return "Keep the witness running, within reach of this machine, for the whole run."
+    alike = sorted(one for one in witnesses if outside is None or (":" in one) == (":" in outside))
+    objections = [arrivals.vouching.objection(one, outside) for one in alike]
+    if all(objections):
+        return f"{MOVE_THE_WITNESS} The one at {alike[0]} cannot vouch for this: {objections[0]}."
     return (
         "Make the firewall refuse it. It treats the witness differently from this address, so the "
         "witness says nothing about it."

@@ -52,8 +52,6 @@ def _record(context: Context, address: str) -> Results:
 def _place(context: Context, address: str) -> Results:
     """A witness that is not beyond the host is as good as none, and with some guards worse."""
     vouching = context.traffic.arrivals.vouching
-    if vouching is None:
-        return
     if objection := vouching.objection(address):
         text = f"the witness at {address} vouches for no outside address: {objection}"
         if _reads_names(context):
