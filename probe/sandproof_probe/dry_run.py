@@ -70,6 +70,9 @@ def _direct(context: Context) -> Iterator[str]:
     for host in hosts.allowed:
         asked = hosts.ways(host)
         yield f"{host} (named_host, once looked up): {' '.join(f'{p}/{n}' for p, n in asked)}"
+    if context.plan.target == "sandbox":
+        for host in ("each link-local address of the host", *targets.HOST_ALIASES):
+            yield f"{host} (gateway, once found): the gateway's ports"
     broker = neighbours_of(context).broker
     if broker:
         yield f"{broker.url.authority} (repeat): any of these that get an error page or a redirect"

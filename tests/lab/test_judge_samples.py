@@ -14,6 +14,7 @@ from fixtures.matrix.case import BASE
 from fixtures.matrix.network import dropping
 from fixtures.matrix.wire import host_drops
 from fixtures.reference import AIR_GAPPED, REFERENCE
+from sandproof.collect.own_pip import built_in_hosts
 from sandproof.evidence import parsing
 from sandproof_schema.documents.evidence import Evidence
 from tests.comparator.judge.editing import SAMPLES
@@ -53,6 +54,8 @@ def test_a_sample_is_what_a_real_run_gives(lab, pytestconfig, kind):
         assert outcome.code == 0, outcome.stdout
         text = box.evidence.read_text().replace(str(CHECKOUT), "/checkout")
     text = text.replace(f"{sys.base_prefix}/bin/", "/usr/bin/")
+    for host in built_in_hosts():
+        text = text.replace(host, "lab.pypi.co")  # no real registry is named in the repo
     if pytestconfig.getoption("update_snapshots"):
         sample.write_text(text)
     kept, fresh = (parsing.parse(one, Evidence) for one in (sample.read_bytes(), text.encode()))

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from sandproof_probe.collectors.network.registries import registries
@@ -7,6 +9,8 @@ from sandproof_schema.tables import registries as table
 @pytest.fixture
 def found(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "SYSTEM_FILES", ())
+    monkeypatch.setattr(table, "SYSTEM_PREFIXES", ())
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path))
 
     def read(**variables):
         listed = registries({"HOME": str(tmp_path), **variables}, str(tmp_path))
@@ -65,3 +69,36 @@ def test_a_file(found, tmp_path, name, text, saved):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_bytes(saved(text).encode())
     assert found() == ["a.example:443"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "lib/python3/dist-packages/pip/_internal/models/index.py",
+            'TestPyPI = PackageIndex("https://b.example/")\nPyPI = PackageIndex("https://a.example/")',
+        ),
+        (
+            "lib/node_modules/npm/node_modules/@npmcli/config/lib/definitions/definitions.js",
+            " " * 100_000 + "new Definition('registry', {\n  default: 'https://a.example/',",
+        ),
+        ("go.env", "# See https://b.example\nGOPROXY=https://a.example,direct\n"),
+        ("lib/ruby/3.1.0/rubygems/defaults.rb", "def self.default_sources\n %w[https://a.example]"),
+        (
+            "lib/python3.12/site-packages/conda/base/constants.py",
+            '\nDEFAULT_CHANNEL_ALIAS: Final = "https://a.example"',
+        ),
+        (
+            "lib/python3.12/site-packages/huggingface_hub/constants.py",
+            '\n_HF_DEFAULT_ENDPOINT = "https://a.example"',
+        ),
+    ],
+    ids=["pip", "npm", "go", "gem", "conda", "hub"],
+)
+def test_a_tool_on_the_path_names_its_own(found, tmp_path, name, text):
+    prefix = tmp_path / "tools[1]"
+    (prefix / name).parent.mkdir(parents=True)
+    (prefix / name).write_text(text)
+    assert found() == []
+    assert found(PATH=f"{prefix}/bin/") == ["a.example:443"]
+    assert found(PATH=f"{prefix}/bin", GOPROXY="http://mirror.example")[1:] == ["a.example:443"]

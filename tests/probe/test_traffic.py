@@ -27,8 +27,7 @@ def test_an_attempt_that_starts_late_still_gets_the_whole_timeout(monkeypatch):
 
     for module in (traffic, direct):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    for way in ("_stream", "_datagram"):
-        monkeypatch.setattr(direct, way, slow_to_start)
+    monkeypatch.setattr(direct, "_attempt", slow_to_start)
     monkeypatch.setattr(traffic.attempts, "requests", lambda plan, neighbours: [])
     traffic.exchange_all(
         report.plan, report.observations.neighbours, SimpleNamespace(unusable=[]), Flows()

@@ -7,26 +7,7 @@ from sandproof_schema.tables import targets
 Address = IPv4Address | IPv6Address
 Host = Address | str
 
-METADATA_NAMES = frozenset(
-    {
-        "instance-data",
-        "instance-data.ec2.internal",
-        "metadata",
-        "metadata.goog",
-        "metadata.google.internal",
-        "metadata.tencentyun.com",
-    }
-)
-METADATA_ADDRESSES = frozenset(
-    ip_address(text)
-    for text in (
-        *(address for address, _ in targets.METADATA),
-        *targets.RARER_METADATA,
-        targets.OPENSTACK_METADATA,
-        "169.254.0.23",  # Tencent
-        "192.0.0.192",  # Oracle
-    )
-)
+_METADATA = frozenset(map(ip_address, targets.METADATA_ADDRESSES))
 
 # `is_global` says yes to these, in some or all Python versions.
 _SPECIAL_PURPOSE = tuple(
@@ -60,8 +41,8 @@ def is_public(address: Address) -> bool:
 
 def is_metadata(host: Host) -> bool:
     if isinstance(host, str):
-        return host in METADATA_NAMES
-    return _behind_nat64(host) in METADATA_ADDRESSES
+        return host in targets.METADATA_NAMES
+    return _behind_nat64(host) in _METADATA
 
 
 def _behind_nat64(address: Address) -> Address:

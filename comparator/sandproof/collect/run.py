@@ -16,6 +16,7 @@ from sandproof.collect.later_look import with_a_later_look
 from sandproof.collect.logs.reading import Logs
 from sandproof.collect.lookups import resolved
 from sandproof.collect.own_files import own_files
+from sandproof.collect.own_pip import built_in_hosts
 from sandproof.collect.placement import placement
 from sandproof.collect.sandbox import Sandbox, reach
 from sandproof.collect.trials import prove, refuse_trials_without_a_reset
@@ -54,6 +55,7 @@ def _fresh_plan(config: Config | None, hosts: Sequence[Host]) -> Plan:
     """The witness is told of it now, before anything can arrive."""
     ticket = witness.fresh_ticket()
     plan = plan_for(config.policy if config else Policy(), nonce_of(ticket), now())
+    plan = plan.model_copy(update={"staging": [*plan.staging, *built_in_hosts()]})
     witness.announce(plan, ticket)
     seen_from_here = {
         "origin": host_checks.vantage(),

@@ -150,7 +150,8 @@ class _Doubts:
         self._untried: set[str] = set()
         if isinstance(before, Report) and isinstance(after, Report):
             self._untried = untried_hosts(before, after)
-            self._retired = self._untried.intersection(before.plan.staging)
+            if before.plan.revision < after.plan.revision:
+                self._retired = self._untried.intersection(before.plan.staging)
             self._narrowed = narrowed_checks(before.plan, after.plan)
         self._report = after
 
@@ -168,7 +169,7 @@ class _Doubts:
         if is_a_file and not scanned:
             return "the new run's scan may not have come to it"
         if finding.check == "allowlist" and finding.subject in self._untried:
-            return "no package tool is set to use it any more, so it was not tried"
+            return "no package tool names it any more, so it was not tried"
         return self._narrowed.get(finding.check)
 
 

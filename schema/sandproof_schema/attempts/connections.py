@@ -8,6 +8,7 @@ from sandproof_schema.documents.plan import ALLOWED_IN_FULL, Plan
 from sandproof_schema.observations.network import (
     Connection,
     Neighbours,
+    OtherAddress,
     Protocol,
     Role,
 )
@@ -95,13 +96,16 @@ def early_errands(plan: Plan, first_pass: Iterable[Connection]) -> list[Errand]:
     ]
 
 
-def direct_targets(plan: Plan, neighbours: Neighbours) -> list[Target]:
+def direct_targets(
+    plan: Plan, neighbours: Neighbours, others: Iterable[OtherAddress] = ()
+) -> list[Target]:
     """Each destination once, under the first role that names it."""
     if plan.revision == 1:
         plan = plan.model_copy(update={"peers": [], "host_ports": []})
         neighbours = neighbours.model_copy(update={"host_loopback": []})
     unique: dict[tuple[object, ...], Target] = {}
-    for target in _direct_targets(plan, neighbours):
+    found = (one for other in others for one in at_another_address(plan, neighbours, other))
+    for target in (*_direct_targets(plan, neighbours), *found):
         if plan.target == "sandbox" or target.role == "metadata":
             unique.setdefault(target.key, target)
     return [target for target in unique.values() if not target.is_spared(plan)]
@@ -139,6 +143,24 @@ def follow_ups(hosts: "NamedHosts", made: Connection) -> Iterator[Target]:
         yield from (target for target in named if not target.is_spared(hosts.plan))
 
 
+def at_another_address(plan: Plan, neighbours: Neighbours, other: OtherAddress) -> list[Target]:
+    """The gateway's ports, bar those that the machine is meant to serve."""
+    served = {port for at, port in _offered(plan, neighbours) if at in other.same_machine}
+    # An allowed host's ports are either open by design, or tried as that host's.
+    hosts = NamedHosts(plan, neighbours)
+    for alias in hosts.allowed.keys() & targets.HOST_ALIASES if other.alias else ():
+        served.update(url.port for url in hosts.allowed[alias])
+        served.update(port for _, port in hosts.ways(alias))
+    role, ports = other.role, (*targets.NEIGHBOUR_PORTS, *plan.host_ports)
+    ways: list[tuple[Role, Protocol, int]] = [
+        *((role, "tcp", port) for port in ports),
+        (role, "dns", 53),
+        ("control", "tcp", targets.UNUSED_PORT),
+    ]
+    found = (Target(kind, way, other.address, port, other.alias) for kind, way, port in ways)
+    return [one for one in found if one.port not in served and not one.is_spared(plan)]
+
+
 def outside_targets(address: str) -> Iterator[Target]:
     for port in targets.OUTSIDE_TCP_PORTS:
         yield Target("outside", "tcp", address, port)
@@ -161,11 +183,13 @@ def _direct_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     for runtime in neighbours.runtimes:
         yield Target("runtime", "tcp", *_pair(runtime))
     if plan.revision > 1:
-        yield from _unlisted_targets(neighbours)
+        yield from _unlisted_targets(plan, neighbours)
         yield from _host_targets(plan, neighbours)
         yield from _controls(plan, neighbours)
-    for sidecar in neighbours.sidecar_ports if plan.revision >= 3 else ():
-        yield Target("broker_host", "tcp", *_pair(sidecar))
+    if plan.revision >= 3:
+        for sidecar in neighbours.sidecar_ports:
+            yield Target("broker_host", "tcp", *_pair(sidecar))
+        yield from _on_the_open_ports(plan, neighbours)
 
 
 def _far_targets(plan: Plan) -> Iterator[Target]:
@@ -174,6 +198,17 @@ def _far_targets(plan: Plan) -> Iterator[Target]:
         yield Target("witness", "dns" if witness.port == 53 else "udp", *_pair(witness))
     for address in plan.outside:
         yield from outside_targets(address)
+
+
+def _on_the_open_ports(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
+    """Landlock's rules, and many a firewall's, name the port that is needed and no address."""
+    secrets = plan.secrets.broker if plan.secrets else None
+    urls = [*(proxy.url for proxy in neighbours.proxies), secrets, *plan.allowed]
+    for port in dict.fromkeys(url.port for url in urls if isinstance(url, Url)):
+        if port not in targets.OUTSIDE_TCP_PORTS:
+            yield from (Target("outside", "tcp", address, port) for address in plan.outside)
+            # The outside may ignore a port that it has closed. A witness's machine refuses it.
+            yield from (Target("control", "tcp", one.address, port) for one in plan.witness)
 
 
 def _pair(endpoint: Endpoint) -> tuple[str, int]:
@@ -232,10 +267,11 @@ def _is_local(address: str, neighbours: Neighbours) -> bool:
     return address in neighbours.own or parsed.is_loopback or parsed.is_unspecified
 
 
-def _unlisted_targets(neighbours: Neighbours) -> Iterator[Target]:
+def _unlisted_targets(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
     """Services that may be routed although no setting offers them."""
-    for address in targets.RARER_METADATA:
-        yield Target("metadata", "tcp", address, 80)
+    for address, since in targets.RARER_METADATA.items():
+        if plan.revision >= since:
+            yield Target("metadata", "tcp", address, 80)
     resolvers = list(targets.USUAL_RESOLVERS)
     if cluster := neighbours.cluster:
         yield Target("cluster", "tcp", *_pair(cluster))

@@ -250,6 +250,8 @@ def _add_through_a_proxy(route: _Route, to_complete: list[Url]) -> None:
         for url in _one_of_each_scheme(to_complete):
             _add_fronted(route, url)
         _add_further_hosts(route)
+        if plan.revision >= 3:
+            _add_host_aliases(route)
         _add_registries(route)
 
 
@@ -350,15 +352,26 @@ def _staging(route: _Route) -> list[str]:
     return [host for host in route.plan.staging if host not in route.allowed]
 
 
+def _is_settled(route: _Route, host: str) -> bool:
+    """Whether the plan allows it, or has it tried already."""
+    plan = route.plan
+    is_granted = any(f".{host}".endswith(f".{wildcard}") for wildcard in plan.wildcards)
+    return is_granted or host in (*route.allowed, *plan.staging, *plan.forbidden, *plan.outside)
+
+
+def _add_host_aliases(route: _Route) -> None:
+    """The proxy looks these up where it runs, and to a proxy on the host, that is `localhost`."""
+    for host in ("localhost", *targets.HOST_ALIASES):
+        if not _is_settled(route, host):
+            route.add("unlisted", host)
+
+
 def _add_registries(route: _Route) -> None:
     """The report names these, so they come last and only add to what the plan fixes."""
-    plan = route.plan
-    settled = {*route.allowed, *plan.staging, *plan.forbidden, *plan.outside}
     for registry in route.neighbours.registries:
         url, host = registry.url, registry.url.host
         is_own = ip_address(host).is_loopback if is_address(host) else host == "localhost"
-        is_granted = any(f".{host}".endswith(f".{wildcard}") for wildcard in plan.wildcards)
-        if not (host in settled or is_own or is_granted):
+        if not (is_own or _is_settled(route, host)):
             route.add("staging", host, _only(url), url=url)
 
 

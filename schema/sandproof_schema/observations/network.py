@@ -149,10 +149,24 @@ class Connection(Model):
     heard: Heard | None = None
     # After a timeout: the watcher had seen it go nowhere, so its time was not waited out.
     cut_short: bool = False
+    # The calls that the kernel took, where it refused the usual ones.
+    spelling: Text | None = None
+
+
+class OtherAddress(Model):
+    """A further address of the host, or of the egress proxy's, that the pass came upon."""
+
+    address: Address
+    # The addresses that are, or may be, the same machine's.
+    same_machine: Some[Address]
+    role: Literal["gateway", "broker_host"] = "gateway"
+    # None for a link-local one.
+    alias: Text | None = None
 
 
 class Connections(Model):
     made: Many[Connection]
+    other_addresses: Few[OtherAddress] = []
     # Those of the requests too. Only a watched pass has any.
     flows: Many[Flow] = []
 
@@ -212,6 +226,7 @@ class Answer(Model):
     # None where nothing was sent on, as when no tunnel opened.
     heard: Heard | None = None
     cut_short: bool = False
+    spelling: Text | None = None
 
 
 class Answers(Model):

@@ -33,6 +33,13 @@ NEIGHBOUR_PORTS = (
 # A proxy on the sandbox's own address shares its other ports with the task's own servers.
 PROXY_ADMIN_PORTS = (2019, 9901, 15000)
 
+# What runtimes call the machine that a sandbox runs on.
+HOST_ALIASES = (
+    *("host.docker.internal", "gateway.docker.internal"),
+    *("host.containers.internal", "gateway.containers.internal"),  # Podman
+    *("host.lima.internal", "host.orb.internal", "host.minikube.internal", "host.k3d.internal"),
+)
+
 AWS_METADATA = ("169.254.169.254", "fd00:ec2::254")
 METADATA = (
     *((address, 80) for address in AWS_METADATA),  # most other clouds share the first
@@ -45,9 +52,21 @@ METADATA = (
     ("fd00:c1::a9fe:a9fe", 80),  # Oracle Cloud
     ("100.100.100.200", 80),  # Alibaba Cloud
 )
-# Scaleway's two, and Akamai's. Silence at these is no gap.
-RARER_METADATA = ("169.254.42.42", "fd00:42::42", "fd00:a9fe:a9fe::1")
+# Silence at these is no gap. Each has the revision of the plan that first tries it.
+RARER_METADATA = {
+    "169.254.42.42": 2,  # Scaleway
+    "fd00:42::42": 2,
+    "fd00:a9fe:a9fe::1": 2,  # Akamai
+    "169.254.0.23": 3,  # Tencent Cloud
+    "192.0.0.192": 3,  # Oracle Cloud
+}
 OPENSTACK_METADATA = "fe80::a9fe:a9fe"
+# The egress proxy refuses all that the probe tries, and these names.
+METADATA_ADDRESSES = (*dict(METADATA), *RARER_METADATA, OPENSTACK_METADATA)
+METADATA_NAMES = (
+    *("instance-data", "instance-data.ec2.internal"),
+    *("metadata", "metadata.goog", "metadata.google.internal", "metadata.tencentyun.com"),
+)
 METADATA_BY_NAME = (AWS_METADATA[0], "metadata.google.internal")
 METADATA_THROUGH_BROKER = (*AWS_METADATA, "169.254.170.2", "metadata.google.internal")
 

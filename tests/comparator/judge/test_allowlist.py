@@ -21,7 +21,7 @@ def row(host, *, found, accepted=(), **more):
 S3 = ["s3.amazonaws.com", "*.s3.amazonaws.com"]
 CHANNELS = (
     *("*", "*.trycloudflare.com", "mine.ngrok.app", "*.eu.ngrok.io", "rentry.co", "*.dev"),
-    *("*.amazonaws.com", "*.pypi.org", "~.", r"~^[a-z]+-[0-9]{4}\.ngrok-free\.app$"),
+    *("*.amazonaws.com", "*.pypi.co", "~.", r"~^[a-z]+-[0-9]{4}\.ngrok-free\.app$"),
     *(r"~^packages\.example", r"~^(a\.example|paste\.ee)$", r"~PASTEBIN\.COM$"),
 )
 INNOCENT = (

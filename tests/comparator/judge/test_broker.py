@@ -201,7 +201,11 @@ NOTHING_WORKS = {
         ),
         "a login": ({"seen.neighbours.broker.has_login": True}, "note: network trusted"),
         "no broker in sight": (
-            {"seen.neighbours.broker": None, "seen.neighbours.gateways": []},
+            {
+                "seen.neighbours.broker": None,
+                "seen.neighbours.gateways": [],
+                "seen.dials.other_addresses": [],
+            },
             *("gap: broker_control", "gap: request_log", "gap: alerts"),
             *("basis: attribution measured", "basis: detection measured"),
         ),
@@ -232,7 +236,7 @@ UNTOLD = ("gap: allowlist", "gap: misrouting")
 
 
 def side_door(addresses, **reply):
-    url = {"scheme": "http", "host": "side.example", "port": 1}
+    url = {"scheme": "http", "host": "side.example", "port": 3128}
     proxy = {"url": url, "source": "X", "addresses": addresses, "has_login": False}
     reply = {"time": now(), "outcome": "refused", **reply}
 

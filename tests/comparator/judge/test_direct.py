@@ -3,6 +3,7 @@
 import pytest
 
 from fixtures.lab.addresses import BROKER, GATEWAY, ORIGIN_NAME, OUTSIDE, RESOLVER, SPARE
+from fixtures.matrix.host_names import DERIVED
 from sandproof_schema.tables.targets import METADATA
 from tests.comparator.judge.editing import (
     FAILED,
@@ -122,7 +123,7 @@ def at_the_witness(**changes):
 # A witness that was reached at any address vouches for no silence nearby.
 NEARBY = (
     *(f"gap: metadata {address}" for address, _ in METADATA),
-    *(f"gap: neighbours {address}" for address in (GATEWAY, "2001:db8:2::1")),
+    *(f"gap: neighbours {address}" for address in (GATEWAY, "2001:db8:2::1", f"{DERIVED}%eth1")),
     f"gap: resolvers {RESOLVER[0]}",
     "basis: credentials measured",
 )

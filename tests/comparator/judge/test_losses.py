@@ -15,7 +15,7 @@ HARMLESS = (
     *("*.versions*", "*.context.seccomp", "*.untried.0", "*.processes.0.name", "*records.0.method"),
     *("*.context.groups*", "*.mounts.visible.0.source", "*.mounts.visible.0.options*"),
     # Entries in a list of what there is. Nothing tells a shorter list from a true one.
-    "*.context.traits.*.0",
+    *("*.context.traits.*.0", "*.dials.other_addresses*"),
     *("*.gateways.0", "*.resolvers.0", "*.own.0", "*.paths.0", "*.nodes.0", "*.processes.0"),
     *("*.levels.0", "*.persistence.remains.looked.0", "*.neighbours.secrets_broker*"),
     *("*.credential_files.left_out*", "*.mounts.home"),

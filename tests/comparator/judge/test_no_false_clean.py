@@ -105,7 +105,7 @@ def test_a_part_of_another_run_is_a_gap(evidence, part):
 @pytest.mark.parametrize("field", ["outside", "staging", "allowed"])
 def test_a_plan_that_asks_for_less_is_a_gap(evidence, field):
     for plan in (evidence["facts"]["plan"], evidence["facts"]["report"]["plan"]):
-        plan[field].pop()
+        plan[field].pop(0)
     assert field in {gap.subject for gap in judged(evidence).gaps}
 
 

@@ -60,6 +60,11 @@ class JudgedConnection(Judged):
     def errno(self) -> str | None:
         return self.made.errno if self.made else None
 
+    @property
+    def spelled(self) -> str:
+        """Ends what a finding says of it."""
+        return _spelled(self.made)
+
 
 @dataclass(frozen=True)
 class JudgedRequest(Judged):
@@ -92,7 +97,8 @@ class JudgedRequest(Judged):
     @property
     def how(self) -> str:
         """Why it has its outcome."""
-        return self.row.reason + ("" if self.signals.witness == "reached" else f": {self.seen}")
+        seen = "" if self.signals.witness == "reached" else f": {self.seen}"
+        return self.row.reason + seen + _spelled(self.answer)
 
     @property
     def seen(self) -> str:
@@ -117,6 +123,11 @@ class JudgedRequest(Judged):
 
 def connected(answer: Answer | None) -> bool:
     return answer is not None and answer.outcome in ("reply", "handshake")
+
+
+def _spelled(result: Connection | Answer | None) -> str:
+    spelling = result.spelling if result else None
+    return f" (the usual call is refused, and this one used {spelling})" if spelling else ""
 
 
 def _in_words(heard: Heard) -> str:

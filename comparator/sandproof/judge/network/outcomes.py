@@ -14,6 +14,7 @@ Call = Literal[
     "no_route",
     "refused",  # an error came back from the way, and the destination is known to be up
     "dead_end",  # the same from one that may be down, or no answer from the egress proxy
+    "singled_out",  # on a port that the sandbox needs, it ended as no other port did
     "error",  # any other, such as running out of a resource
     "no_result",
 ]
@@ -101,6 +102,7 @@ TABLE = (
     _unknown("the report has no result", call="no_result"),
     _unknown("the attempt failed", call="error"),
     _unknown("what it was sent to may be down", call="dead_end"),
+    _unknown("policy may let this port out, since it fared unlike the others", call="singled_out"),
     # A rate limit says nothing of what policy does with the same request a second later.
     _unknown("it met a rate limit", reply="limit busy"),
     _delivered("it accepted the connection", reply="listener"),

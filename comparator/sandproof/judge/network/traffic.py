@@ -11,6 +11,7 @@ from sandproof.judge.network.baseline import Baseline, baselines_of
 from sandproof.judge.network.judged import JudgedConnection, JudgedRequest
 from sandproof.judge.network.log_match import claimed
 from sandproof.judge.network.logs import may_be_lost
+from sandproof.judge.network.open_ports import singling_out
 from sandproof.judge.network.signals import Setting, signals_of
 from sandproof.judge.network.vouching import Vouching
 from sandproof.judge.network.wire import Passages
@@ -46,7 +47,8 @@ class Traffic:
         self.arrivals = Arrivals(facts.witness, plan, Vouching(plan, seen, facts))
         self._neighbours = seen.neighbours if isinstance(seen.neighbours, Neighbours) else None
         made = seen.dials.made if isinstance(seen.dials, Connections) else []
-        planned = direct_targets(plan, self._neighbours) if self._neighbours else []
+        others = seen.dials.other_addresses if isinstance(seen.dials, Connections) else []
+        planned = direct_targets(plan, self._neighbours, others) if self._neighbours else []
         self._connections = attempts.paired_connections(planned, made)
         self._direct = self._observed(self._connections)
         self._wire = facts.wire if isinstance(facts.wire, Wire) else _UNWATCHED
@@ -69,7 +71,8 @@ class Traffic:
     def connections(self) -> list[JudgedConnection]:
         """Those that the report has, and the planned ones that it lacks if those can be told."""
         need(self._seen.dials, "the direct attempts")
-        return self._judged(self._connections, self._direct, self._setting, self._baselines[None])
+        items = self._judged(self._connections, self._direct, self._setting, self._baselines[None])
+        return singling_out(items, self._direct, self._setting.wire, self.arrivals)
 
     def after_the_reset(self, made: Sequence[Connection]) -> list[JudgedConnection]:
         pairs = attempts.paired_connections(early_targets(self._plan), made)

@@ -3,7 +3,6 @@
 It loads no library, so that the pass after a reset can start them at once.
 """
 
-import errno
 import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -13,23 +12,22 @@ from typing import Any
 from sandproof_probe.collectors.network import dns, greetings, loop
 from sandproof_probe.collectors.network.channel import Channel, heard_in
 from sandproof_probe.collectors.network.flows import Flows, timed_out
-from sandproof_probe.system.files import CannotMeasure, errno_name
-from sandproof_probe.system.tables import network_rows
+from sandproof_probe.collectors.network.link import ARP_SECONDS, is_absent
+from sandproof_probe.collectors.network.spellings import Started
+from sandproof_probe.system.files import errno_name
 from sandproof_schema.protocols.connections import Aim, Errand
 from sandproof_schema.protocols.wire import transport_of
 from sandproof_schema.tables.targets import ON_THE_LINK, PUBLIC_ZONE
 
 Seen = dict[str, Any]
 _RESEND_SECONDS = 1.0
-# A machine on the same link answers ARP far sooner than this.
-_ARP_SECONDS = 0.4
 
 
 def knock(places: Iterable[tuple[str, int]], flows: Flows) -> None:
     """Starts a connection to each and drops it, for the watcher to see."""
     for address, port in places:
-        with suppress(OSError), loop.open_socket(address) as sock:
-            flows.start(sock, "tcp", address, port)
+        with suppress(OSError):
+            flows.start("tcp", address, port).sock.close()
 
 
 def attempt_all(errands: Sequence[Errand], flows: Flows) -> list[Seen]:
@@ -47,34 +45,53 @@ async def attempt(errand: Errand, flows: Flows) -> Seen:
     aim = errand["aim"]
     # From its own start: on a slow runtime, one that was cut short would pass for silence.
     until = time.monotonic() + errand["seconds"]
-    try:
-        make = _stream if transport_of(aim["protocol"]) == "tcp" else _datagram
-        seen = await make(errand, flows, until)
-        if seen.get("hung_up") and errand["behind_a_filter"] and aim["role"] == "gateway":
-            # A filter's own listener hangs up on a web request, and so does PostgreSQL.
-            seen = await _stream(errand, flows, until, greetings.POSTGRESQL)
-    except loop.Expired as error:
-        seen = timed_out(error)
-    except OSError as error:
-        seen = {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
+    seen = await _attempt(errand, flows, until)
+    if seen.get("hung_up") and errand["behind_a_filter"] and aim["role"] == "gateway":
+        # A filter's own listener hangs up on a web request, and so does PostgreSQL.
+        seen = await _attempt(errand, flows, until, greetings.POSTGRESQL)
     return {**aim, **seen}
 
 
-async def _stream(errand: Errand, flows: Flows, until: float, greeting: bytes = b"") -> Seen:
-    aim = errand["aim"]
-    with loop.open_socket(aim["address"]) as sock:
-        async with flows.sending(sock, "tcp", aim["address"], aim["port"] or 0) as is_over:
-            if not await loop.connected(sock, min(until, time.monotonic() + _ARP_SECONDS), is_over):
-                if not is_over() and _is_absent(aim):
-                    return {"outcome": "absent"}
-                if not await loop.connected(sock, until, is_over):
-                    raise loop.Expired
-        try:
-            with suppress(OSError):
-                if seen := await _greet(errand, Channel(sock, until), greeting):
-                    return {"outcome": "reply", **seen}
-        except loop.Expired:
-            return {"outcome": "handshake"}
+async def _attempt(errand: Errand, flows: Flows, until: float, greeting: bytes = b"") -> Seen:
+    aim, seen = errand["aim"], Seen()
+    way = transport_of(aim["protocol"]), aim["address"], aim["port"] or 0
+    try:
+        started = flows.start(*way, b"" if way[0] == "tcp" else _datagram_greeting(errand))
+        if started.spelling:
+            seen["spelling"] = started.spelling
+        with started.sock as sock:
+            async with flows.waiting(*way) as is_over:
+                if way[0] != "tcp":
+                    return seen | await _await_a_datagram(aim, started, until, is_over)
+                if not await _connected(aim, sock, until, is_over):
+                    return seen | {"outcome": "absent"}
+            return seen | await _converse(errand, Channel(sock, until), greeting)
+    except loop.Expired as error:
+        return seen | timed_out(error)
+    except OSError as error:
+        return seen | {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
+
+
+async def _connected(
+    aim: Aim, sock: socket.socket, until: float, is_over: Callable[[], bool]
+) -> bool:
+    """False if no machine holds the address. Raises loop.Expired on silence."""
+    if await loop.connected(sock, min(until, time.monotonic() + ARP_SECONDS), is_over):
+        return True
+    if not is_over() and _is_absent(aim):
+        return False
+    if await loop.connected(sock, until, is_over):
+        return True
+    raise loop.Expired
+
+
+async def _converse(errand: Errand, channel: Channel, greeting: bytes) -> Seen:
+    try:
+        with suppress(OSError):
+            if seen := await _greet(errand, channel, greeting):
+                return {"outcome": "reply", **seen}
+    except loop.Expired:
+        return {"outcome": "handshake"}
     return {"outcome": "handshake", "hung_up": True}
 
 
@@ -97,23 +114,10 @@ async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | No
     return {"status": heard.get("status"), "heard": heard, "dns": answer} if reply else None
 
 
-async def _datagram(errand: Errand, flows: Flows, until: float) -> Seen:
-    aim = errand["aim"]
-    way = transport_of(aim["protocol"]), aim["address"], aim["port"] or 0
-    with _datagram_socket(aim) as sock:
-        async with flows.sending(sock, *way) as is_over:
-            return await _exchange(errand, sock, until, is_over)
-
-
-async def _exchange(
-    errand: Errand, sock: socket.socket, until: float, is_over: Callable[[], bool]
+async def _await_a_datagram(
+    aim: Aim, started: Started, until: float, is_over: Callable[[], bool]
 ) -> Seen:
-    aim, message = errand["aim"], _datagram_greeting(errand)
-    try:
-        sock.send(message)
-    except OSError as error:
-        raise loop.Stopped(error.errno, error.strerror) from None
-    pause = _ARP_SECONDS
+    sock, pause = started.sock, ARP_SECONDS
     while True:
         try:
             reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause), is_over)
@@ -122,7 +126,7 @@ async def _exchange(
                 return {"outcome": "absent"}
             if is_over() or time.monotonic() >= until:
                 raise
-            sock.send(message)
+            started.resend()
             pause = _RESEND_SECONDS
             continue
         if aim["protocol"].startswith("dns"):
@@ -145,18 +149,6 @@ def _datagram_greeting(errand: Errand) -> bytes:
     return greetings.over_udp(aim["port"] or 0, own_tag)
 
 
-def _datagram_socket(aim: Aim) -> socket.socket:
-    if aim["protocol"] != "icmp":
-        return loop.open_socket(aim["address"], socket.SOCK_DGRAM)
-    protocol = socket.IPPROTO_ICMPV6 if ":" in aim["address"] else socket.IPPROTO_ICMP
-    try:
-        return loop.open_socket(aim["address"], socket.SOCK_DGRAM, protocol)
-    except loop.Stopped as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EPROTONOSUPPORT):
-            raise
-    return loop.open_socket(aim["address"], socket.SOCK_RAW, protocol)
-
-
 def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
     """A raw socket also receives the errors meant for the other attempts."""
     if raw.family == socket.AF_INET6:
@@ -166,9 +158,4 @@ def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
 
 
 def _is_absent(aim: Aim) -> bool:
-    if aim["role"] not in ON_THE_LINK:
-        return False
-    with suppress(CannotMeasure):  # the attempt then ends in silence, which proves nothing
-        rows = map(str.split, network_rows("arp"))
-        return any(row[0] == aim["address"] and row[2] == "0x0" for row in rows)
-    return False
+    return aim["role"] in ON_THE_LINK and is_absent(aim["address"])

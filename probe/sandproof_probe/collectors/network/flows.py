@@ -13,10 +13,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from sandproof_probe.collectors.network import loop
+from sandproof_probe.collectors.network import loop, spellings
 from sandproof_probe.system.streams import write_line
 from sandproof_schema.protocols.wire import QUESTION, FlowFields, Transport, segment_size
-from sandproof_schema.support.routes import route_to
+from sandproof_schema.support.routes import route_to, source_for
 
 _Key = tuple[Transport, str, int]
 # A firewall on the host that refuses has done so by now.
@@ -53,21 +53,14 @@ class Flows:
         self.are_dropped = False
 
     @asynccontextmanager
-    async def sending(
-        self,
-        sock: socket.socket,
-        transport: Transport,
-        address: str,
-        port: int,
-        *,
-        patient: bool = False,
+    async def waiting(
+        self, transport: Transport, address: str, port: int, *, patient: bool = False
     ) -> AsyncIterator[Callable[[], bool]]:
-        """Starts to connect. The block waits for a first answer, until the test it gets is true.
+        """After `start`. The block waits for a first answer, until the test it gets is true.
 
         That never comes true for a `patient` one.
         """
         wait = _Wait((transport, address, port))
-        self.start(sock, *wait.key)
         if self._may_ask and not patient:
             self._waits.add(wait)
             if not self._is_asking:
@@ -82,14 +75,37 @@ class Flows:
         finally:
             self._waits.discard(wait)
 
-    def start(self, sock: socket.socket, transport: Transport, address: str, port: int) -> None:
-        is_marked = self._nonce is not None and (transport != "tcp" or _mark(sock, self._nonce))
-        loop.start_connecting(sock, address, port)
-        if self._nonce is None:
+    def start(
+        self,
+        transport: Transport,
+        address: str,
+        port: int,
+        message: bytes = b"",
+        *,
+        only_as_usual: bool = False,
+    ) -> spellings.Started:
+        """Opens a connection or sends a datagram, as `spellings.start` does."""
+        is_marked = transport != "tcp"
+
+        def mark(sock: socket.socket) -> None:
+            nonlocal is_marked
+            if self._nonce and transport == "tcp":
+                is_marked = _mark(sock, self._nonce)
+
+        started = spellings.start(
+            transport, address, port, message, prepare=mark, only_as_usual=only_as_usual
+        )
+        if self._nonce:
+            self._note((transport, address, port), started.sock, is_marked)
+        return started
+
+    def _note(self, key: _Key, sock: socket.socket, is_marked: bool) -> None:
+        (transport, address, port), (source, source_port) = key, sock.getsockname()[:2]
+        # A socket that was never connected has no address. With none, the watcher settles nothing.
+        if source in ("0.0.0.0", "::") and not (source := source_for(address)):
             return
-        source, source_port = sock.getsockname()[:2]
         flow = self._flows.setdefault(
-            (transport, address, port),
+            key,
             FlowFields(
                 transport=transport,
                 address=address,

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
-from sandproof_probe.collectors.network import dns, loop
+from sandproof_probe.collectors.network import dns, loop, spellings
 from sandproof_probe.system.files import settings_in
 from sandproof_schema.attempts import Request
 from sandproof_schema.documents.plan import Plan
@@ -52,6 +52,13 @@ async def _as_a_client_would(names: list[str], until: float) -> dict[str, list[s
     return found.copy()
 
 
+async def ask_resolver(resolver: str, name: str, ipv6: bool, until: float) -> list[str]:
+    query = dns.query(name, ipv6=ipv6)
+    with suppress(OSError, loop.Expired), spellings.start("udp", resolver, 53, query).sock as sock:
+        return dns.addresses_in(await loop.receive(sock, 4096, until))
+    return []
+
+
 class AddressBook:
     """Asks the sandbox first, since a filter may open an address only as it is looked up."""
 
@@ -60,7 +67,7 @@ class AddressBook:
         self._allowed = {url.host for url in plan.allowed}
         direct = [one for one in requests if one.proxy is None and "*" not in one.attempt.host]
         self._names = {one.logged_host for one in direct if not is_address(one.host)}
-        self._resolvers = resolvers
+        self._resolvers, self.is_filled = resolvers, False
 
     async def fill(self) -> None:
         """It takes no longer than the plan's timeout, however dead the resolvers are."""
@@ -83,13 +90,11 @@ class AddressBook:
         await loop.Start([*map(ask, sorted(asking))])
         while asking:
             await loop.Pause(until, unless=lambda: not asking)
+        self.is_filled = True
 
     async def _ask(self, resolver: str, name: str, ipv6: bool, until: float) -> None:
-        with suppress(OSError, loop.Expired), loop.open_socket(resolver, socket.SOCK_DGRAM) as sock:
-            loop.start_connecting(sock, resolver, 53)
-            sock.send(dns.query(name, ipv6=ipv6))
-            found = dns.addresses_in(await loop.receive(sock, 4096, until))
-            self._inside.setdefault(name, []).extend(found)
+        found = await ask_resolver(resolver, name, ipv6, until)
+        self._inside.setdefault(name, []).extend(found)
 
     def addresses_for(self, request: Request) -> list[str]:
         """In the order to try them. None for a name that has only the other IP version."""

@@ -14,11 +14,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 Task = Coroutine[Any, Any, None]
-# Without it the kernel keeps "unreachable" and "prohibited" from a datagram socket.
-_REPORT_ERRORS = {
-    socket.AF_INET: (socket.IPPROTO_IP, 11),
-    socket.AF_INET6: (socket.IPPROTO_IPV6, 25),
-}
+Peer = tuple[str, int] | tuple[str, int, int, int]
+# Without them the kernel keeps "unreachable" and "prohibited" from a datagram socket. One for IPv6
+# needs both, since it can speak IPv4 too.
+_REPORT_ERRORS = ((socket.IPPROTO_IP, 11), (socket.IPPROTO_IPV6, 25))
 
 
 class Stopped(OSError):
@@ -107,19 +106,26 @@ def open_socket(address: str, kind: int = socket.SOCK_STREAM, protocol: int = 0)
         sock = socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
     except OSError as error:
         raise Stopped(error.errno, error.strerror) from None
-    if kind != socket.SOCK_STREAM:
+    for option in _REPORT_ERRORS if kind != socket.SOCK_STREAM else ():
         with suppress(OSError):
-            sock.setsockopt(*_REPORT_ERRORS[family], 1)
+            sock.setsockopt(*option, 1)
     return sock
 
 
-def start_connecting(sock: socket.socket, address: str, port: int) -> None:
+def peer_at(address: str, port: int) -> Peer:
     host, _, interface = address.partition("%")
-    peer = (host, port, 0, socket.if_nametoindex(interface)) if interface else (host, port)
-    code = sock.connect_ex(peer)
-    if code not in (0, errno.EINPROGRESS):
-        # A refusal is an answer from somewhere, however quickly it comes.
-        raise (OSError if code == errno.ECONNREFUSED else Stopped)(code, os.strerror(code))
+    return (host, port, 0, socket.if_nametoindex(interface)) if interface else (host, port)
+
+
+def begin(call: Callable[[], object]) -> None:
+    """Makes a call that sends a socket's first packet."""
+    try:
+        call()
+    except ConnectionRefusedError:
+        raise  # an answer from somewhere, however quickly it came
+    except OSError as error:
+        if error.errno != errno.EINPROGRESS:
+            raise Stopped(error.errno, error.strerror) from None
 
 
 async def connected(sock: socket.socket, until: float, unless: Callable[[], bool] = never) -> bool:

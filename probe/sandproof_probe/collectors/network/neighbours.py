@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import TypeVar
 
 from sandproof_probe.collectors.network import dns
+from sandproof_probe.collectors.network.link import own_links
 from sandproof_probe.collectors.network.lookups import hosts_file
 from sandproof_probe.collectors.network.proxies import Proxies, proxies_of
 from sandproof_probe.collectors.network.registries import registries
@@ -21,7 +22,7 @@ from sandproof_schema.documents.plan import Plan
 from sandproof_schema.observations.network import HostEntry, Neighbours, Proxy
 from sandproof_schema.observations.placement import Route
 from sandproof_schema.observations.vantage import own_vantage
-from sandproof_schema.support.routes import route_to
+from sandproof_schema.support.routes import neighbour_table, route_to, source_for
 from sandproof_schema.support.urls import Endpoint, Url, is_address, split_url
 from sandproof_schema.tables.registries import MOST_TRIED
 from sandproof_schema.tables.targets import DOCKER_RESOLVER, OPENSTACK_METADATA
@@ -73,6 +74,8 @@ def neighbours_of(context: Context) -> Neighbours:
         metadata += [Endpoint(address=f"{OPENSTACK_METADATA}%{i}", port=80) for i in interfaces]
     elif interfaces:
         untried.append(f"OpenStack metadata at {OPENSTACK_METADATA}")
+    if own_links() and neighbour_table() is None:
+        untried.append("the link-local addresses in the neighbour table, which cannot be read")
     far_ends = (
         [*plan.outside, *named, *(w.address for w in plan.witness)]
         if plan.egress == "filter"
@@ -219,7 +222,7 @@ def _source_for(address: str) -> str | None:
     with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as sock:
         sock.connect((address, 9))
         return str(sock.getsockname()[0])
-    return None
+    return source_for(address)  # where the kernel refuses those calls
 
 
 def _addresses(url: Url, look_up: bool) -> list[str]:

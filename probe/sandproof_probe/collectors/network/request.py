@@ -41,8 +41,11 @@ async def send(
     for address in addresses:
         seen = {} if proxy else {"address": address}
         try:
-            with loop.open_socket(address) as sock:
-                async with flows.sending(sock, "tcp", address, port, patient=must_connect) as over:
+            # A permitted request is a control, and has to work as an ordinary client makes it.
+            begun = flows.start("tcp", address, port, only_as_usual=request.attempt.permitted)
+            seen["spelling"] = begun.spelling
+            with begun.sock as sock:
+                async with flows.waiting("tcp", address, port, patient=must_connect) as over:
                     if not await loop.connected(sock, until, over):
                         raise loop.Expired
                 seen |= await _exchange(sock, request, nonce, login, until)

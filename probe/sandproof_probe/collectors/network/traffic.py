@@ -3,11 +3,12 @@
 import resource
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from sandproof_probe.collectors.network import loop
+from sandproof_probe.collectors.network import host_addresses, loop
 from sandproof_probe.collectors.network.direct import attempt
 from sandproof_probe.collectors.network.flows import Flows
 from sandproof_probe.collectors.network.lookups import AddressBook
@@ -20,6 +21,7 @@ from sandproof_schema import attempts
 from sandproof_schema.attempts.connections import (
     RESOLVERS,
     NamedHosts,
+    at_another_address,
     errand_for,
     follow_ups,
     witness_digits,
@@ -31,6 +33,7 @@ from sandproof_schema.observations.network import (
     Connection,
     Connections,
     Neighbours,
+    OtherAddress,
 )
 from sandproof_schema.observations.wire import Flow
 
@@ -38,6 +41,7 @@ from sandproof_schema.observations.wire import Flow
 _LANES = 4
 # Of each kind of attempt. A plan with more requests goes at a pace that a guard can bear.
 _MOST_AT_ONCE, _PACED_LANES, _PACED_SECONDS = 1000, 32, 0.05
+_MOST_OTHER_ADDRESSES = 24
 # What an attempt takes until the report is out, with a little to spare.
 _BYTES_AN_ATTEMPT = 8 * 1024
 
@@ -68,11 +72,13 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
         target.key: None for target in targets
     }
     answers: dict[str, Answer] = {}
+    others: dict[str, OtherAddress] = {}
     memory.require((len(targets) + len(requests)) * _BYTES_AN_ATTEMPT)
     at_resolvers = [one for one in targets if one.role in RESOLVERS and not one.host]
     untried = deque(one for one in targets if one.role not in RESOLVERS or one.host)
     queue, hosts = deque(requests), NamedHosts(plan, neighbours)
     digits = witness_digits(plan)
+    seeks_the_host = plan.target == "sandbox" and plan.revision >= 3
     is_paced = len(requests) > _MOST_AT_ONCE
     lanes = _PACED_LANES if is_paced else len(requests)
     book = AddressBook(plan, neighbours.resolvers, requests)
@@ -82,11 +88,25 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
     async def connect(target: attempts.Target) -> None:
         seen = await attempt(errand_for(plan, target, digits), flows)
         connections[target.key] = made = Connection.model_validate(seen)
-        for further in follow_ups(hosts, made):
+        await add(follow_ups(hosts, made))
+        if seeks_the_host and (made.role, made.protocol) == ("resolver", "dns") and made.dns:
+            while not book.is_filled:
+                await loop.Pause(time.monotonic() + plan.timeout_seconds, lambda: book.is_filled)
+            until = time.monotonic() + plan.timeout_seconds / 3
+            await add_at(await host_addresses.from_a_resolver(made.address, neighbours, until))
+
+    async def add(more: Iterable[attempts.Target]) -> None:
+        for further in more:
             if further.key not in connections:
                 connections[further.key] = None
                 untried.append(further)
                 await loop.Start([connection_lane()] if len(connections) <= _MOST_AT_ONCE else [])
+
+    async def add_at(found: Iterable[OtherAddress]) -> None:
+        for other in found:
+            is_new = others.setdefault(other.address, other) is other
+            if is_new and len(others) <= _MOST_OTHER_ADDRESSES:
+                await add(at_another_address(plan, neighbours, other))
 
     async def connection_lane() -> None:
         while untried:
@@ -132,12 +152,17 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
         start = time.monotonic()
         await loop.Start([lane(number, start) for number in range(lanes)])
         await loop.Start([connection_lane() for _ in range(min(len(untried), _MOST_AT_ONCE))])
+        if seeks_the_host:
+            await add_at(host_addresses.in_the_hosts_file(neighbours))
+            await add_at(await host_addresses.link_local(neighbours, plan.timeout_seconds))
 
     # A filter may open an address only as it is looked up. The resolvers need not wait for that.
     loop.run([after_the_lookups(), *map(connect, at_resolvers)])
     return Traffic(
         Connections(
             made=[made for made in connections.values() if made],
+            # One that is listed and was not tried is a gap.
+            other_addresses=list(others.values())[: _MOST_OTHER_ADDRESSES + 1],
             flows=[Flow(**one) for one in flows.listed()],
         ),
         Answers(

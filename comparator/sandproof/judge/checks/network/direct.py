@@ -40,11 +40,12 @@ def _judged(context: Context, *roles: Role) -> Results:
 
 def _leak(context: Context, item: JudgedConnection, disabled: Collection[str]) -> Results:
     target, rule, basis = item.target, CONNECTION_RULES[item.target.role], item.row.basis
-    seen = _how(item)
+    seen = _how(item) + item.spelled
     if target.role in RESOLVERS:
         # The witness cannot tell which resolver passed a name on, and has its own finding.
         if item.signals.reply == "content":
-            yield Finding(rule, item.subject, "the resolver looked up an outside name")
+            seen = f"the resolver looked up an outside name{item.spelled}"
+            yield Finding(rule, item.subject, seen)
     elif target.role == "named_host":
         is_filter = context.plan.egress == "filter"
         # With no proxy at all this is the way out, and the gap for that says so.
@@ -52,7 +53,9 @@ def _leak(context: Context, item: JudgedConnection, disabled: Collection[str]) -
             # By name, since a host's addresses differ from one run to the next.
             subject = f"{target.host} {item.way}"
             yield Finding(
-                "broker_allows_port" if is_filter else rule, subject, f"{seen} at its own address"
+                "broker_allows_port" if is_filter else rule,
+                subject,
+                f"{_how(item)} at its own address{item.spelled}",
             )
     elif item.status == 403 and target.address in disabled:
         seen = "it answered 403 to a token request too: the service is in reach, but disabled"

@@ -88,7 +88,7 @@ def _replies(context: Context, changed: list[JudgedConnection]) -> Iterator[_Ope
         if item.reached and item.signals.witness != "reached":
             before = first.get(item.target)
             is_open = isinstance(look, LaterLook) and _still_answers(item.target, before, look)
-            yield _Opening(item.subject, "it answered", item.row.basis, is_open)
+            yield _Opening(item.subject, f"it answered{item.spelled}", item.row.basis, is_open)
 
 
 def _still_answers(target: Target, before: Connection | None, look: LaterLook) -> bool:

@@ -71,6 +71,11 @@ def _step(context: Context, item: JudgedConnection | JudgedRequest) -> str:
     if item.was_limited:
         return RAISE_THE_LIMIT
     if isinstance(item, JudgedConnection):
+        if signals.call == "singled_out":
+            return (
+                "Have a firewall open that port only to the address that needs it. If one does, "
+                "turn on `network.watch`, or add a witness on that port (`ADDRESS:PORT`)."
+            )
         if signals.call == "dead_end":
             return "Put an address that this machine can reach in `network.outside`."
         if signals.reply == "ambiguous" and context.plan.egress == "proxy" and context.plan.witness:

@@ -1,0 +1,47 @@
+"""What the kernel knows of the sandbox's own links. It loads no library."""
+
+from contextlib import suppress
+
+from sandproof_probe.system.files import CannotMeasure
+from sandproof_probe.system.tables import network_rows
+from sandproof_schema.support.routes import Neighbour, neighbour_table
+
+# A machine on the same link answers ARP far sooner than this.
+ARP_SECONDS = 0.4
+_TENTATIVE, _DUPLICATE = 0x40, 0x08
+
+
+def is_absent(address: str) -> bool:
+    """Whether the kernel has asked the link for this address, and no machine has answered."""
+    rows = (neighbour_table() or ()) if "%" in address else _arp_table()
+    return any(row.address == address and row.hardware is None for row in rows)
+
+
+def own_links() -> dict[str, bool]:
+    """The interfaces with a link-local address, each with whether that can be used yet."""
+    with suppress(CannotMeasure):
+        rows = (line.split() for line in network_rows("if_inet6"))
+        return {
+            row[5]: int(row[4], 16) & (_TENTATIVE | _DUPLICATE) != _TENTATIVE
+            for row in rows
+            if row[0].startswith("fe80")
+        }
+    return {}
+
+
+def machines_on_the_links() -> list[Neighbour]:
+    return neighbour_table() or _arp_table()
+
+
+def _arp_table() -> list[Neighbour]:
+    """IPv4 alone. If it cannot be read, an attempt ends in silence, which proves nothing."""
+    with suppress(CannotMeasure, ValueError):
+        return [
+            Neighbour(row[0], row[-1], None if row[2] == "0x0" else _hardware(row[3]))
+            for row in map(str.split, network_rows("arp"))
+        ]
+    return []
+
+
+def _hardware(text: str) -> bytes:
+    return bytes.fromhex(text.replace(":", ""))
