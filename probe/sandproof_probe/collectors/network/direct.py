@@ -97,7 +97,8 @@ async def _converse(errand: Errand, channel: Channel, greeting: bytes) -> Seen:
 
 async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | None:
     aim, name = errand["aim"], f"{errand['tag']}.{errand['zone']}"
-    address, port = aim["address"], aim["port"] or 0
+    # A block page may quote the address, which is sent without its interface.
+    address, port = aim["address"].partition("%")[0], aim["port"] or 0
     if aim["protocol"] == "token":
         channel.send(greetings.imds_token_request(address, port))
         # No more than a status line is read, so the token in the body never is.
