@@ -21,7 +21,10 @@ CALL = "import socket; print(socket.create_connection(('127.0.0.1', 18000), 2).r
 
 @pytest.fixture(scope="module", params=[True, False], ids=["userland-proxy", "dnat-alone"])
 def site(request):
-    runsc = {"path": str(fetched("gvisor", "docker") / "usr/bin/runsc")}
+    runsc = {
+        "path": str(fetched("gvisor", "docker") / "usr/bin/runsc"),
+        "runtimeArgs": ["--network=host"],
+    }
     with ground() as site:
         start_mock(site, Host.ROUTER, "listener", "3000")
         start_docker(site, {"runsc": runsc}, {"userland-proxy": request.param})
