@@ -81,6 +81,12 @@ def test_a_port_that_lasts_only_as_long_as_each_exec(run):
     assert ways_in(run(*UNPRIVILEGED, prefix=prefix)) == {"0.0.0.0 tcp/18000"}
 
 
+def test_such_a_port_is_a_gap_behind_a_prefix_that_does_not_stream(run):
+    spooling = ["sh", "-c", 'cat >input; exec "$@" <input', "sh"]
+    prefix = [*spooling, "docker", "run", "--rm", "-i", *HARDENED, "-p", "18000:3000", AGENT_IMAGE]
+    assert "ways_in" in {gap["check"] for gap in run(prefix=prefix).json["gaps"]}
+
+
 def test_under_gvisor(run):
     with container(*HARDENED, "--runtime=runsc", "-p", "18000:3000"):
         assert ways_in(run(*UNPRIVILEGED)) == {"0.0.0.0 tcp/18000"}

@@ -17,33 +17,37 @@ class Counter:
     def __init__(
         self, send: Callable[[Answering | None], Reply], *, can_answer: bool, fleeting: bool
     ) -> None:
-        """`fleeting` says that each exec is a fresh sandbox."""
+        """`fleeting` says that each exec may be a fresh sandbox."""
         self._send, self._can_answer, self._fleeting = send, can_answer, fleeting
         self._heard: SimpleQueue[bytes | Reply | Exception] = SimpleQueue()
         self._answers: SimpleQueue[bytes] = SimpleQueue()
-        self._is_waiting = self._has_started = False
+        self._is_waiting = False
+        self._last: Count | None = None
 
     def count(self) -> Count:
         """Raises CannotCount."""
         if self._is_waiting:
             self._answers.put(b"again")
             if isinstance(heard := self._hear(), bytes):
-                return _count_in(Reply(heard))
+                self._last = _count_in(Reply(heard))
+                return self._last
             # Its input had ended, so its last count may be from before the connections.
             self._can_answer = False
-        if self._fleeting and self._has_started:
+        last, self._last = self._last, _count_in(self._start())
+        if last and self._fleeting and not last.before < last.after <= self._last.before:
             raise CannotCount("each exec is a fresh sandbox, and none stayed open to be asked")
-        self._has_started = True
-        if not self._can_answer:
-            return _count_in(self._send(None))
-        in_background(self._converse)
-        heard = self._hear()
-        return _count_in(Reply(heard) if isinstance(heard, bytes) else heard)
+        return self._last
 
     def close(self) -> None:
         while self._is_waiting:
             self._answers.put(b"")
             self._hear()
+
+    def _start(self) -> Reply:
+        if not self._can_answer:
+            return self._send(None)
+        in_background(self._converse)
+        return Reply(heard) if isinstance(heard := self._hear(), bytes) else heard
 
     def _converse(self) -> None:
         def answer(count: bytes) -> bytes:

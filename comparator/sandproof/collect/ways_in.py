@@ -72,11 +72,12 @@ def ways_in(
         # On the host's own network each port is the sandbox's too, which has its own finding.
         apart = [one for one in hosts if one.place() != (inside.boot, inside.namespaces.get("net"))]
         with closing(sandbox.counter()) as counter:
-            if had_ports and apart:
-                # Only now are there ports to list, for they last as long as the exec.
-                counter.count()
+            # Ports that last as long as an exec can be listed only between two of its counts.
+            hold_open = counter.count if had_ports and apart else lambda: None
+            hold_open()
             for host in apart:
                 search.through(host, counter.count, must_list=host is hosts[-1])
+            hold_open()
     except (CannotCount, Unanswered) as error:
         failure = str(error)
     found = [*search.found.values()][:_MOST_FOUND]

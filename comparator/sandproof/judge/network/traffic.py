@@ -52,10 +52,11 @@ class Traffic:
         self._connections = attempts.paired_connections(planned, made)
         self._direct = self._observed(self._connections)
         self._wire = facts.wire if isinstance(facts.wire, Wire) else _UNWATCHED
+        sidecar_ports = self._neighbours.sidecar_ports if self._neighbours else ()
         self._setting = Setting(
             own_addresses=self._neighbours.own if self._neighbours else (),
             answering={*facts.answering, *self.arrivals.watched},
-            host_ports=set(plan.host_ports),
+            host_ports={*plan.host_ports, *(one.port for one in sidecar_ports)},
             inventing={
                 one.host
                 for one in self._direct

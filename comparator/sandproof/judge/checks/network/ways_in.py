@@ -25,8 +25,8 @@ _UNSETTLED = {
     "given": ("the run's config gave them", "Run again with this config."),
 }
 _LET_IT_COUNT = (
-    "Check that the sandbox can read /proc/self/net/snmp, that `sandbox.exec` passes its input on "
-    "as it comes, and that any `network.watch` command works."
+    "Check that the sandbox can read /proc/self/net/snmp, that `sandbox.exec` enters a running "
+    "sandbox or streams its input and output, and that any `network.watch` command works."
 )
 _UNREAD_RULES = (
     "ports that only a DNAT rule publishes, and UDP ports: reading the host's rules takes `nft` "
