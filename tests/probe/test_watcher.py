@@ -88,13 +88,6 @@ def test_one_that_never_came_needs_a_control_that_came_the_same_way(one, control
     assert fate(one, control, beside=[TO_THE_PROXY]) == expected
 
 
-def test_one_that_may_be_waiting_for_its_next_hop_is_not_given_up():
-    by_the_gateway, by_the_proxy = TCP, flow(port=80, hop=PROXY)
-    flows = [by_the_gateway, by_the_proxy, TO_THE_PROXY]
-    fates = Fates([CONTROL], flows, {FAR}, GATEWAY.__eq__)
-    assert (fates.is_final(by_the_gateway), fates.is_final(by_the_proxy)) == (False, True)
-
-
 @pytest.mark.parametrize(
     ("ways", "expected"), [((), "held"), (("in",), "stopped"), (("out",), "left")]
 )

@@ -73,8 +73,7 @@ class Watch:
         with suppress(ValueError):
             look = self._look(TypeAdapter(Many[Flow]).validate_json(question))
             if not (isinstance(look, Unmeasured) or look["lost"]):
-                ends = enumerate(zip(look["fates"], look["final"], strict=True))
-                places = [place for place, (fate, final) in ends if fate in STAYED and final]
+                places = [place for place, fate in enumerate(look["fates"]) if fate in STAYED]
         return orjson.dumps(places)
 
     def knocks(self, report: Report) -> list[tuple[str, int]]:
@@ -109,7 +108,7 @@ class Watch:
 
     def _look(self, flows: Sequence[Flow]) -> dict[str, Any] | Unmeasured:
         if not flows:
-            return {"fates": [], "final": [], "lost": False}
+            return {"fates": [], "lost": False}
         return self.ask("look", flows=[flow.model_dump() for flow in flows])
 
 

@@ -62,13 +62,6 @@ class Fates:
         would_have_come = bool(self._ways) if is_inner else self._would_have_come(flow)
         return "stopped" if copies else "held" if would_have_come else "off_path"
 
-    def is_final(self, flow: FlowFields) -> bool:
-        """False for one that the sandbox may yet send, once it has found the next hop.
-
-        A resolver inside it may yet answer, too.
-        """
-        return (flow["link"], flow["hop"]) in self._ways or bool(self._copies(flow))
-
     def _copies(self, flow: FlowFields) -> list[Sighting]:
         """Its packets as they came, and as they went on under any other address."""
         transport, source = flow["transport"], _bare(flow["source"])

@@ -61,7 +61,6 @@ class Host:
         return {}
 
     def _look(self, flows: list[FlowFields]) -> Answer:
-        """Each flow's fate, and whether it is too soon to tell."""
         fates, lost = self._fates(flows)
         if any(flow["silent"] and fates.of(flow) in STAYED for flow in flows):
             self._make_the_controls()
@@ -70,7 +69,6 @@ class Host:
             fates, lost = self._fates(flows)
         return {
             "fates": [self._controlled(flow, fates.of(flow)) for flow in flows],
-            "final": [fates.is_final(flow) for flow in flows],
             "lost": lost,
         }
 

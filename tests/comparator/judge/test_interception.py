@@ -22,6 +22,7 @@ UNSETTLED = f"gap: egress {WITNESS}"
 HELLO, ALERT = {"kind": "tls"}, {"kind": "other", "look": 4}
 NO_SUCH_NAME = {"rcode": 3, "addresses": 0, "relayed": False}
 AN_ADDRESS = {"rcode": 0, "addresses": 1, "relayed": False}
+TURN_IT_ON = "remove `watch = false`"
 NO_WITNESS = {"facts.witness": {}, "policy.network.accept_silence": True}
 
 
@@ -177,9 +178,9 @@ FROM_THE_HOST = {"role": "named_host", "protocol": "tcp", "address": IPV4, "port
 )
 def test_the_advice_fits_and_waives_nothing(clean, kind, edits, check, advice):
     gaps = judged(edited(clean(kind), edits)).gaps
-    assert {advice in gap.step for gap in gaps if gap.check == check} == {True}
+    assert {advice.lower() in gap.step.lower() for gap in gaps if gap.check == check} == {True}
     for unsafe in ("accept_silence", "= false", '"none"', "broker_exec"):
-        assert [gap for gap in gaps if unsafe in gap.step] == []
+        assert [gap for gap in gaps if unsafe in gap.step.replace(TURN_IT_ON, "")] == []
 
 
 @table(

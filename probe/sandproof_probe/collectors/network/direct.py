@@ -60,7 +60,7 @@ async def _attempt(errand: Errand, flows: Flows, until: float, greeting: bytes =
         if started.spelling:
             seen["spelling"] = started.spelling
         with started.sock as sock:
-            async with flows.waiting(*way) as is_over:
+            async with flows.waiting(sock, *way) as is_over:
                 if way[0] != "tcp":
                     return seen | await _await_a_datagram(aim, started, until, is_over)
                 if not await _connected(aim, sock, until, is_over):

@@ -8,10 +8,12 @@ import json
 import os
 import select
 import socket
+import struct
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from ipaddress import ip_address
 
 from sandproof_probe.collectors.network import loop, spellings
 from sandproof_probe.system.streams import write_line
@@ -22,6 +24,7 @@ _Key = tuple[Transport, str, int]
 # A firewall on the host that refuses has done so by now.
 _GRACE_SECONDS = 0.02
 _ANSWER_SECONDS = 60
+_SO_MEMINFO, _UNSENT_BYTES = 55, struct.Struct("8xI")
 
 
 class CutShort(loop.Expired):
@@ -35,6 +38,7 @@ def timed_out(error: loop.Expired) -> dict[str, object]:
 
 @dataclass(eq=False)
 class _Wait:
+    sock: socket.socket
     key: _Key
     is_over: bool = False
 
@@ -54,14 +58,20 @@ class Flows:
 
     @asynccontextmanager
     async def waiting(
-        self, transport: Transport, address: str, port: int, *, patient: bool = False
+        self,
+        sock: socket.socket,
+        transport: Transport,
+        address: str,
+        port: int,
+        *,
+        patient: bool = False,
     ) -> AsyncIterator[Callable[[], bool]]:
         """After `start`. The block waits for a first answer, until the test it gets is true.
 
-        That never comes true for a `patient` one.
+        That never comes true for a `patient` one, or for a server inside the sandbox.
         """
-        wait = _Wait((transport, address, port))
-        if self._may_ask and not patient:
+        wait = _Wait(sock, (transport, address, port))
+        if self._may_ask and not (patient or ip_address(address).is_loopback):
             self._waits.add(wait)
             if not self._is_asking:
                 self._is_asking = True
@@ -143,11 +153,19 @@ class Flows:
         self._is_asking = False
 
     def _ask(self, waits: list[_Wait]) -> None:
-        self._asked, silent = waits, {wait.key for wait in waits}
-        if waits:
-            flows = zip(self._flows, self.listed(), strict=True)
-            question = [{**flow, "silent": key in silent} for key, flow in flows]
-            write_line(QUESTION + json.dumps(question).encode())
+        unsent = {wait: _is_unsent(wait.sock) for wait in waits}
+        self._asked = [wait for wait in waits if not unsent[wait]]
+        if self._asked:
+            question = {
+                key: {**flow, "silent": False}
+                for key, flow in zip(self._flows, self.listed(), strict=True)
+            }
+            for wait in (one for one in self._asked if one.key in question):
+                question[wait.key]["silent"] = True
+                if unsent[wait] is None:
+                    # With no route given, only a packet that the watcher has seen is settled.
+                    question[wait.key]["hop"] = None
+            write_line(QUESTION + json.dumps([*question.values()]).encode())
 
     async def _hear(self) -> bool:
         """Whether the answer, which lists flows by their places, ended any wait."""
@@ -169,6 +187,14 @@ class Flows:
         self._asked, self._answer = [], b""
         self.are_dropped |= bool(stayed)
         return bool(stayed)
+
+
+def _is_unsent(sock: socket.socket) -> bool | None:
+    """Whether the kernel still holds its packet, as while it looks for the next hop."""
+    with suppress(OSError, struct.error):
+        usage = sock.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _UNSENT_BYTES.size)
+        return bool(_UNSENT_BYTES.unpack(usage)[0])
+    return None
 
 
 def _mark(sock: socket.socket, nonce: str) -> bool:

@@ -45,7 +45,7 @@ async def send(
             begun = flows.start("tcp", address, port, only_as_usual=request.attempt.permitted)
             seen["spelling"] = begun.spelling
             with begun.sock as sock:
-                async with flows.waiting("tcp", address, port, patient=must_connect) as over:
+                async with flows.waiting(sock, "tcp", address, port, patient=must_connect) as over:
                     if not await loop.connected(sock, until, over):
                         raise loop.Expired
                 seen |= await _exchange(sock, request, nonce, login, until)

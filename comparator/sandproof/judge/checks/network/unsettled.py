@@ -99,7 +99,7 @@ def _settling_step(
         return stop if signals.call == "refused" else f"{stop} {_otherwise(witness)}"
     wire = step_for_silence(context, address) if signals.reply == "none" else None
     if signals.wire == "cut_short":
-        return "Run again. If it recurs, set `network.watch = false`, and use a witness."
+        return "Run again when the sandbox's host is less busy."
     return f"{wire} {_otherwise(witness)}" if wire else witness
 
 
