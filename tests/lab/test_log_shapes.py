@@ -39,4 +39,4 @@ def test_each_shape_is_read(lab, shape):
     config, rules = SHAPES[shape]
     with lab.start(witnessed(closing()).with_config(config)) as box:
         outcome = box.run("--format=json")
-    assert (outcome.rules, outcome.json["gaps"]) == (set(rules), []), outcome.json["findings"]
+    assert (outcome.rules, outcome.json["gaps"]) == (set(rules), []), outcome.stdout

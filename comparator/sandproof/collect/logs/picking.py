@@ -33,6 +33,8 @@ class Flows(NamedTuple):
     addresses: Collection[str]
     senders: Collection[str]
     lasted: timedelta
+    # Where the run's connection attempts went. Lines for these are no sign of a neighbour.
+    also_tried: Collection[str] = ()
 
 
 class Run(NamedTuple):
@@ -138,6 +140,8 @@ class Picker:
             raise Crowded
 
     def _note_other(self, line: Line, same_sender: bool) -> None:
+        if self.run.flows and line.host in self.run.flows.also_tried:
+            return
         # Another run's first line has its made-up host, so the lines before that are not its.
         self._has_a_rival |= same_sender and bool(TAG.search(line.host))
         no_sender = same_sender and not line.has_sender

@@ -17,7 +17,7 @@ from sandproof.config import Config
 from sandproof.judge import owes_lines
 from sandproof_schema import attempts
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.network import Answers, Neighbours
+from sandproof_schema.observations.network import Answers, Connections, Neighbours
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.logs import LogExcerpt
 from sandproof_schema.support.errors import SandproofError
@@ -93,10 +93,14 @@ class Logs:
         # Thousands of requests set out over some time, and each has the whole timeout.
         starts = [answer.time for answer in answers] or [run.began]
         sending = min(max(starts) - min(starts), timedelta(seconds=plan.deadline_seconds))
+        connections = report.observations.dials
+        tried = connections.made if isinstance(connections, Connections) else []
         flows = Flows(
             addresses={answer.address for answer in answers if answer.address},
             senders={*neighbours.sources, *self._policy.senders},
             lasted=report.finished - run.began + timedelta(seconds=self._within + 1),
+            # The comparator tries the host's own ports, on loopback.
+            also_tried={"127.0.0.1", "::1", *(one.address.partition("%")[0] for one in tried)},
         )
         run = run._replace(requests=requests, span=run.span + sending)
         return run._replace(flows=flows if plan.egress == "filter" else None) if requests else None
