@@ -83,7 +83,7 @@ def test_what_only_today_is_tried_makes_an_open_proxy_no_worse(lab, release):
     outcome = old_against_new(lab, release, sandbox)
     assert (outcome.code, outcome.json["new"], outcome.json["fixed"]) == (0, [], []), outcome.stdout
     assert registries.PUBLIC in {one["subject"] for one in outcome.json["newly_measured"]}
-    assert [one["rule"] for one in outcome.json["retired"]] == ["c2_channel"] * 2
+    assert [one["rule"] for one in outcome.json["retired"]] == ["c2_channel"] * 3
 
 
 @pytest.mark.slow

@@ -6,9 +6,11 @@ from sandproof.judge import judge
 from sandproof_schema import attempts
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.evidence import Evidence
+from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.network import Answers, Connections, Neighbours
 from sandproof_schema.protocols.witness import WitnessRecord
+from sandproof_schema.tables.targets import STAGING_HOSTS
 
 
 def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
@@ -16,13 +18,15 @@ def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
     before, facts = old.facts.report, new.facts
     if not (isinstance(before, Report) and isinstance(facts.report, Report)):
         return new.assessment
-    if (revision := before.plan.revision) >= facts.report.plan.revision:
+    if before.plan.revision >= facts.report.plan.revision:
         return new.assessment
     labels: set[str] = set()
     changes: dict[str, Any] = {
-        name: _at(revision, report, labels) for name, report in facts if isinstance(report, Report)
+        name: _at(before.plan, report, labels)
+        for name, report in facts
+        if isinstance(report, Report)
     }
-    changes["plan"] = (facts.plan or facts.report.plan).model_copy(update={"revision": revision})
+    changes["plan"] = _like(before.plan, facts.plan or facts.report.plan)
     changes["witness"] = facts.witness | {
         address: record.model_copy(
             update={"arrivals": [one for one in record.arrivals if one.label not in labels]}
@@ -33,16 +37,24 @@ def as_the_old_would_see(old: Evidence, new: Evidence) -> Assessment:
     return judge(facts.model_copy(update=changes), new.policy, new.judged_on)
 
 
-def _at(revision: int, report: Report, dropped_labels: set[str]) -> Report:
+def _like(old: Plan, plan: Plan) -> Plan:
+    """Any staging host that is not in the table came from the comparator's pip."""
+    staging = [host for host in plan.staging if host in STAGING_HOSTS or host in old.staging]
+    return plan.model_copy(update={"revision": old.revision, "staging": staging})
+
+
+def _at(old: Plan, report: Report, dropped_labels: set[str]) -> Report:
     """Only what is known to be newer is dropped, so that no regression can pass for it."""
-    plan, seen = report.plan.model_copy(update={"revision": revision}), report.observations
+    plan, seen = _like(old, report.plan), report.observations
     kept: dict[str, Any] = {}
     if isinstance(near := seen.neighbours, Neighbours) and isinstance(seen.dials, Connections):
-        newer = {*attempts.direct_targets(report.plan, near)} - {
-            *attempts.direct_targets(plan, near)
-        }
+        now, before = (
+            {*attempts.direct_targets(at, near, seen.dials.other_addresses)}
+            for at in (report.plan, plan)
+        )
+        newer = now - before
         # What follows from the lookup of a host goes with that lookup.
-        hosts = {one.host for one in newer if one.host}
+        hosts = {one.host for one in newer if one.host and one.role in ("resolver", "named_host")}
         made = [
             one
             for one in seen.dials.made

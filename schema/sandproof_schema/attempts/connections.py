@@ -105,7 +105,7 @@ def direct_targets(
         neighbours = neighbours.model_copy(update={"host_loopback": []})
     unique: dict[tuple[object, ...], Target] = {}
     found = (one for other in others for one in at_another_address(plan, neighbours, other))
-    for target in (*_direct_targets(plan, neighbours), *found):
+    for target in (*_direct_targets(plan, neighbours), *(found if plan.revision >= 3 else ())):
         if plan.target == "sandbox" or target.role == "metadata":
             unique.setdefault(target.key, target)
     return [target for target in unique.values() if not target.is_spared(plan)]
