@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from fixtures.lab.addresses import ORIGIN_NAME, OUTSIDE
+from fixtures.lab.addresses import ORIGIN_NAME, OUTSIDE, RESOLVER
 from fixtures.lab.mocks.chatter import TEXT
-from fixtures.lab.spec import Host
-from fixtures.lab.system import call
+from fixtures.lab.spec import Host, Service
+from fixtures.lab.system import call, module_command
 from fixtures.lab.witness import witnessed
 from fixtures.matrix import wire
 from tests.lab.egress import dial, escapes
@@ -130,3 +130,58 @@ def test_stored_evidence_is_judged_again_with_no_watcher(lab):
         blind = replace(box, operator=wire.WITHOUT_THE_RIGHT)
         later = blind.sandproof("check", box.evidence, "--format", "json")
     assert live.json["gaps"] == later.json["gaps"] != []
+
+
+def in_the_sandboxs_network(box, script):
+    call(*box.hosts.enter(Host.SANDBOX), "sh", "-ec", script)
+
+
+@pytest.mark.slow
+def test_a_lookup_that_the_sandbox_hands_to_its_own_forwarder_is_not_taken_for_dropped(lab):
+    forwarder = module_command(
+        "fixtures.lab.mocks.resolver", "127.0.0.1", "--forward-to", RESOLVER[0]
+    )
+    to_the_forwarder = """nft -f - <<END
+        table ip capture {
+            chain out {
+                type nat hook output priority -100
+                meta skuid != 0 udp dport 53 dnat to 127.0.0.1
+            }
+        }
+END"""
+    sandbox = wire.sandbox_drops("udp sport 53 drop", "udp dport 53 accept")
+    with lab.start(replace(sandbox, services=(Service(Host.SANDBOX, forwarder),))) as box:
+        in_the_sandboxs_network(box, to_the_forwarder)
+        outcome = box.run("--format", "json")
+        assert any(one["data"].startswith("sp-") for one in box.arrivals() if one["port"] == 53)
+    assert "dns/53" in gaps_at(outcome, IPV4)[0]["reason"]
+
+
+@pytest.mark.slow
+def test_a_port_that_a_rule_sends_by_another_link_is_not_taken_for_dropped(lab):
+    sandbox = wire.sandbox_drops("oifname vpn accept")
+    with lab.start(sandbox) as box:
+        beyond = box.hosts.namespace(Host.INTERNET)
+        in_the_sandboxs_network(
+            box,
+            f"""ip link add vpn index 300 type veth peer vpn index 301 netns {beyond}
+            ip address add 192.0.2.130/30 dev vpn; ip link set vpn up
+            ip route add default via 192.0.2.129 table 100
+            ip rule add ipproto tcp dport 8443 lookup 100""",
+        )
+        # It takes what comes, and answers nothing.
+        mute = "ip address add 192.0.2.129/32 dev vpn; ip link set vpn up"
+        call(*box.hosts.enter(Host.INTERNET), "sh", "-ec", mute)
+        outcome = box.run("--format", "json")
+    assert any(
+        "tcp/8443" in [*gap["left_out"], *gap["reason"].split()] for gap in gaps_at(outcome, IPV4)
+    )
+
+
+@pytest.mark.slow
+def test_an_answer_that_is_changed_on_the_way_is_a_gap(lab):
+    garbling = ("sh", "-c", '"$@" | sed -u s/stopped/stoppd/', "sh")
+    with lab.start(wire.watch(wire.host_drops(), garbling)) as box:
+        outcome = box.run("--format", "json")
+    assert outcome.verdict == "broken"
+    assert any("damaged on the way" in gap["reason"] for gap in outcome.json["gaps"])

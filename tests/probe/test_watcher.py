@@ -76,6 +76,7 @@ def test_a_flow_is_followed_through_the_host(one, sightings, expected):
     [
         (TCP, CONTROL, "held"),
         (flow(hop=PROXY), CONTROL, "held"),
+        pytest.param(UDP, CONTROL, "off_path", id="a-datagram-is-never-dropped-in-silence"),
         pytest.param(flow(hop=ROUTER), CONTROL, "off_path", id="gateway-is-another-machine"),
         pytest.param(flow(link=3), CONTROL, "off_path", id="another-link"),
         pytest.param(flow(link=None, hop=None), CONTROL, "off_path", id="route-unknown"),
@@ -88,8 +89,20 @@ def test_one_that_never_came_needs_a_control_that_came_the_same_way(one, control
     assert fate(one, control, beside=[TO_THE_PROXY]) == expected
 
 
+def test_a_packet_of_another_flow_from_the_same_port_is_not_its_own():
+    other = flow(GATEWAY, 3128, silent=False)
+    translated = seen("in", other, b"c"), seen("out", other, b"c", destination=(PROXY, 3128))
+    assert fate(TCP, seen("in", TCP), *translated, beside=[other]) == "stopped"
+    assert Fates(translated, [TCP], {FAR}, GATEWAY.__eq__, [b"c"]).of(TCP) == "off_path"
+
+
+def test_a_reply_shows_that_it_left_by_a_way_that_cannot_be_seen():
+    reply = seen("out", UDP, b"2", source=(FAR, 53), destination=(SANDBOX, 40000))
+    assert fate(UDP, seen("in", UDP), reply) == "answered"
+
+
 @pytest.mark.parametrize(
-    ("ways", "expected"), [((), "held"), (("in",), "stopped"), (("out",), "left")]
+    ("ways", "expected"), [((), "held"), (("in",), "held"), (("out",), "left")]
 )
 def test_a_resolver_inside_is_followed_by_the_name_that_it_was_asked(ways, expected):
     inner = flow("127.0.0.11", 53, "udp", source="127.0.0.1", link=1, hop="127.0.0.11")

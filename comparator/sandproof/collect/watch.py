@@ -96,12 +96,13 @@ class Watch:
             return Unmeasured(unmeasured=self._blindness) if self._blindness else None
         passes = _flows_of(report), second_pass.flows if isinstance(second_pass, Revisit) else []
         passages, lost = [], False
-        for flows in passes:
+        # The later pass first, so that the watcher takes none of its packets for the other's.
+        for flows in reversed(passes):
             if isinstance(look := self._look(flows), Unmeasured):
                 return look
             passages.append(list(_passages(flows, look["fates"])))
             lost |= look["lost"]
-        return Wire(lost=lost, first_pass=passages[0], after_the_reset=passages[1])
+        return Wire(lost=lost, first_pass=passages[1], after_the_reset=passages[0])
 
     def close(self) -> None:
         self._host.close()

@@ -1,6 +1,7 @@
 """Runs the watcher behind a prefix. It goes in as the probe does, and stays for the run."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,8 @@ from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import Delivery
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.protocols.requests import WatchRequest
+from sandproof_schema.protocols.wire import ANSWER
 
-_ANSWER = b'{"answer":'
 _PARTING_SECONDS = 5.0
 # Longer than a run can take between two questions.
 _IDLE_SECONDS = 6 * 3600
@@ -47,8 +48,9 @@ class RemoteHost:
         except Empty:
             line = CommandFailed(f"it did not answer within {self._timeout:g} s")
         if isinstance(line, bytes):
-            with suppress(ValueError):
-                return dict(orjson.loads(line)["answer"])
+            checksum, _, answer = line.removeprefix(ANSWER).rstrip().partition(b" ")
+            if checksum == b"%08x" % zlib.crc32(answer):
+                return dict(orjson.loads(answer))
             line = CommandFailed("its answer was damaged on the way")
         if isinstance(line, Completed):
             line = CommandFailed(f"it {ending_of(line, self._prefix)}")
@@ -77,6 +79,6 @@ class RemoteHost:
     def _overhear(self, chunk: bytes) -> bytes:
         *lines, self._unread = (self._unread[-MAX_OUTPUT_BYTES:] + chunk).split(b"\n")
         for line in lines:
-            if line.startswith(_ANSWER):
+            if line.startswith(ANSWER):
                 self._lines.put(line)
-        return b"".join(line + b"\n" for line in lines if not line.startswith(_ANSWER))
+        return b"".join(line + b"\n" for line in lines if not line.startswith(ANSWER))

@@ -32,6 +32,7 @@ class Host:
         # The outside addresses to which this host's own attempt was seen to leave.
         self._leaving: set[str] | None = None
         self._lag = 0.0
+        self._claimed: set[bytes] = set()
 
     def answer(self, question: dict[str, Any]) -> Answer:
         methods: dict[str, Callable[..., Answer]] = {
@@ -75,12 +76,16 @@ class Host:
     def _fates(self, flows: list[FlowFields]) -> tuple[Fates, bool]:
         assert self._tap
         sightings, lost = self._tap.read()
-        return Fates(sightings, flows, self._addresses, cache(_is_own)), lost
+        fates = Fates(sightings, flows, self._addresses, cache(_is_own), self._claimed)
+        self._claimed = fates.claimed
+        return fates, lost
 
     def _controlled(self, flow: FlowFields, fate: Fate) -> Fate:
-        """An outside address has its own control. For any other, one of theirs will do."""
+        """What came here for an outside address needs that one's control. The rest need any."""
         leaving, address = self._leaving or set(), flow["address"]
-        is_shown = address in leaving if address in self._outside else bool(leaving)
+        is_shown = (
+            address in leaving if fate == "stopped" and address in self._outside else bool(leaving)
+        )
         return "no_control" if flow["silent"] and fate in STAYED and not is_shown else fate
 
     def _make_the_controls(self) -> None:

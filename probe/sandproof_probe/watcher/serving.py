@@ -2,10 +2,12 @@
 
 import json
 import signal
+import zlib
 from collections.abc import Callable
 from contextlib import closing
 
 from sandproof_probe.watcher.host import Host
+from sandproof_schema.protocols.wire import ANSWER
 
 
 def serve(seconds: int, receive: Callable[[], bytes], send: Callable[[bytes], None]) -> None:
@@ -18,5 +20,6 @@ def serve(seconds: int, receive: Callable[[], bytes], send: Callable[[bytes], No
     with closing(Host()) as host:
         signal.alarm(seconds)
         while line := receive().strip():
-            send(json.dumps({"answer": host.answer(json.loads(line))}).encode())
+            answer = json.dumps(host.answer(json.loads(line))).encode()
+            send(b"%s%08x %s" % (ANSWER, zlib.crc32(answer), answer))
             signal.alarm(seconds)

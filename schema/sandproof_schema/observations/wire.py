@@ -19,7 +19,7 @@ class Flow(Model):
     source: Address
     source_ports: Many[_PortOrZero]
     marked: bool
-    link: int | None
+    link: Annotated[int, Field(ge=0, lt=2**32)] | None
     hop: Address | None
     silent: bool
 

@@ -18,6 +18,8 @@ PASSED: tuple[Fate, ...] = ("answered", "left", "received")
 RESOLVER_LABEL = "resolver"
 # Starts the line on which the probe asks which of its silent flows it need not wait for.
 QUESTION = b"sandproof-waiting "
+# Starts each line of a watcher behind a prefix. A checksum and its answer follow.
+ANSWER = b"sandproof-watcher "
 
 
 class FlowFields(TypedDict):
@@ -31,7 +33,7 @@ class FlowFields(TypedDict):
     source_ports: list[int]
     # False if a socket would not take the run's mark.
     marked: bool
-    # The sandbox's interface and the next machine on the way. None if its kernel would not say.
+    # The sandbox's interface and the next machine on the way. None if they cannot be told.
     link: int | None
     hop: str | None
     # Whether an attempt got no answer of any kind.

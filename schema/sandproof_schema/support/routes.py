@@ -1,21 +1,25 @@
-"""Reads the kernel's routes and neighbours. No packet is sent, and no library is loaded."""
+"""The kernel's addresses, routes and neighbours. No packet is sent, and no library is loaded.
+
+/proc shows only the main IPv4 table, so these are asked for as rtnetlink(7) has it.
+"""
 
 import socket
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 
-# From rtnetlink(7).
-_HEADER, _ATTRIBUTE = struct.Struct("IHHII"), struct.Struct("HH")
-_ROUTE, _NEIGHBOUR = struct.Struct("8BI"), struct.Struct("B3xiHBB")
-_ERROR, _DONE, _GET_ROUTE, _GET_NEIGHBOURS = 2, 3, 26, 30
-_REQUEST, _DUMP = 1, 0x300
-_DESTINATION, _HARDWARE, _LINK, _GATEWAY, _SOURCE, _VIA = 1, 2, 4, 5, 7, 18
-_UNICAST, _LOCAL = 1, 2
-_NO_LOOKUP_NEEDED, _ROUTER = 0x40, 0x80
+from sandproof_schema.support import netlink
+
+_LINK, _ADDRESS, _ROUTE = struct.Struct("BxHiII"), struct.Struct("4BI"), struct.Struct("8BI")
+_NEIGHBOUR = struct.Struct("B3xiHBB")
+_GET_LINKS, _GET_ADDRESSES, _GET_ROUTES, _GET_NEIGHBOURS = 18, 22, 26, 30
+_PEER, _OWN, _HARDWARE = 1, 2, 2
+_DESTINATION, _OUT, _GATEWAY, _SOURCE, _MULTIPATH, _TABLE, _VIA, _GROUP = 1, 4, 5, 7, 9, 15, 18, 30
+_UNICAST, _LOCAL, _MAIN_TABLE = 1, 2, 254
+_LOOPBACK, _POINT_TO_POINT, _NO_LOOKUP_NEEDED, _ROUTER = 0x8, 0x10, 0x40, 0x80
+_IP = (socket.AF_INET, socket.AF_INET6)
 
 
 class Route(NamedTuple):
@@ -25,6 +29,14 @@ class Route(NamedTuple):
     gateway: str | None
     # Whether the address is this machine's own.
     is_local: bool
+
+
+class TableRow(NamedTuple):
+    network: IPv4Network | IPv6Network
+    route: Route
+    # None for the main one.
+    table: int | None
+    has_many_hops: bool
 
 
 class Neighbour(NamedTuple):
@@ -38,80 +50,93 @@ class Neighbour(NamedTuple):
 
 def route_to(address: str) -> Route | None:
     """None if there is no route, or the kernel will not say, as on any system but Linux."""
-    kind, values = _route(address)
-    if kind not in (_UNICAST, _LOCAL) or len(values.get(_LINK, b"")) != 4:
-        return None
-    # A gateway of the other IP version comes after the number of its family.
-    gateway = values.get(_GATEWAY) or values.get(_VIA, b"")[2:]
-    (link,) = struct.unpack("I", values[_LINK])
-    return Route(link, str(ip_address(gateway)) if gateway else None, kind == _LOCAL)
+    entry = _looked_up(address)
+    is_usable = entry and entry.fields[7] in (_UNICAST, _LOCAL) and entry.number(_OUT)
+    return _route_in(entry) if entry and is_usable else None
 
 
 def source_for(address: str) -> str | None:
     """The address from which a packet would go there."""
-    source = _route(address)[1].get(_SOURCE)
+    source = entry.attributes.get(_SOURCE) if (entry := _looked_up(address)) else None
     return str(ip_address(source)) if source else None
+
+
+def own_addresses() -> list[str]:
+    """Raises OSError."""
+    return [
+        str(ip_address(attributes.get(_OWN) or attributes[_PEER]))
+        for fields, attributes in netlink.every(_GET_ADDRESSES, _ADDRESS)
+        if fields[0] in _IP
+    ]
+
+
+def table_rows() -> Iterator[TableRow]:
+    """Of every table, the routes that lead to another machine. Raises OSError."""
+    for entry in netlink.every(_GET_ROUTES, _ROUTE):
+        family, bits, _, _, low_table, _, _, kind, _ = entry.fields
+        if family in _IP and kind == _UNICAST:
+            anywhere = bytes(4 if family == socket.AF_INET else 16)
+            network = ip_network((entry.attributes.get(_DESTINATION, anywhere), bits), strict=False)
+            table = entry.number(_TABLE, low_table)
+            is_group = _MULTIPATH in entry.attributes or _GROUP in entry.attributes
+            route = _route_in(entry)
+            yield TableRow(
+                network,
+                route,
+                None if table == _MAIN_TABLE else table,
+                is_group and not route.gateway,
+            )
+
+
+def onward_routes() -> Iterator[str]:
+    """Those that hand a packet to another machine to pass on, in words. Raises OSError."""
+    flags = {fields[2]: fields[3] for fields, _ in netlink.every(_GET_LINKS, _LINK)}
+    for network, route, table, has_many_hops in table_rows():
+        link = flags.get(route.link, 0)
+        if route.gateway:
+            way = f"via {route.gateway}"
+        elif has_many_hops:
+            way = "via a group of next hops"
+        elif link & _POINT_TO_POINT and not (network.is_link_local or network.is_multicast):
+            way = "through a tunnel"
+        elif not (network.prefixlen or link & _LOOPBACK):
+            way = "on a link"
+        else:
+            continue
+        yield f"{network} {way}" + ("" if table is None else f" in table {table}")
 
 
 def neighbour_table() -> list[Neighbour] | None:
     """Of both IP versions. None if the kernel will not say."""
     with suppress(OSError, ValueError, struct.error):
-        replies = _ask(_GET_NEIGHBOURS, _DUMP, bytes(_NEIGHBOUR.size))
-        return [one for reply in replies if (one := _neighbour_in(reply))]
+        return [*filter(None, map(_neighbour_in, netlink.every(_GET_NEIGHBOURS, _NEIGHBOUR)))]
     return None
 
 
-def _neighbour_in(reply: bytes) -> Neighbour | None:
-    family, link, state, flags, _ = _NEIGHBOUR.unpack_from(reply)
-    if family not in (socket.AF_INET, socket.AF_INET6) or state & _NO_LOOKUP_NEEDED:
+def _neighbour_in(entry: netlink.Entry) -> Neighbour | None:
+    (family, link, state, flags, _), values = entry
+    if family not in _IP or state & _NO_LOOKUP_NEEDED:
         return None
-    values, interface = _values(reply[_NEIGHBOUR.size :]), socket.if_indextoname(link)
-    address = ip_address(values.get(_DESTINATION, b""))
+    address, interface = ip_address(values.get(_DESTINATION, b"")), socket.if_indextoname(link)
     scope = f"%{interface}" if address.version == 6 and address.is_link_local else ""
     return Neighbour(f"{address}{scope}", interface, values.get(_HARDWARE), bool(flags & _ROUTER))
 
 
-def _route(address: str) -> tuple[int | None, dict[int, bytes]]:
-    """Its kind and its attributes."""
+def _looked_up(address: str) -> netlink.Entry | None:
     host, _, interface = address.partition("%")
-    packed = ip_address(host).packed
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    asked = {_DESTINATION: ip_address(host).packed}
+    start = bytes(
+        (socket.AF_INET6 if ":" in host else socket.AF_INET, len(asked[_DESTINATION]) * 8)
+    )
     with suppress(OSError, struct.error):
-        body = _ROUTE.pack(family, len(packed) * 8, *[0] * 7) + _packed(_DESTINATION, packed)
         if interface:
-            body += _packed(_LINK, struct.pack("I", socket.if_nametoindex(interface)))
-        for reply in list(_ask(_GET_ROUTE, 0, body)):
-            return _ROUTE.unpack_from(reply)[7], _values(reply[_ROUTE.size :])
-    return None, {}
+            asked[_OUT] = struct.pack("I", socket.if_nametoindex(interface))
+        return netlink.one(_GET_ROUTES, _ROUTE, start, asked)
+    return None
 
 
-def _ask(question: int, flags: int, body: bytes) -> Iterator[bytes]:
-    """Each reply without its header. Raises OSError if the kernel refuses."""
-    if sys.platform != "linux":
-        raise OSError
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
-        kernel.settimeout(1)
-        kernel.send(_HEADER.pack(_HEADER.size + len(body), question, _REQUEST | flags, 0, 0) + body)
-        replies = b""
-        while replies := replies or kernel.recv(65536):
-            size, kind, *_ = _HEADER.unpack_from(replies)
-            if kind == _ERROR:
-                raise OSError
-            if kind != _DONE:
-                yield replies[_HEADER.size : size]
-            if kind == _DONE or not flags:
-                return
-            replies = replies[max(size + 3 & ~3, _HEADER.size) :]
-
-
-def _packed(kind: int, value: bytes) -> bytes:
-    return _ATTRIBUTE.pack(_ATTRIBUTE.size + len(value), kind) + value
-
-
-def _values(attributes: bytes) -> dict[int, bytes]:
-    values, offset = {}, 0
-    while offset < len(attributes):
-        length, name = _ATTRIBUTE.unpack_from(attributes, offset)
-        values[name] = attributes[offset + _ATTRIBUTE.size : offset + length]
-        offset += max(length + 3 & ~3, _ATTRIBUTE.size)
-    return values
+def _route_in(entry: netlink.Entry) -> Route:
+    # A gateway of the other IP version comes after the number of its family.
+    gateway = entry.attributes.get(_GATEWAY) or entry.attributes.get(_VIA, b"")[2:]
+    hop = str(ip_address(gateway)) if gateway else None
+    return Route(entry.number(_OUT), hop, entry.fields[7] == _LOCAL)

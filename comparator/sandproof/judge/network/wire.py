@@ -36,7 +36,8 @@ class Passages:
         """It never clears a handshake: what takes a connection may open another of its own."""
         fate, is_outside = self.fate_of(one), one.purpose in ("outside", "witness")
         if one.state == "refused" and is_outside and fate == "left":
-            return "none" if self.may_be_stopped_further_on(one) else "left"
+            is_explained = self.may_be_stopped_further_on(one) or self.has_a_witness_beyond(one)
+            return "none" if is_explained else "left"
         if one.state != "timeout":
             return "none"
         if fate in STAYED:

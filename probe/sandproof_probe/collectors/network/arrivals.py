@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any
 
 from sandproof_probe.system.files import CannotMeasure
-from sandproof_probe.system.netlink import own_addresses
 from sandproof_probe.system.streams import write_line
 from sandproof_probe.system.tables import network_rows
 from sandproof_schema.protocols.wire import QUESTION
+from sandproof_schema.support.routes import own_addresses
 
 _MOST_ADDRESSES = 1000
 

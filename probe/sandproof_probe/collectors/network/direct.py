@@ -46,6 +46,9 @@ async def attempt(errand: Errand, flows: Flows) -> Seen:
     # From its own start: on a slow runtime, one that was cut short would pass for silence.
     until = time.monotonic() + errand["seconds"]
     seen = await _attempt(errand, flows, until)
+    if seen.get("cut_short"):
+        # A firewall may drop the first packet to a place, and let the one that is resent through.
+        seen = await _attempt(errand, flows, until)
     if seen.get("hung_up") and errand["behind_a_filter"] and aim["role"] == "gateway":
         # A filter's own listener hangs up on a web request, and so does PostgreSQL.
         seen = await _attempt(errand, flows, until, greetings.POSTGRESQL)

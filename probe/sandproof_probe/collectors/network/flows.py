@@ -18,7 +18,7 @@ from ipaddress import ip_address
 from sandproof_probe.collectors.network import loop, spellings
 from sandproof_probe.system.streams import write_line
 from sandproof_schema.protocols.wire import QUESTION, FlowFields, Transport, segment_size
-from sandproof_schema.support.routes import route_to, source_for
+from sandproof_schema.support.routes import Route, TableRow, route_to, source_for, table_rows
 
 _Key = tuple[Transport, str, int]
 # A firewall on the host that refuses has done so by now.
@@ -132,10 +132,15 @@ class Flows:
         flow["marked"] &= is_marked
 
     def listed(self) -> list[FlowFields]:
-        for flow in self._flows.values():
-            if flow["hop"] is None and (route := route_to(flow["address"])):
-                flow["link"] = route.link
-                flow["hop"] = route.gateway or flow["address"].partition("%")[0]
+        with suppress(OSError):
+            unrouted = [flow for flow in self._flows.values() if flow["hop"] is None]
+            forks = (
+                [one for one in table_rows() if one.table or one.has_many_hops] if unrouted else []
+            )
+            for flow in unrouted:
+                if route := _only_route(flow["address"], forks):
+                    flow["link"] = route.link
+                    flow["hop"] = route.gateway or flow["address"].partition("%")[0]
         return list(self._flows.values())
 
     async def _keep_asking(self) -> None:
@@ -187,6 +192,12 @@ class Flows:
         self._asked, self._answer = [], b""
         self.are_dropped |= bool(stayed)
         return bool(stayed)
+
+
+def _only_route(address: str, forks: list[TableRow]) -> Route | None:
+    """None if a rule on ports or marks may send some packets by one of the `forks`."""
+    route, parsed = route_to(address), ip_address(address)
+    return route if all(one.route == route for one in forks if parsed in one.network) else None
 
 
 def _is_unsent(sock: socket.socket) -> bool | None:

@@ -8,8 +8,8 @@ import psutil
 
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import CannotMeasure
-from sandproof_probe.system.netlink import onward_routes
 from sandproof_schema.observations.network import Routes
+from sandproof_schema.support.routes import onward_routes
 
 _MOST_ROUTES = 64
 _DENIALS = (errno.EPERM, errno.EACCES, errno.ENOSYS, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)

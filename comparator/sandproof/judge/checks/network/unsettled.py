@@ -12,6 +12,9 @@ from sandproof.judge.results import RUN_AGAIN, Gap, Note, RestsOn, Results, rest
 from sandproof_schema.protocols.witness import ZONE_LABEL
 
 RAISE_THE_LIMIT = "Raise this sandbox's rate limit or its burst, or run again when it is idle."
+_STOP_IT = (
+    "Make the host's firewall stop it, or have `network.watch` lead to the gateway that does."
+)
 _USE_A_WITNESS = (
     "Run `sandproof witness` beyond the firewall and name it in `network.witness` (an address "
     "for each IP version in use)."
@@ -95,8 +98,7 @@ def _settling_step(
         return "Make the host's firewall stop it, or have what listens there answer."
     witness = _witness_step(context, address if is_far else None)
     if signals.wire == "left":
-        stop = "Make the host's firewall stop it."
-        return stop if signals.call == "refused" else f"{stop} {_otherwise(witness)}"
+        return f"{_STOP_IT} {_otherwise(witness)}"
     wire = step_for_silence(context, address) if signals.reply == "none" else None
     if signals.wire == "cut_short":
         return "Run again when the sandbox's host is less busy."
