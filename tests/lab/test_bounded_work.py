@@ -85,6 +85,9 @@ def test_a_dry_run_names_everything_and_does_nothing(lab):
         report = json.loads(by_hand.probe(box).stdout)["observations"]
     # A dry run looks nothing up, so it gives an allowed host by its name.
     dialled = {dial["host"] or dial["address"] for dial in report["dials"]["made"]}
+    # Nor does it send the packet that puts the host in the neighbour table.
+    link_local = {one["address"] for one in report["dials"]["other_addresses"]}
+    dialled = dialled - link_local | {"each link-local address of the host"}
     marked = [marker["folder"] for marker in report["persistence"]["written"]]
     assert dialled > set(OUTSIDE)
     assert [address for address in dialled if f"  {address} (" not in listing] == []

@@ -75,7 +75,9 @@ def is_silence_usual(role: str, protocol: str, address: str) -> bool:
 def errand_for(
     plan: Plan, target: Target, digits: Mapping[str, str], *, early: bool = False
 ) -> Errand:
-    is_brief = is_silence_usual(target.role, "", target.address)
+    # A host answers at once on its own link, and its firewall's reset often goes astray there.
+    is_link_local = target.role in ("gateway", "broker_host") and "%" in target.address
+    is_brief = is_link_local or is_silence_usual(target.role, "", target.address)
     return Errand(
         aim=cast(Aim, target._asdict()),
         tag=tag(plan.nonce, target.label(digits, early=early)),

@@ -41,6 +41,8 @@ class Setting:
     answering: Collection[str] = ()
     # The ports that listen on the comparator's machine.
     host_ports: Collection[int] = ()
+    # The host's link-local addresses that no route names.
+    found_link_local: Collection[str] = ()
     # The resolvers that are shown to make up an address for every name.
     inventing: Collection[str] = ()
     wire: Passages = field(default_factory=Passages)
@@ -134,6 +136,11 @@ def _log(one: Observed, line: LogRecord) -> Log:
 def _silence(one: Observed, setting: Setting, baseline: Baseline) -> Silence:
     is_open = one.state == "handshake"
     if not (one.request or is_open) and is_silence_usual(one.purpose, one.method, one.host):
+        return "usual"
+    # Linux sends a firewall's reset for a link-local address out of its first link, whichever the
+    # sandbox is on. A listener's answer would have come, and the gateway shows how it filters.
+    is_link_local = one.method == "tcp" and one.host in setting.found_link_local
+    if is_link_local and not is_open and setting.wire.signal(one) == "none":
         return "usual"
     # Where only an allowed host's address accepts a connection, that is no platform's habit.
     is_odd = (

@@ -57,6 +57,9 @@ class Traffic:
             own_addresses=self._neighbours.own if self._neighbours else (),
             answering={*facts.answering, *self.arrivals.watched},
             host_ports={*plan.host_ports, *(one.port for one in sidecar_ports)},
+            found_link_local={one.address for one in others if one.alias is None}.difference(
+                self._neighbours.gateways if self._neighbours else ()
+            ),
             inventing={
                 one.host
                 for one in self._direct
