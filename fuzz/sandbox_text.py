@@ -57,7 +57,7 @@ ANSWER_SEEDS = [
 def check_tool_settings(data: bytes) -> None:
     text = os.fsdecode(data)
     environment = dict.fromkeys(("GOPROXY", "npm_config_proxy", "HTTPS_PROXY"), text)
-    files: dict[str, Any] = {"settings_in": lambda path: text if path == "/.npmrc" else ""}
+    files: dict[str, Any] = {"settings_in": lambda path, *_: text if path == "/.npmrc" else ""}
     with patch.multiple(registries, **files), patch.multiple(tool_proxies, **files):
         found = [one.url for one in registries.registries(environment, "/")]
         found += Proxies(_PLAN, environment, None).sources
