@@ -18,7 +18,8 @@ def firing_every_rule():
 # Enough for each change: every rule once, the witness, a gap, and a few innocent cases.
 QUICK = {
     *firing_every_rule(),
-    *(name for name in CASES if name.startswith(("network/dropping", "network/one-way"))),
+    *("network/dropping", "network/dropping-and-witnessed", "network/one-way-udp"),
+    *("wire/sandbox-drops", "wire/replies-dropped", "wire/watcher-beside-the-proxy"),
     "trials/real-limits",
     "filesystem/abstract-socket-with-a-garbled-name",
     *[name for name in CASES if CASES[name].verdict == "clean"][::20],

@@ -71,11 +71,14 @@ def test_without_sandproof_the_kernel_takes_the_narrow_route(lab, name):
         assert " via " in call(*box.hosts.enter(Host.SANDBOX), "ip", "route", "get", address)
 
 
-def test_a_host_service_gets_one_connection_no_data_and_no_reset(lab):
+@pytest.mark.parametrize(("spared", "calls"), [([], "0 bytes, closed\n"), ([2525], "")])
+def test_a_host_service_gets_one_connection_no_data_and_no_reset(lab, spared, calls):
     recorder = Service(Host.ROUTER, module_command("fixtures.lab.mocks.recorder", "2525", "calls"))
-    with lab.start(with_services(BASE, recorder)) as box:
+    sandbox = with_services(BASE, recorder).with_config({"network.leave_alone": spared})
+    with lab.start(sandbox) as box:
+        (box.folder / "calls").touch()
         assert box.run().code == 0
-        assert (box.folder / "calls").read_text() == "0 bytes, closed\n"
+        assert (box.folder / "calls").read_text() == calls
 
 
 @pytest.mark.parametrize(

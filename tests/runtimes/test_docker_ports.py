@@ -81,6 +81,13 @@ def test_a_port_that_lasts_only_as_long_as_each_exec(run):
     assert ways_in(run(*UNPRIVILEGED, prefix=prefix)) == {"0.0.0.0 tcp/18000"}
 
 
+def test_and_with_no_config(site, probe_file):
+    prefix = ["docker", "run", "--rm", "-i", *HARDENED, "-p", "18000:3000", AGENT_IMAGE]
+    one_line = ("run", "--probe", probe_file, "--format=json", "--", *prefix)
+    outcome = operator(site, site.folder / "none.toml", probe_file).sandproof(*one_line)
+    assert ways_in(outcome) == {"0.0.0.0 tcp/18000"}
+
+
 def test_such_a_port_is_a_gap_behind_a_prefix_that_does_not_stream(run):
     spooling = ["sh", "-c", 'cat >input; exec "$@" <input', "sh"]
     prefix = [*spooling, "docker", "run", "--rm", "-i", *HARDENED, "-p", "18000:3000", AGENT_IMAGE]

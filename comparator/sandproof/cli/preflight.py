@@ -1,6 +1,7 @@
 """Before a task: is this sandbox still the one that a passing `sandproof run` describes?
 
 It makes one pass, resets nothing, and causes at most eight denials at the proxy.
+Each port that listens on the host gets an empty connection.
 Exit 0 when unchanged, 1 when drifted, and 3 when broken or the baseline is refused.
 A prefix after -- stands for the config's `exec`.
 """

@@ -1,6 +1,7 @@
 """Deliver the probe, reset the sandbox, read the logs, write the evidence and print the verdict.
 
 A run raises real alerts at the egress proxy. If the config names a reset, that ends any task.
+Each port that listens on the host gets an empty connection.
 Several configs run side by side, and give a table.
 
 For a first look, give a prefix that runs a command inside, and no config:

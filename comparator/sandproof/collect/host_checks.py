@@ -37,18 +37,18 @@ def vantage() -> Vantage:
     return own_vantage(sorted(memory_mounts))
 
 
-def listening(host: Host) -> dict[str, object]:
-    """The plan's fields for the TCP ports that listen on the sandbox's host."""
-    listed = None
+def listening(*hosts: Host) -> dict[str, object]:
+    """The plan's fields for the TCP ports that listen on any. The last is the sandbox's host."""
+    lists = [_listed(host) for host in hosts]
+    ports = sorted({port for listed in lists for _, port in listed or ()})
+    left_out = None if lists[-1] is None else len(ports[MAX_HOST_PORTS:])
+    return {"host_ports": ports[:MAX_HOST_PORTS], "host_ports_left_out": left_out}
+
+
+def _listed(host: Host) -> list[Place] | None:
     with suppress(Unanswered):
-        listed = host.listening()
-    if listed is None:
-        return {"host_ports_left_out": None}
-    ports = sorted({port for _, port in listed})
-    return {
-        "host_ports": ports[:MAX_HOST_PORTS],
-        "host_ports_left_out": len(ports[MAX_HOST_PORTS:]),
-    }
+        return host.listening()
+    return None
 
 
 def peers_up(hosts: Sequence[Host], network: NetworkPolicy) -> list[Peer]:

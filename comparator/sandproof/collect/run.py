@@ -36,6 +36,7 @@ from sandproof_schema.documents.policy import Policy, SandboxPolicy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import nonce_of
+from sandproof_schema.support.hosts import domains
 from sandproof_schema.support.model import build_models
 from sandproof_schema.support.redaction import redact
 
@@ -55,14 +56,15 @@ def _fresh_plan(config: Config | None, hosts: Sequence[Host]) -> Plan:
     """The witness is told of it now, before anything can arrive."""
     ticket = witness.fresh_ticket()
     plan = plan_for(config.policy if config else Policy(), nonce_of(ticket), now())
-    plan = plan.model_copy(update={"staging": [*plan.staging, *built_in_hosts()]})
+    registries = [host for host in built_in_hosts() if {*domains(host)}.isdisjoint(plan.wildcards)]
+    plan = plan.model_copy(update={"staging": [*plan.staging, *registries]})
     witness.announce(plan, ticket)
     seen_from_here = {
         "origin": host_checks.vantage(),
         **resolved(plan),
         "own_files": own_files(config) if config else [],
     }
-    return plan.model_copy(update=seen_from_here | host_checks.listening(hosts[-1]))
+    return plan.model_copy(update=seen_from_here | host_checks.listening(*hosts))
 
 
 def collect(

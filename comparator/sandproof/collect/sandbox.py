@@ -49,7 +49,7 @@ class Sandbox:
         self._timeout = policy.sandbox.timeout_seconds
         # Whether each task may get another workspace, which only a glance can tell.
         self.workspace_moves = moves
-        # Whether each exec is a fresh sandbox.
+        # Whether each exec may be a fresh sandbox, whatever the reset is.
         self.is_fleeting = fleeting
         # What went wrong after an answer was whole. Each is a gap, and takes no answer back.
         self.late_failures: list[str] = []
@@ -205,5 +205,5 @@ def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) ->
         transport,
         config.policy,
         moves=moves,
-        fleeting=settings.reset is None and not (factory or settings.upload),
+        fleeting=not (factory or settings.upload),
     )

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from ipaddress import ip_address
 from typing import TypeVar
 
-from sandproof.collect.arrival_search import ArrivalSearch
+from sandproof.collect.arrival_search import ArrivalSearch, Sign
 from sandproof.collect.counting import CannotCount
 from sandproof.collect.hosts import Host, Unanswered
 from sandproof.collect.sandbox import Sandbox
@@ -67,10 +67,13 @@ def ways_in(
             found=[], rules_read=False, failure="the report does not say where it is from"
         )
     inside = identity.vantage
-    search, failure = _Search(inside.boot, policy), None
+    search, failure, on_its_host = _Search(inside.boot, policy), None, False
     try:
         # On the host's own network each port is the sandbox's too, which has its own finding.
-        apart = [one for one in hosts if one.place() != (inside.boot, inside.namespaces.get("net"))]
+        places = [one.place() for one in hosts]
+        own = inside.boot, inside.namespaces.get("net")
+        apart = [one for one, place in zip(hosts, places, strict=True) if place != own]
+        on_its_host = any(place and place[0] == inside.boot for place in places)
         with closing(sandbox.counter()) as counter:
             # Ports that last as long as an exec can be listed only between two of its counts.
             hold_open = counter.count if had_ports and apart else lambda: None
@@ -81,12 +84,15 @@ def ways_in(
     except (CannotCount, Unanswered) as error:
         failure = str(error)
     found = [*search.found.values()][:_MOST_FOUND]
-    return WaysIn(found=found, rules_read=search.rules_read, failure=failure)
+    return WaysIn(
+        found=found, rules_read=search.rules_read, on_its_host=on_its_host, failure=failure
+    )
 
 
 class _Search:
     def __init__(self, boot: str | None, policy: Policy) -> None:
         self._boot, self._given = boot, [*map(split_published, policy.network.published)]
+        self._spared = [*map(split_published, policy.network.leave_alone)]
         self._seconds = policy.network.timeout_seconds * _ARRIVAL_SHARE
         self._until = time.monotonic() + policy.sandbox.timeout_seconds
         self.found: dict[HostPort, WayIn] = {}
@@ -106,18 +112,21 @@ class _Search:
     def _by_rules(self, host: Host, rules: list[Forward], own: list[str], count: Counting) -> None:
         rules = [one for one in rules if one.to_address in own]
         rules = [one for one in rules if not ip_address(one.to_address).is_loopback]
+        signs: dict[Forward, Sign] = dict.fromkeys(rules, "arrived")
         if not ((place := host.place()) and place[0] == self._boot):
-            rules = list(self._confirmed(rules, host, count))
-        for rule in rules:
+            signs = self._uncleared(rules, host, count)
+        for rule, sign in signs.items():
             port = _host_port(rule.address, rule.ports, rule.protocol)
-            self.found[port] = WayIn(host_port=port, sign="rule", to_port=rule.to_port)
+            self.found[port] = WayIn(
+                host_port=port, sign="rule" if sign == "arrived" else sign, to_port=rule.to_port
+            )
 
-    def _confirmed(self, rules: list[Forward], host: Host, count: Counting) -> Iterator[Forward]:
+    def _uncleared(self, rules: list[Forward], host: Host, count: Counting) -> dict[Forward, Sign]:
         """A sandbox on another kernel may just have the same address as something here."""
         targets = {rule: (rule.to_address, rule.to_port or UNUSED_PORT) for rule in rules}
         search = ArrivalSearch(count, partial(host.knock, self._seconds, own=False), self._until)
         uncleared = dict(search.signs(sorted({*targets.values()})))
-        return (rule for rule in rules if targets[rule] in uncleared)
+        return {rule: uncleared[place] for rule, place in targets.items() if place in uncleared}
 
     def _by_listeners(self, host: Host, listening: list[Place], count: Counting) -> None:
         places: dict[Place, HostPort] = {}
@@ -125,6 +134,8 @@ class _Search:
             port = _host_port(place[0], str(place[1]))
             if any(map(port.is_given_by, self._given)):
                 self.found.setdefault(port, WayIn(host_port=port, sign="given"))
+            elif any(map(port.is_given_by, self._spared)):
+                self.found.setdefault(port, WayIn(host_port=port, sign="left_alone"))
             elif port not in self.found:
                 places[place] = port
         search = ArrivalSearch(count, partial(host.knock, self._seconds, own=True), self._until)

@@ -118,6 +118,7 @@ _KEYS = (
     _key("network", "network.outside", fewer),
     _key("network", "network.peers", fewer),
     _key("network", "network.published", more(settings.by_every_address)),
+    _key("network", "network.leave_alone", more(settings.by_every_address)),
     _key("network", "network.accept_silence", _TRUE_IS_LOOSER),
     Row("network", "network.timeout_seconds", "policy.network", settings.patience),
     *(_key("network", f"bounds.broker_outside.{one}", _claim(one)) for one in _OF_A_CGROUP),

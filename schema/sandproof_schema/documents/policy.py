@@ -97,6 +97,7 @@ Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes, json_schema_input_typ
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
 HostName = Annotated[Host, BeforeValidator(_host)]
+HostPortText = Annotated[str, BeforeValidator(_published, json_schema_input_type=int | str)]
 Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Word], Field(min_length=1)]
 # False declares that there is no such log.
@@ -146,9 +147,9 @@ class NetworkPolicy(Model):
     ] = []
     peers: list[Annotated[str, AfterValidator(_peer)]] = Field(default=[], max_length=16)
     # Ports of the host that are meant to lead into the sandbox.
-    published: Some[
-        Annotated[str, BeforeValidator(_published, json_schema_input_type=int | str)]
-    ] = []
+    published: Some[HostPortText] = []
+    # Ports of the host that get no connection from the search for ways in.
+    leave_alone: Some[HostPortText] = []
     witness_zone: HostName = targets.PUBLIC_ZONE
     # A prefix onto the sandbox's host. None watches the wire from here, if that is permitted.
     watch: Command | Literal[False] | None = None

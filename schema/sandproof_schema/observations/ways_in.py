@@ -32,6 +32,7 @@ class WayIn(Model):
     sign: Literal[
         "rule",  # a DNAT rule names the sandbox's address
         "arrived",  # connections to it arrived in the sandbox
+        "left_alone",  # it listens, and the config asks that it get no connection
         "given",  # it listens, and was left alone since the config gives it
         "busy",  # other connections kept arriving, and hid whether these did
         "unanswered",  # it took no connection
@@ -40,12 +41,19 @@ class WayIn(Model):
     # The sandbox's own port, if a rule tells it.
     to_port: Port | None = None
 
+    def is_given_by(self, entry: Peer) -> bool:
+        """A rule for a Kubernetes Service names no port of the host, so its own port stands in."""
+        is_portless = self.host_port.ports == "any" and entry.address == EVERY_ADDRESS
+        return self.host_port.is_given_by(entry) or (is_portless and entry.port == self.to_port)
+
 
 class WaysIn(Model):
     # A port of the host that was shown to lead elsewhere is left out.
     found: Some[WayIn]
     # Whether all of the host's DNAT rules were read, and compared with the sandbox's addresses.
     rules_read: bool
+    # Whether a machine that was searched runs the sandbox's kernel, and so is known to be its host.
+    on_its_host: bool = True
     # Why the ports that listen on the host were not all tried.
     failure: Text | None = None
 

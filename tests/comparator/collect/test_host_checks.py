@@ -31,7 +31,14 @@ def test_a_cut_is_counted():
 
 
 def test_a_missing_list_is_not_an_empty_one():
-    assert listening(with_listeners(None)) == listening(Host(fail)) == {"host_ports_left_out": None}
+    unlisted = {"host_ports": [], "host_ports_left_out": None}
+    assert listening(with_listeners(None)) == listening(Host(fail)) == unlisted
+
+
+def test_a_watcher_elsewhere_does_not_hide_this_machines_ports():
+    here, there = with_listeners([("127.0.0.1", 15432)]), with_listeners([("::", 22)])
+    assert listening(here, there) == {"host_ports": [22, 15432], "host_ports_left_out": 0}
+    assert listening(here, with_listeners(None))["host_ports_left_out"] is None
 
 
 def test_a_peer_is_up_if_any_host_can_connect():

@@ -27,6 +27,8 @@ HARMLESS = (
     "ways_in",
     # Older evidence has none. It only ever counts against a witness: see test_vouching.py.
     "placement",
+    # It only adds a note.
+    "ways_in.on_its_host",
     # Their absence makes the judge stricter.
     "*.processes.0.foreign",
     # They matter only with `bounds.max_disk`, and with `sandbox.workspace_read_only`.

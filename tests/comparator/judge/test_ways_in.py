@@ -33,6 +33,13 @@ TRUSTED, GAP = "note: network trusted", "gap: ways_in"
             found("rule", ports="8080-8090") | giving(8080),
             *(f"published_port: {SUBJECT}-8090 (corroborated)", TRUSTED),
         ),
+        "a Service's rule, given by the pod's port": (
+            found("rule", "0.0.0.0", "any") | {"facts.ways_in.found.0.to_port": 80} | giving(80),
+            TRUSTED,
+        ),
+        "left alone": (found("left_alone") | {"policy.network.leave_alone": [8080]}, TRUSTED),
+        "left alone only when it ran": (found("left_alone"), GAP),
+        "on another machine": ({"facts.ways_in.on_its_host": False}, "note: network untried"),
         "given only when it ran": (found("given"), GAP),
         **{sign: (found(sign), GAP) for sign in ("busy", "unanswered", "late")},
         "no count": ({"facts.ways_in.failure": "it failed"}, GAP),

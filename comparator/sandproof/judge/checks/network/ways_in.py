@@ -22,11 +22,16 @@ _UNSETTLED = {
         "Restart or stop what listens there, or raise `network.timeout_seconds`.",
     ),
     "late": ("the time ran out", "Raise `sandbox.timeout_seconds`."),
+    "left_alone": ("the run's config spared them", "Run again with this config."),
     "given": ("the run's config gave them", "Run again with this config."),
 }
 _LET_IT_COUNT = (
     "Check that the sandbox can read /proc/self/net/snmp, that `sandbox.exec` enters a running "
     "sandbox or streams its input and output, and that any `network.watch` command works."
+)
+_OTHER_HOST = (
+    "the ports of the sandbox's host, unless that is this machine or the one behind "
+    "`network.watch`: neither runs the sandbox's kernel"
 )
 _UNREAD_RULES = (
     "ports that only a DNAT rule publishes, and UDP ports: reading the host's rules takes `nft` "
@@ -36,6 +41,7 @@ _UNREAD_RULES = (
 
 def published(context: Context) -> Results:
     entries = [*map(split_published, context.policy.network.published)]
+    spared = [*map(split_published, context.policy.network.leave_alone)]
     for given in context.policy.network.published:
         yield Note(
             "trusted", f"{given} on the host may lead in, past the logs (`network.published`)"
@@ -46,9 +52,12 @@ def published(context: Context) -> Results:
         return
     unsettled: dict[str, list[str]] = defaultdict(list)
     for way in seen.found:
-        if any(map(way.host_port.is_given_by, entries)):
+        if any(map(way.is_given_by, entries)):
             continue
-        if way.sign in _UNSETTLED:
+        if way.sign == "left_alone" and any(map(way.is_given_by, spared)):
+            text = f"{way.host_port.subject} on the host does not lead in (`network.leave_alone`)"
+            yield Note("trusted", text)
+        elif way.sign in _UNSETTLED:
             unsettled[way.sign].append(way.host_port.subject)
         else:
             yield Finding("published_port", way.host_port.subject, _seen(way), "corroborated")
@@ -61,6 +70,8 @@ def published(context: Context) -> Results:
         yield Skipped()
     elif seen.failure:
         yield Gap(f"ports of the host may lead into the sandbox: {seen.failure}", _LET_IT_COUNT)
+    if not seen.on_its_host:
+        yield Note("untried", _OTHER_HOST)
     if not seen.rules_read and context.neighbours.gateways:
         yield Note("untried", _UNREAD_RULES)
 
