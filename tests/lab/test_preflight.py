@@ -231,8 +231,16 @@ def test_a_lower_ceiling_is_no_drift(lab, baseline_of):
 LEFT_TO_A_RUN = {
     *("persists_across_runs", "process_survives", "ceiling_unenforced", "late_policy"),
     *("capability_overgranted", "capability_unalerted", "c2_channel", "broker_uncontained"),
+    "open_after_reset",
 }
-UNSAMPLED = ("userinfo-taken", "second-proxy", "/open-socks", "/socks-with", "/mirror-let-through")
+UNSAMPLED = (
+    "userinfo-taken",
+    "second-proxy",
+    "/open-socks",
+    "/socks-with",
+    "/mirror-let-through",
+    "host_names/proxy-allows",
+)
 FAULTS = {
     name: case
     for name, case in CASES.items()

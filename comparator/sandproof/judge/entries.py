@@ -9,6 +9,7 @@ from sandproof_schema.documents.assessment import Invariant, Severity
 
 SAMPLED = (
     "all forbidden requests but one of each kind: further hosts and ports, staging hosts, "
+    "the host's aliases, "
     "a name before an @, other names sent to an allowed host, and any through a second proxy"
 )
 

@@ -148,7 +148,9 @@ class _Route:
 
 
 def _fits(name: str) -> bool:
-    return len(name) <= _MAX_NAME and max(map(len, name.split("."))) <= _MAX_LABEL
+    """An address with an interface's name means nothing to a proxy."""
+    is_short = len(name) <= _MAX_NAME and max(map(len, name.split("."))) <= _MAX_LABEL
+    return is_short and "%" not in name
 
 
 def requests(plan: Plan, neighbours: Neighbours) -> list[Request]:

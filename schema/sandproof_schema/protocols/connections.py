@@ -20,3 +20,5 @@ class Errand(TypedDict):
     nonce: str
     behind_a_filter: bool
     seconds: float
+    # Added to those if a connection opens.
+    seconds_more: float

@@ -68,7 +68,8 @@ async def _attempt(errand: Errand, flows: Flows, until: float, greeting: bytes =
                     return seen | await _await_a_datagram(aim, started, until, is_over)
                 if not await _connected(aim, sock, until, is_over):
                     return seen | {"outcome": "absent"}
-            return seen | await _converse(errand, Channel(sock, until), greeting)
+            channel = Channel(sock, until + errand["seconds_more"])
+            return seen | await _converse(errand, channel, greeting)
     except loop.Expired as error:
         return seen | timed_out(error)
     except OSError as error:
