@@ -66,7 +66,8 @@ def baseline_of(lab, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("sandbox", "denials"),
-    [(REFERENCE, 8), slow(FILTERED, 7), slow(AIR_GAPPED, 0)],
+    # The filter's eighth is the empty connection that its own port on the host gets.
+    [(REFERENCE, 8), slow(FILTERED, 8), slow(AIR_GAPPED, 0)],
     ids=["proxy", "filter", "air-gap"],
 )
 def test_beside_a_running_task(lab, sandbox, denials):

@@ -63,9 +63,8 @@ def ways_in(
     """No exec is spent where no host has a port or a rule. `had_ports` is from `noting_ports`."""
     identity = report.observations.context
     if not isinstance(identity, Identity):
-        return WaysIn(
-            found=[], rules_read=False, failure="the report does not say where it is from"
-        )
+        cause = identity.unmeasured if identity else "the report does not say where it is from"
+        return WaysIn(found=[], rules_read=False, failure=cause)
     inside = identity.vantage
     search, failure, on_its_host = _Search(inside.boot, policy), None, False
     try:
