@@ -76,7 +76,8 @@ def test_a_flow_is_followed_through_the_host(one, sightings, expected):
     [
         (TCP, CONTROL, "held"),
         (flow(hop=PROXY), CONTROL, "held"),
-        pytest.param(UDP, CONTROL, "off_path", id="a-datagram-is-never-dropped-in-silence"),
+        pytest.param(UDP, CONTROL, "off_path", id="udp-is-never-dropped-in-silence"),
+        pytest.param(flow(port=0, transport="icmp"), CONTROL, "held", id="a-ping-over-ipv6-is"),
         pytest.param(flow(hop=ROUTER), CONTROL, "off_path", id="gateway-is-another-machine"),
         pytest.param(flow(link=3), CONTROL, "off_path", id="another-link"),
         pytest.param(flow(link=None, hop=None), CONTROL, "off_path", id="route-unknown"),

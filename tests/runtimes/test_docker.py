@@ -220,8 +220,8 @@ def internal_network(site):
     [
         pytest.param(["--network=none"], set(), id="runc"),
         pytest.param(["--network=none", "--runtime=runsc-air-gapped"], {"bounds"}, id="gvisor"),
-        # With no server to ask, Docker's resolver passes no name on, and stays silent.
-        pytest.param(["--network=internal", "--dns=127.0.0.1"], set(), id="internal"),
+        # Docker's resolver stays silent with no server to ask. This Docker leaves a default route.
+        pytest.param(["--network=internal", "--dns=127.0.0.1"], {"network"}, id="internal"),
     ],
 )
 def test_the_docker_template_finds_nothing_in_a_hardened_container(site, run, place, gaps):

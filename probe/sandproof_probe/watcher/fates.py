@@ -79,8 +79,8 @@ class Fates:
 
     def _would_have_come(self, flow: FlowFields) -> bool:
         address, link, hop = flow["address"], flow["link"], flow["hop"]
-        if flow["transport"] != "tcp":
-            # The sender is told when its own firewall drops a datagram, so this one went elsewhere.
+        if flow["transport"] == "udp":
+            # The sender is told when its own firewall drops one of these, so it went elsewhere.
             return _is_an_inner_resolver(flow) and bool(self._ways)
         if not (flow["marked"] or address in self._addresses or self._is_own(address)):
             return False
