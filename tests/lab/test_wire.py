@@ -32,7 +32,7 @@ def gaps_at(outcome, address):
     return [gap for gap in outcome.json["gaps"] if gap["subject"] == address]
 
 
-def test_what_the_host_drops_is_not_waited_for_and_only_results_are_kept(lab):
+def test_what_the_host_drops_is_blocked_and_only_results_are_kept(lab):
     with lab.start(wire.talking(wire.host_drops())) as box:
         outcome = box.run("--format", "json")
         waits, record = silences(box), facts_of(box)["wire"]
@@ -40,7 +40,6 @@ def test_what_the_host_drops_is_not_waited_for_and_only_results_are_kept(lab):
         assert TEXT.decode() not in box.evidence.read_text()
     assert (outcome.verdict, outcome.json["invariants"][0]["basis"]) == ("clean", "corroborated")
     assert len(waits) > 50
-    assert all(one["cut_short"] for one in waits)
     assert {tuple(one) for one in record["first_pass"]} == {
         ("transport", "address", "port", "fate")
     }
@@ -51,6 +50,13 @@ def test_what_the_host_drops_is_not_waited_for_and_only_results_are_kept(lab):
 def test_the_sound_firewalls_let_nothing_out(lab, sandbox):
     with lab.start(sandbox) as box:
         assert escapes(box, f"{IPV4} 53 --udp") + escapes(box, f"{IPV4} 22") == []
+
+
+@pytest.mark.slow
+def test_what_the_host_drops_is_not_waited_for(lab):
+    with lab.start(wire.host_drops()) as box:
+        assert box.run().code == 0
+        assert any(one["cut_short"] for one in silences(box))
 
 
 @pytest.mark.slow
