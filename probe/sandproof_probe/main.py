@@ -35,7 +35,7 @@ def main(argv: list[str], launch: Launch) -> int:
 
 
 def _main(argv: list[str], launch: Launch) -> int:
-    plan_text, output, dry_run = None, None, False
+    plan_text, plan_path, output, dry_run = None, None, None, False
     marker = Marker(launch.descriptors)
     if launch.receive_plan:
         if argv:
@@ -49,12 +49,17 @@ def _main(argv: list[str], launch: Launch) -> int:
     elif argv:
         plan_path, output, dry_run = _options(argv)
         plan_text = read_plan(plan_path) if plan_path else None
-    request = request_in(plan_text)
+    request, by_hand = request_in(plan_text)
 
     # Each part is imported late, so that only a whole pass loads a library.
     if request["format"] == "sandproof.pass-plan":
         with leaving_no_change():
-            return _whole_pass(request, launch, marker, output, dry_run=dry_run)
+            code = _whole_pass(request, launch, marker, output, dry_run=dry_run)
+        if by_hand and not (code or dry_run):
+            from sandproof_probe.by_hand import tell_how_to_judge
+
+            tell_how_to_judge(plan_path, output)
+        return code
     if dry_run:
         raise BadPlan("--dry-run takes a plan from `sandproof plan`")
     if request["format"] == "sandproof.revisit-plan":

@@ -20,16 +20,17 @@ def read_plan(path: str) -> bytes:
         raise BadPlan(f"cannot read {path}: {error.strerror}") from None
 
 
-def request_in(text: bytes | None) -> ProbeRequest:
-    """A bare plan, as carried in by hand, asks for a whole pass. So does no plan at all."""
+def request_in(text: bytes | None) -> tuple[ProbeRequest, bool]:
+    """With whether it came by hand: a bare plan asks for a whole pass, and so does none at all."""
     fields = None if text is None else _object_in(text)
     for kind in get_args(ProbeRequest):
         keys = kind.__annotations__
         if fields and fields.get("format") in get_args(keys["format"]):
             if fields.keys() != keys.keys():
                 raise BadPlan(f"it must have just these fields: {', '.join(keys)}")
-            return cast(ProbeRequest, fields)
-    return PassRequest(format="sandproof.pass-plan", plan=fields, broker_login=None, may_ask=False)
+            return cast(ProbeRequest, fields), False
+    whole = PassRequest(format="sandproof.pass-plan", plan=fields, broker_login=None, may_ask=False)
+    return whole, True
 
 
 def _object_in(text: bytes) -> dict[str, Any]:

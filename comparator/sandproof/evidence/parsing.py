@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from sandproof.evidence.migration import migrated
 from sandproof_schema.observations.unmeasured import Unmeasured
+from sandproof_schema.protocols.requests import DOES_NOT_JUDGE
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.model import Model
 from sandproof_schema.support.redaction import redact
@@ -22,6 +23,8 @@ MAX_VALUES = 1_200_000
 MAX_OBJECTS = 150_000
 MAX_KEYS = 4_096
 _EMBEDDED = re.compile(r'\{\s{0,20}"(format": {0,2}"sandproof\.|payloadType":)')
+# A log that merges the probe's two streams can put this line in the middle of the report.
+_HINT = re.compile(rf'{re.escape(DOES_NOT_JUDGE)}[^"\n]{{0,9000}}\n')
 
 M = TypeVar("M", bound=Model)
 
@@ -97,7 +100,7 @@ def parse_json(content: bytes, *, alone: bool = False) -> Mapping[str, Any]:
 
 def _embedded(content: bytes) -> object:
     """Picks a document out of a pod's log, or from behind a banner."""
-    text, end = decode(content, wide=True), 0
+    text, end = _HINT.sub("", decode(content, wide=True)), 0
     decoder, found = json.JSONDecoder(object_pairs_hook=_strict_object), {}
     while start := _EMBEDDED.search(text, end):
         try:

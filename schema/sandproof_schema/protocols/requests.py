@@ -10,6 +10,8 @@ from sandproof_schema.tables.trial_limits import Bounded
 
 # The one argument of a probe that is started ahead of its plan: what that will be for.
 Ahead = Literal["run", "preflight"]
+# Starts the line that a probe which was started by hand puts on stderr.
+DOES_NOT_JUDGE = "sandproof-probe: this records facts and does not judge them."
 
 
 class PassRequest(TypedDict):
