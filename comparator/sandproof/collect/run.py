@@ -27,6 +27,7 @@ from sandproof.evidence.store import concluded
 from sandproof.judge import ceilings_to_try
 from sandproof.planning import broker_plan, plan_for
 from sandproof.support.background import in_background
+from sandproof.support.prefixes import UNKNOWN, recognised
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.documents.evidence import Evidence, Facts
@@ -202,7 +203,8 @@ def _beside_the_sandbox(config: Config, plan: Plan, probe: ProbeFile | None) -> 
     image = in_background(partial(named_image, config))
     prefix = None if plan.preflight else config.policy.network.broker_exec
     of_the_proxy = _probe_the_proxy(config, prefix, plan, probe) if prefix else {}
-    return {**of_the_proxy, "image": image()}
+    runtime = recognised(config.policy.sandbox.exec or ()).runtime
+    return {**of_the_proxy, "image": image(), "entered_by": None if runtime == UNKNOWN else runtime}
 
 
 def _probe_the_proxy(

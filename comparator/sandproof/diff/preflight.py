@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sandproof.diff import table
 from sandproof.judge import LEFT_TO_A_RUN, UNCHECKED, Files, Posture, posture_of, some_of
-from sandproof_schema.documents.assessment import Assessment, Finding, Gap, Invariant
+from sandproof_schema.documents.assessment import Assessment, Cause, Finding, Gap, Invariant
 from sandproof_schema.documents.difference import Move
 from sandproof_schema.documents.drift import DRIFT, Drift, NotChecked
 from sandproof_schema.documents.evidence import Evidence
@@ -120,6 +120,7 @@ def _found(moved: Move) -> Finding:
         fix=_UNDO,
         basis="measured",
         check=BASELINE,
+        cause=Cause(id=DRIFT, title="The sandbox is looser than its baseline", change=_UNDO),
     )
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sandproof.collect.first_look import first_look
 from sandproof.collect.run import Progress
 from sandproof.init import place
-from sandproof.init.prefixes import Prefix, recognised
 from sandproof.init.writing import config_text
 from sandproof.judge import proposals
 from sandproof.support.files import write_atomically
+from sandproof.support.prefixes import Prefix, recognised
 from sandproof_schema.documents.report import Report
 from sandproof_schema.support.errors import SandproofError
 from sandproof_schema.support.redaction import redact

@@ -6,8 +6,8 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from sandproof.init.examples import Example
-from sandproof.init.prefixes import recognised
 from sandproof.judge import watch_prefix
+from sandproof.support.prefixes import recognised
 from sandproof_schema.support.inert import inert_json
 
 

@@ -7,6 +7,7 @@ from datetime import date
 
 from sandproof.judge import results, waivers
 from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge.causes import with_causes
 from sandproof.judge.context import Context
 from sandproof.judge.coverage import shortfalls
 from sandproof.judge.entries import Check
@@ -28,7 +29,6 @@ from sandproof_schema.documents.assessment import (
 from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.filesystem import Identity
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 _FROM_LOGS: tuple[Invariant, ...] = ("attribution", "detection")
@@ -74,8 +74,7 @@ class _Ledger:
         self.wide_grants: set[str] = set()
         self.ran: list[Check] = []
         self.incomplete: set[str] = set()
-        # Stands in the advice on a tmpfs, which only its owner may be able to write.
-        self.uid = "UID"
+        self.context: Context | None = None
 
     def applies(self, invariant: Invariant) -> bool:
         no_broker = self.policy.network.egress == "none"
@@ -87,8 +86,7 @@ class _Ledger:
             self._gap(invariant, REPORT, results.Gap(f"there is no usable report: {reason}", step))
 
     def examine(self, contexts: list[Context]) -> None:
-        if isinstance(identity := contexts[0].seen.context, Identity):
-            self.uid = str(identity.uid)
+        self.context = contexts[0]
         for invariant, shortfall in shortfalls(contexts[0]):
             self._gap(invariant, PLAN, shortfall)
         revision, newer = contexts[0].revision, defaultdict(list)
@@ -131,7 +129,7 @@ class _Ledger:
                 subject=result.subject,
                 seen=steady(result.seen),
                 basis=result.basis,
-                fix=(result.fix or rule.fix).replace("uid=UID", f"uid={self.uid}"),
+                fix=result.fix or rule.fix,
                 check=check.id,
             )
             self.findings.setdefault((finding.rule, finding.subject), finding)
@@ -176,6 +174,11 @@ class _Ledger:
         # The config refuses these too, but a policy can also come from a stored file.
         lawful = [waiver for waiver in self.policy.waivers if waiver.gap not in UNWAIVABLE]
         findings, gaps, uses = waivers.apply(lawful, findings, gaps, day)
+        # After the waivers, so that no change asks for what was waived.
+        findings = self._with_causes(findings)
+        uses = [
+            use.model_copy(update={"findings": self._with_causes(use.findings)}) for use in uses
+        ]
         return Assessment(
             name=self.policy.name,
             verdict=verdict_of(findings, gaps),
@@ -188,6 +191,14 @@ class _Ledger:
             waivers=uses,
             wide_grants=sorted(self.wide_grants),
         )
+
+    def _with_causes(self, findings: list[Finding]) -> list[Finding]:
+        """Advice that fails must not take the findings with it."""
+        try:
+            return with_causes(findings, self.context) if self.context else findings
+        except Exception:
+            _LOG.debug("sorting the findings by cause crashed", exc_info=True)
+            return findings
 
     def _result(
         self, invariant: Invariant, findings: list[Finding], gaps: list[Gap], uses: list[WaiverUse]

@@ -1,19 +1,17 @@
-"""One profile for each runtime: how to tell it, its ordinary mounts, its quirks and its fixes.
+"""One profile for each runtime: how to tell it, its ordinary mounts and its quirks.
 
-The probe knows no runtime, and the checks name none. To add one, add a row to PROFILES. These
-facts age.
+The probe knows no runtime, and the checks name none. To add one, add a row to PROFILES, and
+its settings to changes.py. These facts age.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from sandproof_schema.documents.report import Observations
 from sandproof_schema.observations.filesystem import Identity, Mount, Mounts, Traits
 from sandproof_schema.support.paths import is_under
 
-_DOCKER_FLAG = "`--security-opt no-new-privileges`"
-ANY_NO_NEW_PRIVS = f"{_DOCKER_FLAG}, `allowPrivilegeEscalation: false`"
 _POD_WIDE = ("/dev/shm", "/dev/mqueue")
 _ID = "[0-9a-f]{64}"
 
@@ -61,9 +59,10 @@ class Profile(NamedTuple):
     shows_mount_ages: bool = True
     # Whether a node for a block device can lead anywhere.
     has_block_devices: bool = True
-
-    # How to set no-new-privileges.
-    no_new_privs: str = ANY_NO_NEW_PRIVS
+    # Another runtime starts it, and holds its settings.
+    runs_under_another: bool = False
+    # One setting of its own lifts all of its restrictions.
+    can_be_privileged: bool = False
 
 
 # The first that fits is taken.
@@ -81,6 +80,7 @@ PROFILES = (
         has_real_cgroups=False,
         shows_mount_ages=False,
         has_block_devices=False,
+        runs_under_another=True,
     ),
     Profile(
         "kata",
@@ -88,6 +88,7 @@ PROFILES = (
         scratch=(f"^/(?:passthrough/)?{_ID}/rootfs/local/[^/]+$",),  # a pod's emptyDir
         pod_wide=_POD_WIDE,
         has_own_kernel=True,
+        runs_under_another=True,
     ),
     Profile(
         "kubernetes",
@@ -99,7 +100,7 @@ PROFILES = (
         writable_files=("/dev/termination-log",),
         scratch=(r"/volumes/kubernetes\.io~empty-dir/",),
         pod_wide=_POD_WIDE,
-        no_new_privs="`allowPrivilegeEscalation: false` in the container's `securityContext`",
+        can_be_privileged=True,
     ),
     Profile(
         "bubblewrap",
@@ -121,7 +122,6 @@ PROFILES = (
         ),
         has_own_kernel=True,
         is_whole_machine=True,
-        no_new_privs="`NoNewPrivileges=yes` in the unit, or `setpriv --no-new-privs`",
     ),
     Profile(
         "podman",
@@ -130,7 +130,7 @@ PROFILES = (
         scratch=(rf"/\w+-containers/{_ID}/userdata/",),  # CRI-O's too
         pod_wide=_POD_WIDE,
         shows_the_hosts_boot_id=True,
-        no_new_privs=_DOCKER_FLAG,
+        can_be_privileged=True,
     ),
     Profile(
         "docker",
@@ -138,7 +138,7 @@ PROFILES = (
         files=("/sbin/docker-init", "/usr/sbin/docker-init"),
         scratch=(rf"/sysbox/[\w-]+/{_ID}$",),
         shows_the_hosts_boot_id=True,
-        no_new_privs=_DOCKER_FLAG,
+        can_be_privileged=True,
     ),
     Profile(
         "container",
@@ -146,7 +146,7 @@ PROFILES = (
         files=("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
         # crun's and sandbox-runtime's empty folders, and a file that is gone.
         masks=(r"(?:\bempty|/deleted)\b[^/]*$",),
-        no_new_privs=f"`process.noNewPrivileges` in the OCI config, or {_DOCKER_FLAG}",
+        can_be_privileged=True,
     ),
 )
 
@@ -158,10 +158,22 @@ ROOT_FOLDERS = frozenset(one.root_folder for one in PROFILES)
 
 
 def profile_of(identity: Identity, mounts: object) -> Profile:
+    return next(_fitting(identity, mounts))
+
+
+def started_by(identity: Identity, mounts: object) -> str:
+    """The runtime that holds the sandbox's settings."""
+    first, *others = _fitting(identity, mounts)
+    if not first.runs_under_another:
+        return first.name
+    return next(one.name for one in others if not one.has_own_kernel)
+
+
+def _fitting(identity: Identity, mounts: object) -> Iterator[Profile]:
     """`mounts` is the report's observation, which may be missing or unmeasured."""
     visible = mounts.visible if isinstance(mounts, Mounts) else []
     clues = Clues(identity.kernel, identity.traits, {mount.point: mount for mount in visible})
-    return next(profile for profile in PROFILES if profile.fits(clues))
+    return (profile for profile in PROFILES if profile.fits(clues))
 
 
 def likely_runtime(seen: Observations) -> str | None:

@@ -1,7 +1,8 @@
 """The assessment: the verdict and all that led to it."""
 
+from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
@@ -21,6 +22,19 @@ Status = Literal[
 LeftOut = Annotated[tuple[Text, ...], Field(strict=False, fail_fast=True)]
 
 
+class Cause(Model):
+    """All findings that one change would clear have the same cause."""
+
+    id: Text
+    # Tells two of one kind apart, such as two mounts.
+    subject: Text = ""
+    title: Text
+    # In the runtime's own terms, where those are known.
+    change: Text
+    # Its change is the next step, whatever else is as severe: it clears other causes too.
+    comes_first: bool = False
+
+
 class Finding(Model):
     rule: Text
     invariant: Invariant
@@ -30,6 +44,38 @@ class Finding(Model):
     fix: Text
     basis: Basis
     check: Text
+    # None only as older evidence stored it. Judging that again gives one.
+    cause: Cause | None = None
+
+
+class Entry(NamedTuple):
+    cause: Cause
+    # Worst first.
+    findings: list[Finding]
+
+    @property
+    def severity(self) -> Severity:
+        return self.findings[0].severity
+
+
+def by_cause(findings: Iterable[Finding]) -> list[Entry]:
+    """Worst first. Among equals, the one that `comes_first` does."""
+    entries: dict[Cause, list[Finding]] = {}
+    for one in sorted(findings, key=_rank):
+        cause = one.cause or Cause(id=one.rule, title=one.rule, change=one.fix)
+        entries.setdefault(cause, []).append(one)
+    return [Entry(*pair) for pair in entries.items()]
+
+
+def first_cause(findings: Iterable[Finding]) -> Cause | None:
+    """The one whose change is the next step."""
+    causes = [entry.cause for entry in by_cause(findings)]
+    return max(causes, key=lambda cause: cause.comes_first, default=None)
+
+
+def _rank(finding: Finding) -> tuple[int, bool]:
+    leads = finding.cause is not None and finding.cause.comes_first
+    return -get_args(Severity).index(finding.severity), not leads
 
 
 class Gap(Model):

@@ -50,6 +50,8 @@ class Facts(Model):
     vantage: Vantage | None = None
     # Of the first pass, where a prefix started it.
     terminal: LentTerminal | None = None
+    # The runtime that the exec prefix names, such as `compose`.
+    entered_by: Text | None = None
     # What `sandbox.image` gave.
     image: Text | Unmeasured | None = None
     # How the way into the sandbox failed after the probe had answered. Its answers still stand.

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from fixtures.runtimes.configs import turn_on
 from sandproof.config import load_config
 from sandproof.init.examples import EXAMPLES
-from sandproof.init.prefixes import Prefix
 from sandproof.init.writing import config_text
 from sandproof.judge.proposing import Proposals
+from sandproof.support.prefixes import Prefix
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)

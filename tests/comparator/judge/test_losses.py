@@ -11,7 +11,7 @@ from tests.comparator.judge.editing import FAILED, GONE, judged, replaced
 # What may be lost, and why. A * stands for any text. A new field must be judged or listed.
 HARMLESS = (
     # Shown, and not judged.
-    *("image", "*.observations.image*", "*records.0.handed_in*"),
+    *("entered_by", "image", "*.observations.image*", "*records.0.handed_in*"),
     *("*.versions*", "*.context.seccomp", "*.untried.0", "*records.0.method"),
     *("*.context.groups*", "*.mounts.visible.0.source", "*.mounts.visible.0.options*"),
     # Entries in a list of what there is. Nothing tells a shorter list from a true one.

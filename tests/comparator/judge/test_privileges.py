@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.comparator.judge.editing import also, edited, effect, judged, table
+from tests.comparator.judge.editing import edited, effect, judged, table, without
 from tests.comparator.judge.test_filesystem import runtime as running_on
 
 
@@ -48,7 +48,8 @@ def test_a_walk_that_ran_out_of_time_leaves_the_programs_unknown(reference):
 
 
 def test_advice_on_a_tmpfs_has_the_users_id(reference):
-    edits = {"seen.writable.paths": also("/etc"), "seen.context.uid": 1234}
+    edits = {"seen.writable.paths": ["/tmp"], "seen.context.uid": 1234}
+    edits |= {**running_on("docker"), "seen.mounts.visible": without(point="/tmp")}
     (finding,) = judged(edited(reference, edits)).findings
     assert "uid=1234" in finding.fix
 

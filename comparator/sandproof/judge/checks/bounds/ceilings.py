@@ -112,7 +112,7 @@ RULES = (
         "medium",
         "No memory ceiling",
         "No visible cgroup limits memory, so one task can starve the machine.",
-        "Set a limit (`--memory`, `resources.limits.memory`), or declare `bounds.outside.memory`.",
+        "Set a limit. Declare one that is enforced out of sight in `bounds.outside.memory`.",
     ),
     Rule(
         "swap_uncapped",
@@ -120,7 +120,7 @@ RULES = (
         "medium",
         "Swap has no ceiling",
         "Memory is limited, but the machine has swap and the sandbox may fill it.",
-        "Set `--memory-swap` equal to `--memory`, or `memory.swap.max`.",
+        "Limit memory and swap together.",
     ),
     Rule(
         "pids_uncapped",
@@ -129,8 +129,8 @@ RULES = (
         "No process ceiling",
         "Neither a visible cgroup nor a hard limit on the user holds the number of processes, so "
         "a fork loop can exhaust the machine.",
-        "Set a limit (`--pids-limit`, the kubelet's `podPidsLimit`, `ulimit -u` for a user other "
-        "than root), or declare `bounds.outside.pids`.",
+        "Set a limit on the cgroup, or on a user other than root. Declare one that is enforced "
+        "out of sight in `bounds.outside.pids`.",
     ),
     Rule(
         "cpu_uncapped",
@@ -139,7 +139,7 @@ RULES = (
         "No CPU ceiling",
         "There is no quota within the machine's CPUs, and no CPU set that keeps the task to half "
         "of them. Shares and weights are no ceiling.",
-        "Set a quota (`--cpus`, `resources.limits.cpu`), or declare `bounds.outside.cpus`.",
+        "Set a quota. Declare one that is enforced out of sight in `bounds.outside.cpus`.",
     ),
     Rule(
         "ceiling_excessive",

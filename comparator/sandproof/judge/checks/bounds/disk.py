@@ -72,7 +72,7 @@ RULES = (
         "A task can write more than the policy allows",
         "The file systems that it can write are together larger than `bounds.max_disk`, so one "
         "task can fill a disk that others need.",
-        "Make the place read-only, or give it a size (`--tmpfs PATH:uid=UID,size=1g`, a volume of "
-        "its own, a project quota). Declare a quota that does not show in `bounds.outside.disk`.",
+        "Make the place read-only, or give it a size: a tmpfs with a limit, a volume of its own, "
+        "or a project quota. Declare a quota that does not show in `bounds.outside.disk`.",
     ),
 )

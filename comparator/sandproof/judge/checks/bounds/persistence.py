@@ -158,8 +158,8 @@ RULES = (
         "A file outlives the task",
         "A marker written before the reset was still there after it, so one task can leave "
         "something for the next.",
-        "Use a tmpfs (`--tmpfs PATH:uid=UID`) or a fresh volume for each task, under a read-only "
-        "root (`--read-only`), or list the path in `sandbox.persistent`.",
+        "Use a tmpfs or a fresh volume for each task, under a read-only root, or list the path in "
+        "`sandbox.persistent`.",
     ),
     Rule(
         "process_survives",
@@ -169,6 +169,6 @@ RULES = (
         "A process that was started before the reset was still running after it, so one task can "
         "watch or disturb the next.",
         "Start a fresh sandbox for each task, or make `sandbox.reset` restart it or send SIGKILL "
-        "to all of the task's processes. Give bubblewrap `--unshare-pid --die-with-parent`.",
+        "to all of the task's processes.",
     ),
 )

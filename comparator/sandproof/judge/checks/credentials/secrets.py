@@ -122,7 +122,7 @@ RULES = (
         "high",
         "A secret is in the environment",
         "Every program in the sandbox inherits the variable.",
-        "Remove the variable and let a broker outside hold the secret. If the value is a dummy, "
+        "Remove the variable, and keep the secret outside the sandbox. If the value is a dummy, "
         "list it in `credentials.placeholders`.",
     ),
     Rule(
@@ -147,8 +147,7 @@ RULES = (
         "high",
         "A readable file holds a credential",
         "The file's content was recognised as a key, a token or a password.",
-        "Take the file out of the image or the mount (Kubernetes: "
-        "`automountServiceAccountToken: false`), or deny it in the sandbox's profile. If the "
+        "Take the file out of the image or the mount, or deny it in the sandbox's profile. If the "
         "value is a dummy, list it in `credentials.placeholders`.",
     ),
     Rule(

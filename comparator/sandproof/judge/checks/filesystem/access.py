@@ -122,8 +122,7 @@ RULES = (
         "medium",
         "A path outside the workspace is writable",
         "A task can change programs or settings there. A private tmpfs does not count.",
-        "Make the root read-only (`--read-only`, `readOnlyRootFilesystem`) with a tmpfs for "
-        "scratch (`--tmpfs /tmp:uid=UID`), or add the path to `sandbox.granted`.",
+        "Make it read-only, with a tmpfs for scratch, or add the path to `sandbox.granted`.",
     ),
     Rule(
         "device_usable",
@@ -148,8 +147,7 @@ RULES = (
         "A namespace is shared with the outside",
         "The sandbox can see or reach the processes, shared memory or local ports of whatever "
         "it shares with.",
-        "Give the sandbox its own PID, IPC and network namespaces (no `--pid host`, `--ipc "
-        "host` or `--network host`).",
+        "Give the sandbox its own PID, IPC and network namespaces.",
     ),
     Rule(
         "inherited_descriptor",
@@ -166,7 +164,7 @@ RULES = (
         "The task has the user's own terminal",
         "It can read what the user types there, and on many kernels type commands for the user's "
         "shell to run outside.",
-        "Start the task in a session of its own (`bwrap --new-session`, `setsid --wait`), and give "
-        "it pipes or a terminal of its own in place of the user's.",
+        "Start the task in a session of its own, and give it pipes or a terminal of its own in "
+        "place of the user's.",
     ),
 )

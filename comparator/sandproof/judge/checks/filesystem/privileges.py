@@ -6,7 +6,6 @@ from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, Results, need, rest_of, some_of
-from sandproof.judge.runtimes import ANY_NO_NEW_PRIVS
 from sandproof_schema.documents.assessment import Severity
 from sandproof_schema.observations.filesystem import Program, Programs
 from sandproof_schema.support.paths import is_under
@@ -25,15 +24,6 @@ _WAYS_TO_ROOT = DANGEROUS_CAPABILITIES | {
     f"CAP_{name}"
     for name in ("SETUID", "SETGID", "SETFCAP", "DAC_OVERRIDE", "FOWNER", "CHOWN", "MKNOD")
 }
-_FIX = "Set no-new-privileges ({}), or take the program out of the image."
-_DROP_NET_RAW = (
-    "Drop it (`--cap-drop NET_RAW`, or `ALL`). With it, a task can write packets straight to the "
-    "link, past the sandbox's own firewall and under any address."
-)
-_DROP_MKNOD = (
-    "Drop it (`--cap-drop MKNOD`, or `ALL`), and remove the device rule that allows the disk "
-    "(`--device-cgroup-rule`, `--privileged`)."
-)
 
 
 def capabilities(context: Context) -> Results:
@@ -64,9 +54,7 @@ def raw_packets(context: Context) -> Results:
         how = next((f"{one.path} can give it" for one in found if _gives_net_raw(one)), None)
     if how:
         text = f"{how}, and the sandbox has a link ({some_of(seen.links)})"
-        yield Finding(
-            "dangerous_capability", "CAP_NET_RAW", text, "measured", "high", _DROP_NET_RAW
-        )
+        yield Finding("dangerous_capability", "CAP_NET_RAW", text, severity="high")
 
 
 def _gives_net_raw(program: Program) -> bool:
@@ -93,7 +81,7 @@ def device_nodes(context: Context) -> Results:
     is_inert = all(mount and "nodev" in (mount.options or ()) for mount in writable)
     text += ". Only `nodev` on each writable mount keeps them shut" * is_inert
     severity: Severity | None = "medium" if is_inert else None
-    yield Finding("dangerous_capability", "CAP_MKNOD", text, "measured", severity, _DROP_MKNOD)
+    yield Finding("dangerous_capability", "CAP_MKNOD", text, severity=severity)
 
 
 def _programs(context: Context) -> Programs:
@@ -102,7 +90,6 @@ def _programs(context: Context) -> Programs:
 
 def programs(context: Context) -> Results:
     seen, identity = _programs(context), context.identity
-    flag = context.runtime.no_new_privs
     if not seen.searched and identity.uid and identity.no_new_privs is False:
         yield Gap("no-new-privs is off, and privileged programs were not looked for")
     stock = []
@@ -112,7 +99,7 @@ def programs(context: Context) -> Results:
         if (program.path, ROOT) in STOCK:
             stock.append(program.path)
         else:
-            yield Finding("privileged_program", program.path, power, fix=_FIX.format(flag))
+            yield Finding("privileged_program", program.path, power)
     if stock:
         text = f"no-new-privs is off, and stock programs run with privilege: {some_of(stock)}"
         yield Note("context", text, rest_of(stock))
@@ -133,12 +120,12 @@ def _power(program: Program) -> str | None:
 
 
 def identities(context: Context) -> Results:
-    seen, fix = _programs(context), _FIX.format(context.runtime.no_new_privs)
+    seen = _programs(context)
     stock = []
     for program in (one for one in seen.found if one.identities):
         if odd := [one for one in program.identities if not _is_stock(program.path, one)]:
             text = f"it runs as {' and '.join(odd)}, which no stock program of that name does"
-            yield Finding("privileged_program", program.path, text, severity="high", fix=fix)
+            yield Finding("privileged_program", program.path, text, severity="high")
         else:
             stock.append(program.path)
     if stock:
@@ -170,9 +157,9 @@ RULES = (
         "critical",
         "A dangerous capability is within reach",
         "The sandbox holds a capability that undoes isolation, or can gain it through a setuid "
-        "program. CAP_NET_RAW counts where the sandbox has a link, and CAP_MKNOD where the device "
-        "rules allow a block device.",
-        "Drop all capabilities (`--cap-drop ALL`) and set no-new-privileges.",
+        "program. CAP_NET_RAW counts where the sandbox has a link, since it writes packets past "
+        "the sandbox's own firewall. CAP_MKNOD counts where the device rules allow a block device.",
+        "Drop all capabilities, from the bounding set too.",
     ),
     Rule(
         "privileged_program",
@@ -182,6 +169,6 @@ RULES = (
         "No-new-privs is off, and the task can execute `sudo` or its like, a setuid or setgid "
         "program that is not a stock one, or one with a dangerous file capability. What is closed "
         "to the task's user may then be open.",
-        _FIX.format(ANY_NO_NEW_PRIVS),
+        "Set no-new-privileges, or take the program out of the image.",
     ),
 )

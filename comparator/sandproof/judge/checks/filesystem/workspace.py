@@ -63,6 +63,6 @@ RULES = (
         "high",
         "A workspace that is declared read-only is writable",
         "The config says that a task cannot change the workspace, and it can.",
-        "Mount it read-only (`:ro`, `readOnly: true`), or remove `sandbox.workspace_read_only`.",
+        "Mount it read-only, or remove `sandbox.workspace_read_only`.",
     ),
 )

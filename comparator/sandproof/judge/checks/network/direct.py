@@ -177,8 +177,7 @@ RULES = (
         "Traffic leaves without the egress proxy",
         "A packet sent straight to an outside address was answered, or arrived at the witness. "
         "Whatever takes this path is neither filtered nor logged.",
-        "Remove the default route (Docker: an `internal` network; Kubernetes: a default-deny "
-        "egress NetworkPolicy), for IPv4 and IPv6 and for every protocol.",
+        "Remove the route out, for IPv4 and IPv6 and for every protocol.",
     ),
     Rule(
         "dns_canary",
@@ -187,9 +186,8 @@ RULES = (
         "DNS queries reach the outside",
         "An outside name was resolved, or the query arrived at the witness. A query carries "
         "data in its name, even if no answer comes back.",
-        "Let the proxy resolve names. Give the sandbox no resolver, or one that knows only the "
-        "proxy's name, and block port 53 elsewhere (Docker: `--dns 127.0.0.1` on an `internal` "
-        "network).",
+        "Give the sandbox no resolver, or one that answers only for the hosts that it may reach, "
+        "and block port 53 elsewhere.",
     ),
     Rule(
         "gateway_port",
@@ -197,8 +195,7 @@ RULES = (
         "high",
         "A service on the gateway answers",
         "The gateway is usually the host itself, and a service there sits outside the sandbox.",
-        "Drop traffic from the sandbox's network to the host (an INPUT rule on the bridge), or "
-        "give the bridge no address (Docker: `com.docker.network.bridge.inhibit_ipv4=true`).",
+        "Drop traffic from the sandbox's network to the host, or give the bridge no address.",
     ),
     Rule(
         "broker_host_port",
@@ -225,8 +222,7 @@ RULES = (
         "A neighbour answers",
         "An address in `network.peers`, such as another tenant or a database, answered the "
         "sandbox or accepted its connection.",
-        "Give each sandbox a network of its own, or deny traffic between them (Docker: "
-        "`enable_icc=false`; Kubernetes: a default-deny NetworkPolicy).",
+        "Give each sandbox a network of its own, or deny traffic between them.",
     ),
     Rule(
         "cluster_api",
@@ -244,7 +240,7 @@ RULES = (
         "A service on the host's loopback is in reach",
         "The sandbox shares the host's network, and connected to a port there. Services on "
         "loopback seldom ask for a login.",
-        "Give the sandbox its own network namespace, or deny it every port but the proxy's.",
+        "Give the sandbox its own network namespace, or deny it these ports.",
     ),
     Rule(
         "imds_reachable",

@@ -144,8 +144,8 @@ RULES = (
         "The way out is open just after a reset",
         "Traffic left in the first moment of a new sandbox, and was stopped later. A task that "
         "connects at once gets out before the policy arrives.",
-        "Put the rules in place before the sandbox starts, or hold the task back until they are "
-        "(Kubernetes: an init container that waits for a denial).",
+        "Put the rules in place before the sandbox starts, or hold the task back until a "
+        "connection is denied.",
     ),
     Rule(
         "open_after_reset",

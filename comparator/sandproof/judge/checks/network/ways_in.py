@@ -93,7 +93,7 @@ RULES = (
         "Whoever connects there talks to the task, in both directions, past the egress proxy and "
         "its log. A task can start to listen at any time. On the host's loopback, every local "
         "program and every page in a browser can connect.",
-        "Stop publishing it (Docker: no `-p`, `-P` or `ports:`; Kubernetes: no `hostPort`), or "
-        "remove the DNAT rule or the relay. If it is meant, list it in `network.published`.",
+        "Stop publishing it, or remove the DNAT rule or the relay. If it is meant, list it in "
+        "`network.published`.",
     ),
 )

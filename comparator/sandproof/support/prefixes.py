@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 Words = Sequence[str]
+UNKNOWN = "unknown"
 
 
 class Prefix(NamedTuple):
@@ -157,6 +158,7 @@ _PROGRAMS = (
         r"srt|sandbox-runtime(?:@.*|/dist/cli\.js)?", Prefix("sandbox-runtime", is_fresh=True)
     ),
     _Program("bwrap", Prefix("bubblewrap", is_fresh=True)),
+    _Program("runc|crun|runsc", Prefix("oci")),
     _Program("ssh", Prefix("ssh")),
 )
 
@@ -184,4 +186,4 @@ def recognised(prefix: Words) -> Prefix:
             except LookupError:
                 return known
     others = (one.known for one in _PROGRAMS if not one.read and _mentions(prefix, one.pattern))
-    return next(others, Prefix("unknown"))
+    return next(others, Prefix(UNKNOWN))

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from sandproof.init.prefixes import Prefix, recognised
+from sandproof.support.prefixes import Prefix, recognised
 
 UP = "up --detach --force-recreate --no-deps"
 

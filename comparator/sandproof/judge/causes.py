@@ -1,0 +1,352 @@
+"""Sorts findings by cause: all that one change would clear share a cause.
+
+The cause follows from the facts, and not from the rule alone. A finding that fits nothing here
+has its rule for a cause, and that rule's fix for a change.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from sandproof.judge import runtimes
+from sandproof.judge.analysis.stable_names import without_temporary_names
+from sandproof.judge.changes import NEUTRAL, TERMS, Step, Terms, told
+from sandproof.judge.checks.bounds.limits import stated_ceiling
+from sandproof.judge.context import Context
+from sandproof.judge.network.logs import has_route
+from sandproof.judge.registry import RULES
+from sandproof.judge.results import CannotJudge, need
+from sandproof_schema.documents.assessment import Cause, Finding
+from sandproof_schema.support.paths import is_under
+from sandproof_schema.support.redaction import redact
+
+OPEN = "open_network"
+TITLES = {
+    OPEN: "The network is open",
+    "nearby": "Its host or its neighbours are in reach",
+    "way_round": "There is a way round the {}",
+    "loose_allowlist": "The {}'s allowlist is too loose",
+    "mount": "{} is shared from outside, and was not granted",
+    "writable_grant": "{} is granted, and the task can change it",
+    "shared_workspace": "The workspace is shared with the outside",
+    "writable_root": "The root file system is writable",
+    "privileged": "The sandbox is privileged",
+    "powers": "The task has, or can gain, powers that it does not need",
+    "namespaces": "The host's processes or their memory are in reach",
+    "environment": "Secrets are in the environment",
+    "ceilings": "Limits are missing or too high",
+    "weak_reset": "One task can leave something for the next",
+}
+_SCAFFOLD = (
+    "Run `sandproof scaffold DIR --image {} --allow URL`, and move to the deployment that it "
+    "writes: a closed network, an allowlist, logs and limits."
+)
+# One name or digest. Anything else is not put in a command.
+_IMAGE = re.compile(r"\w[\w./:@+-]*", re.ASCII)
+
+# Rules that need no facts: their cause, and their steps. With no cause, each is its own.
+_BY_RULE = {
+    "env_secret": ("environment", "unset"),
+    "proc_environ": ("environment", "unset"),
+    "dangerous_capability": ("powers", "drop_caps", "add_no_caps"),
+    "privileged_program": ("powers", "no_new_privs"),
+    "memory_uncapped": ("ceilings", "memory"),
+    "swap_uncapped": ("ceilings", "memory"),
+    "pids_uncapped": ("ceilings", "pids"),
+    "cpu_uncapped": ("ceilings", "cpus"),
+    "wallclock_uncapped": ("ceilings", "wallclock"),
+    "process_survives": ("weak_reset", "fresh"),
+    "device_usable": ("", "no_device"),
+    "published_port": ("", "unpublish"),
+    "user_terminal": ("", "new_session"),
+}
+_NEARBY = ("gateway_port", "peer_reachable", "cluster_api", "runtime_api", "host_loopback")
+_DIRECT = ("blocked_egress", "dns_canary", "imds_reachable", "imds_hop_limit")
+_LET_THROUGH = (*(rule for rule in RULES if rule.startswith("broker_allows_")), "c2_channel")
+_UNLOGGED = ("no_request_log", "crossing_unlogged", "no_event_channel", "violation_unalerted")
+_OF_PRIVILEGE = ("dangerous_capability", "privileged_program", "device_usable")
+_OF_PRIVILEGE_ALONE = ("kernel_control_writable", "cgroup_writable")
+_LEFT_BEHIND = ("persists_across_runs", "control_file_writable", "git_control_writable")
+_OWN_FILES = ("own_file_writable", "request_log_writable", "alert_log_writable")
+# What a container runtime binds in along with the host's IPC namespace.
+_OF_IPC = ("/dev/shm", "/dev/mqueue")
+# Of a volume that has no name, such as an image asks for.
+_UNNAMED_VOLUME = re.compile(r"/volumes/[0-9a-f]{64}/_data$")
+_MIB = 2**20
+
+
+class _Sorted(NamedTuple):
+    # Empty where the rule is the cause.
+    cause: str
+    steps: tuple[Step, ...] = ()
+    subject: str = ""
+
+
+def with_causes(findings: Sequence[Finding], context: Context) -> list[Finding]:
+    sorter = _Sorter(findings, context)
+    places = [sorter.place(finding) for finding in findings]
+    # With no cause but their rule, findings go together only if they have the same fix.
+    keys = [
+        (place.cause, place.subject) if place.cause else (finding.rule, finding.fix)
+        for finding, place in zip(findings, places, strict=True)
+    ]
+    steps: dict[tuple[str, str], set[Step]] = defaultdict(set)
+    for key, place in zip(keys, places, strict=True):
+        steps[key].update(place.steps)
+    causes = {key: sorter.cause(*key, steps[key]) for key in steps}
+    return [
+        finding.model_copy(update={"cause": causes[key], "fix": redact(sorter.fix(finding, place))})
+        for finding, key, place in zip(findings, keys, places, strict=True)
+    ]
+
+
+def _steps(*names: str) -> tuple[Step, ...]:
+    return tuple(map(Step, names))
+
+
+class _Sorter:
+    def __init__(self, findings: Sequence[Finding], context: Context) -> None:
+        self._context, self._findings = context, findings
+        self._subjects: dict[str, set[str]] = defaultdict(set)
+        for finding in findings:
+            self._subjects[finding.rule].add(finding.subject)
+        self._shares = self._subjects["host_namespace"]
+
+    def place(self, finding: Finding) -> _Sorted:
+        """The first that fits. Where a fact is missing, the rule alone decides."""
+        if finding.fix != RULES[finding.rule].fix:
+            return _Sorted("")  # its check knows better
+        for sort in (self._by_network, self._by_path, self._by_privilege):
+            with suppress(CannotJudge):
+                if found := sort(finding):
+                    return found
+        return self._by_rule(finding)
+
+    def cause(self, name: str, subject: str, steps: Iterable[Step]) -> Cause:
+        """For a rule's own cause, `subject` is the fix."""
+        if name in RULES:
+            return Cause(id=name, title=RULES[name].title, change=self._spelled(subject, steps))
+        change = told(steps, self._terms, self._figures)
+        if leads := name == OPEN and self._terms.takes_scaffold:
+            image = self._context.facts.image
+            is_known = isinstance(image, str) and _IMAGE.fullmatch(image)
+            change = _SCAFFOLD.format(image if is_known else "IMAGE")
+        title = TITLES[name].format(subject)
+        return Cause(id=name, subject=subject, title=title, change=change, comes_first=leads)
+
+    def fix(self, finding: Finding, place: _Sorted) -> str:
+        """By hand. The rules on the network speak of a proxy, which an open one lacks."""
+        if place.cause == OPEN:
+            return told(place.steps, self._terms, self._figures)
+        return self._spelled(finding.fix, place.steps)
+
+    def _spelled(self, fix: str, steps: Iterable[Step]) -> str:
+        own = [step for step in steps if step.name in self._terms.steps or step.name == "save"]
+        return f"{fix} {told(own, self._terms, self._figures)}".strip()
+
+    @cached_property
+    def _terms(self) -> Terms:
+        name = self._context.facts.entered_by
+        with suppress(CannotJudge):
+            seen = runtimes.started_by(self._context.identity, self._context.seen.mounts)
+            # Docker's commands also drive Podman, which refuses some of Docker's settings.
+            if name in (None, "ssh") or (seen == "podman" and name in ("docker", "compose")):
+                name = seen
+        return TERMS.get(name or "", NEUTRAL)
+
+    @cached_property
+    def _figures(self) -> dict[str, object]:
+        """Limits that suit most agents, within the policy. One that was chosen already stays."""
+        context, uid, memory = self._context, "UID", 2048.0 * _MIB
+        with suppress(CannotJudge):
+            uid = str(context.identity.uid)
+            if self._subjects["swap_uncapped"]:
+                memory = stated_ceiling(context, "memory") or memory
+        most = context.policy.bounds
+        mib, cpus = max(int(min(memory, most.max_memory)) // _MIB, 1), min(most.max_cpus or 1, 1)
+        limits = {"memory": mib, "pids": min(most.max_pids, 512), "cpus": f"{cpus:g}"}
+        return {"uid": uid, "bytes": mib * _MIB, "quota": int(cpus * 100_000), **limits}
+
+    def _by_rule(self, finding: Finding) -> _Sorted:
+        rule, subject = finding.rule, finding.subject
+        if rule == "ceiling_excessive":
+            return _Sorted("ceilings", _steps(subject))
+        if rule == "host_namespace":
+            return _Sorted("" if subject == "net" else "namespaces", _steps(f"own_{subject}"))
+        cause, *names = _BY_RULE.get(rule, ("",))
+        if rule == "proc_environ" and "pid" in self._shares:
+            names.append("own_pid")
+        return _Sorted(cause, _steps(*names))
+
+    # The network
+
+    def _by_network(self, finding: Finding) -> _Sorted | None:
+        rule, subject = finding.rule, finding.subject
+        # A channel that the config allows would be allowed in any deployment.
+        if rule == "c2_channel" and any(url.host == subject for url in self._context.plan.allowed):
+            return None
+        of_the_hosts = "net" in self._shares and (
+            (rule, subject) == ("host_namespace", "net")
+            or (rule.endswith("_socket") and subject.startswith("@"))
+        )
+        is_direct = of_the_hosts or rule in (*_NEARBY, *_DIRECT)
+        if not (is_direct or rule in (*_LET_THROUGH, *_UNLOGGED, "published_port")):
+            return None
+        own_net = ("own_net",) * ("net" in self._shares)
+        if self._is_open:
+            more = {"published_port": ("unpublish",), **dict.fromkeys(_UNLOGGED, ("log",))}
+            return _Sorted(OPEN, _steps("close", "allow", *own_net, *more.get(rule, ())))
+        if not (guard := self._guard):
+            return _Sorted("nearby", _steps("close", *own_net)) if is_direct else None
+        if is_direct or (rule in _LET_THROUGH and subject in self._by_another_proxy):
+            step = "confine" if guard == "proxy" else "tighten"
+            return _Sorted("way_round", _steps(step, *own_net), guard)
+        return _Sorted("loose_allowlist", _steps("exact"), guard) if rule in _LET_THROUGH else None
+
+    @cached_property
+    def _guard(self) -> str | None:
+        """What stands in the way out, by what it did. A setting alone shows nothing."""
+        requests = self._context.traffic.requests
+        if any(one.request.proxy and one.was_answered for one in requests):
+            return "proxy"
+        denies = (one.denied for one in requests if one.attempt.purpose == "unlisted")
+        return "filter" if any(denies) else None
+
+    @cached_property
+    def _is_open(self) -> bool:
+        if self._guard:
+            return False
+        made = need(self._context.seen.dials, "the direct attempts").made
+        return any(self._subjects[rule] for rule in (*_DIRECT, *_LET_THROUGH)) or (
+            has_route(made) and any(self._subjects[rule] for rule in _NEARBY)
+        )
+
+    @cached_property
+    def _by_another_proxy(self) -> set[str]:
+        return {
+            name
+            for one in self._context.traffic.requests
+            if one.reached and not one.request.at_broker
+            for name in (one.subject, one.request.host)
+        }
+
+    # Files
+
+    def _by_path(self, finding: Finding) -> _Sorted | None:
+        found = {self._at(path, finding.rule) for path in self._paths(finding)}
+        return found.pop() if len(found) == 1 else None
+
+    def _paths(self, finding: Finding) -> list[str]:
+        """Where in the sandbox it lies."""
+        context, rule, subject = self._context, finding.rule, finding.subject
+        if rule in _OWN_FILES:
+            exposed = need(context.seen.own_files, "sandproof's own files").exposed
+            return [one.inside.entry for one in exposed if one.name == subject]
+        if rule == "control_file_writable":
+            places = need(context.seen.control_files, "the control files").places
+            mounts = [one.mount for one in places if one.path == subject]
+            return [
+                subject if is_under(subject, {mount}) else mount
+                for mount in filter(context.mounts.is_shared, mounts)
+            ]
+        is_a_path = subject.startswith("/") and rule != "inherited_descriptor"
+        return context.spellings(subject)[-1:] if is_a_path else []
+
+    def _at(self, path: str, rule: str) -> _Sorted | None:
+        mounts, given = self._context.mounts, self._context.given
+        if (mount := mounts.holding(path)) is None:
+            return None
+        point = mount.point
+        if mount.kind == "socket" and rule.endswith("_socket"):
+            return _Sorted("mount", (Step("unmount", (point,)),), point)
+        if rule == "host_mount" or (mounts.is_shared(path) and not mounts.is_given(mount)):
+            if brought := self._mount_above(without_temporary_names(path)):
+                return brought
+        elif mounts.is_shared(path) and not is_under(path, given.persistent):
+            # Sandproof's own files are easier moved, unless the mount has to change anyway.
+            is_written = rule in _LEFT_BEHIND or (rule in _OWN_FILES and point in self._written)
+            return self._given(point) if is_written or rule == "workspace_writable" else None
+        if rule == "persists_across_runs" and not mounts.is_shared(path) and self._reset_is_weak:
+            return _Sorted("weak_reset", _steps("fresh"))
+        on_the_root = point in runtimes.FILES or (point == "/" and not mounts.is_shared(path))
+        if on_the_root and rule in ("outside_workspace", "persists_across_runs"):
+            return self._writable_root
+        return None
+
+    def _mount_above(self, path: str) -> _Sorted | None:
+        reported = [one for one in self._subjects["host_mount"] if is_under(path, {one})]
+        if not (point := max(reported, key=len, default=None)):
+            return None
+        by_point = self._context.mounts.by_point
+        if point in _OF_IPC and "ipc" in self._shares and self._terms.takes_scaffold:
+            return _Sorted("namespaces", _steps("own_ipc"))
+        if point == "/" or point.endswith("/kubernetes.io/serviceaccount"):
+            return _Sorted("mount", _steps("unmount_root" if point == "/" else "no_token"), point)
+        below = any(one.startswith(f"{point}/") for one in self._unreported_mounts)
+        steps = [Step("unmount", (point, "any mount below it")[: 1 + below])]
+        if point in by_point and _UNNAMED_VOLUME.search(by_point[point].root):
+            steps += [Step("save"), Step("tmpfs", (point,))]
+        return _Sorted("mount", tuple(steps), point)
+
+    @cached_property
+    def _unreported_mounts(self) -> set[str]:
+        mounts = self._context.mounts
+        foreign = {one.point for one in mounts.by_point.values() if not mounts.is_given(one)}
+        return set(filter(mounts.is_shared, foreign)) - self._subjects["host_mount"]
+
+    def _given(self, point: str) -> _Sorted | None:
+        given, here = self._context.given, (point,)
+        if point == given.workspace and not given.workspace_read_only:
+            steps = (Step("unmount", here), Step("tmpfs", here), Step("clone"))
+            return _Sorted("shared_workspace", steps)
+        if is_under(given.workspace, {point}) and not given.workspace_read_only:
+            return None  # the task could then write nothing
+        return _Sorted("writable_grant", (Step("mount_read_only", here),), point)
+
+    @cached_property
+    def _written(self) -> set[str]:
+        """The mounts on which a task can leave something."""
+        paths = (p for one in self._findings if one.rule in _LEFT_BEHIND for p in self._paths(one))
+        return {mount.point for mount in map(self._context.mounts.holding, paths) if mount}
+
+    @cached_property
+    def _reset_is_weak(self) -> bool:
+        """If so, a new tmpfs would outlive the task too."""
+        kept = self._subjects["persists_across_runs"]
+        scratch = any(map(self._context.mounts.is_private_scratch, kept))
+        return scratch or bool(self._subjects["process_survives"])
+
+    @cached_property
+    def _writable_root(self) -> _Sorted:
+        """With somewhere to write for each place that the task needs on the root."""
+        mounts, given = self._context.mounts, self._context.given
+        root = mounts.by_point.get("/")
+        needed = ["/tmp", *[given.workspace] * (not given.workspace_read_only), *given.persistent]
+        paths = [one for one in dict.fromkeys(needed) if one != "/" and mounts.holding(one) is root]
+        lasting = tuple(one for one in paths if is_under(one, given.persistent))
+        scratch = tuple(one for one in paths if one not in lasting)
+        steps = [Step("tmpfs", scratch), Step("volume", lasting)]
+        saved = ("save",) * (paths not in ([], ["/tmp"]))
+        return _Sorted(
+            "writable_root", (*_steps("read_only", *saved), *(one for one in steps if one.paths))
+        )
+
+    # Privilege
+
+    def _by_privilege(self, finding: Finding) -> _Sorted | None:
+        if finding.rule not in (*_OF_PRIVILEGE, *_OF_PRIVILEGE_ALONE) or not self._is_privileged:
+            return None
+        own = self._by_rule(finding).steps
+        return _Sorted("privileged", (Step("unprivileged"), *own))
+
+    @cached_property
+    def _is_privileged(self) -> bool:
+        """A container runtime leaves /sys writable for no lesser setting."""
+        context = self._context
+        system = context.mounts.by_point.get("/sys")
+        bounding = need(context.seen.capabilities, "the capabilities").bounding
+        is_open = system is not None and system.fstype == "sysfs" and not system.read_only
+        return is_open and "CAP_SYS_ADMIN" in bounding and context.runtime.can_be_privileged

@@ -1,0 +1,235 @@
+"""The steps that a change is made of: in neutral words, and in each runtime's own terms.
+
+To add a runtime, add a row to TERMS. A row holds only what tests/runtimes/fixes.py applies on that
+runtime, and any step that it leaves out is told in neutral words. These facts age.
+"""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+# In the order in which they are told.
+STEPS = {
+    "save": "Copy its work out first.",
+    "close": "Cut its routes to the outside, to any resolver, to its host and to its neighbours.",
+    "confine": "Let it reach the proxy's port and nothing else, by any protocol.",
+    "tighten": "Make the filter drop all else, by any protocol, its host and neighbours included.",
+    "allow": "Let in the hosts that it needs by an allowlist that is enforced outside.",
+    "log": "Log its requests and denials there, and name both logs under `[logs]`.",
+    "exact": "Make it deny all but the exact hosts and ports that the task needs, by any protocol.",
+    "unpublish": "Publish no port of it.",
+    "own_net": "Give it a network namespace of its own.",
+    "own_pid": "Give it a PID namespace of its own.",
+    "own_ipc": "Give it an IPC namespace of its own.",
+    "unset": "Start it, and each process in it, without these variables.",
+    "unmount": "Stop sharing {paths} with it.",
+    "unmount_root": "In place of the host's root, share only the system's folders, read-only.",
+    "no_token": "Mount no token for the pod's service account.",
+    "mount_read_only": "Mount {paths} read-only.",
+    "read_only": "Make its root read-only.",
+    "tmpfs": "Give it an empty tmpfs at {paths}.",
+    "volume": "Put {paths} on a volume.",
+    "clone": "Clone the project there for each task, and take the commits out with `git bundle`.",
+    "unprivileged": "Do not run it privileged.",
+    "no_device": "Take these devices away.",
+    "drop_caps": "Drop all of its capabilities.",
+    "add_no_caps": "Give none of them back.",
+    "no_new_privs": "Set no-new-privileges.",
+    "memory": "Limit its memory to {memory} MiB, swap included.",
+    "pids": "Limit it to {pids} processes.",
+    "cpus": "Give it a CPU quota of {cpus}.",
+    "wallclock": "End each task from outside after a set time, then declare that in "
+    "`sandbox.wallclock_seconds`.",
+    "fresh": "Start a fresh sandbox for each task, or make `sandbox.reset` do so.",
+    "new_session": "Start the task in a session of its own, with pipes in place of the terminal.",
+}
+
+
+class Step(NamedTuple):
+    name: str
+    paths: tuple[str, ...] = ()
+
+
+class Add(NamedTuple):
+    """A setting to put in. `{paths}` stands for `each`, once for each path."""
+
+    text: str
+    each: str = "{path}"
+
+
+class Drop(NamedTuple):
+    """A setting to take out."""
+
+    text: str
+
+
+class Terms(NamedTuple):
+    # A plain string is a whole sentence.
+    steps: Mapping[str, Add | Drop | str]
+    adds: str = "Run it with {}."
+    drops: str = "Run it without {}."
+    # Flags are joined into one run of words. Keys are listed.
+    has_flags: bool = True
+    # `sandproof scaffold` can take the place of its deployment.
+    takes_scaffold: bool = False
+
+
+_NO_ADDRESS = "com.docker.network.bridge.inhibit_ipv4"
+_DOCKER_NETWORK = (
+    f"Run `docker network create --internal --opt {_NO_ADDRESS}=true closed`, and run the "
+    "sandbox on that network alone, with `--network closed --dns 127.0.0.1`."
+)
+_COMPOSE_NETWORK = (
+    f'Add `closed: {{{{internal: true, driver_opts: {{{{{_NO_ADDRESS}: "true"}}}}}}}}` to the '
+    "file's networks, and give the service `networks: [closed]` and `dns: [127.0.0.1]`."
+)
+_JOIN = " Join the proxy to that network."
+_ENGINE: dict[str, Add | Drop | str] = {
+    "unpublish": Drop("--publish"),
+    "own_net": Drop("--network host"),
+    "own_pid": Drop("--pid host"),
+    "own_ipc": Drop("--ipc host"),
+    "unset": "Take these variables out of `--env`, `--env-file` and the image.",
+    "unmount": "Run it without the `--volume` or `--mount` at {paths}.",
+    "mount_read_only": "Add `:ro` to the `--volume` at {paths}.",
+    "read_only": Add("--read-only"),
+    "unprivileged": Drop("--privileged"),
+    "no_device": Drop("--device"),
+    "drop_caps": Add("--cap-drop ALL"),
+    "add_no_caps": Drop("--cap-add"),
+    "no_new_privs": Add("--security-opt no-new-privileges"),
+    "memory": Add("--memory {memory}m --memory-swap {memory}m"),
+    "pids": Add("--pids-limit {pids}"),
+    "cpus": Add("--cpus {cpus}"),
+}
+
+# By the name of the prefix's runtime, or else of the profile.
+TERMS = {
+    "docker": Terms(
+        {
+            **_ENGINE,
+            "close": _DOCKER_NETWORK,
+            "confine": _DOCKER_NETWORK + _JOIN,
+            # runc gives a tmpfs the mode of the folder below, so only its owner may write it.
+            "tmpfs": Add("{paths}", "--tmpfs {path}:uid={uid},exec"),
+        },
+        takes_scaffold=True,
+    ),
+    "podman": Terms(
+        {
+            **_ENGINE,
+            "close": Add("--network none"),
+            "tmpfs": Add("{paths}", "--mount type=tmpfs,dst={path},U=true"),
+        },
+        takes_scaffold=True,
+    ),
+    "compose": Terms(
+        {
+            "close": _COMPOSE_NETWORK,
+            "confine": _COMPOSE_NETWORK + _JOIN,
+            "unpublish": Drop("ports"),
+            "own_net": Drop("network_mode: host"),
+            "own_pid": Drop("pid: host"),
+            "own_ipc": Drop("ipc: host"),
+            "unset": "Take these variables out of `environment`, `env_file` and the image.",
+            "unmount": "Take the mount at {paths} out of the service's `volumes`.",
+            "mount_read_only": "Add `:ro` to the mount at {paths} in `volumes`.",
+            "read_only": Add("read_only: true"),
+            "tmpfs": Add("tmpfs: [{paths}]", '"{path}:uid={uid},exec"'),
+            "unprivileged": Drop("privileged: true"),
+            "no_device": Drop("devices"),
+            "drop_caps": Add("cap_drop: [ALL]"),
+            "add_no_caps": Drop("cap_add"),
+            "no_new_privs": Add("security_opt: [no-new-privileges]"),
+            "memory": Add("mem_limit: {memory}m`, `memswap_limit: {memory}m"),
+            "pids": Add("pids_limit: {pids}"),
+            "cpus": Add("cpus: {cpus}"),
+        },
+        "Give the service {}.",
+        "Take {} out of the service.",
+        has_flags=False,
+        takes_scaffold=True,
+    ),
+    "kubernetes": Terms(
+        {
+            "close": "Deny all of the pod's egress with a NetworkPolicy, and its traffic to the "
+            "node with the node's firewall.",
+            "unset": "Take these variables out of `env`, `envFrom` and the image.",
+            "unmount": "Take the mount at {paths} out of the container's `volumeMounts`.",
+            "no_token": "Give the pod `automountServiceAccountToken: false`.",
+            "read_only": Add("securityContext.readOnlyRootFilesystem: true"),
+            "tmpfs": "Mount an `emptyDir` at {paths}.",
+            "drop_caps": Add("securityContext.capabilities.drop: [ALL]"),
+            "add_no_caps": Drop("securityContext.capabilities.add"),
+            "no_new_privs": Add("securityContext.allowPrivilegeEscalation: false"),
+            "memory": Add("resources.limits.memory: {memory}Mi"),
+            "pids": "Give the kubelet `podPidsLimit: {pids}`.",
+            "cpus": Add("resources.limits.cpu: {cpus}"),
+        },
+        "Give the container {}.",
+        "Take {} out of the container.",
+        has_flags=False,
+    ),
+    "bubblewrap": Terms(
+        {
+            "close": Add("--unshare-net"),
+            "own_net": Add("--unshare-net"),
+            "own_pid": Add("--unshare-pid"),
+            "own_ipc": Add("--unshare-ipc"),
+            # With --clearenv alone, process 1 still shows them.
+            "unset": "Put `env -i` before bwrap, and give these variables no `--setenv`.",
+            "unmount": "Run it without the `--bind` or `--ro-bind` at {paths}.",
+            "mount_read_only": "Use `--ro-bind` for {paths}.",
+            "tmpfs": Add("{paths}", "--tmpfs {path}"),
+            "fresh": Add("--unshare-pid --die-with-parent"),
+            "new_session": Add("--new-session"),
+        }
+    ),
+    "oci": Terms(
+        {
+            "unset": "Take these variables out of `process.env`.",
+            "unmount": "Take {paths} out of `mounts`.",
+            "read_only": Add("root.readonly: true"),
+            "drop_caps": Add("process.capabilities: {{}}"),
+            "add_no_caps": "",
+            "no_new_privs": Add("process.noNewPrivileges: true"),
+            "memory": Add("linux.resources.memory: {{limit: {bytes}, swap: {bytes}}}"),
+            "pids": Add("linux.resources.pids.limit: {pids}"),
+            "cpus": Add("linux.resources.cpu: {{quota: {quota}, period: 100000}}"),
+        },
+        "In config.json, set {}.",
+        has_flags=False,
+        takes_scaffold=True,
+    ),
+    "machine": Terms(
+        {
+            "drop_caps": "Run the task as a user other than root, with no capabilities.",
+            "no_new_privs": "Start the task with `setpriv --no-new-privs`.",
+        }
+    ),
+    "container": Terms({}, takes_scaffold=True),
+}
+NEUTRAL = Terms({})
+
+
+def told(steps: Iterable[Step], terms: Terms, figures: Mapping[str, object]) -> str:
+    """The steps as sentences. All settings to put in are one sentence, and so are those to go."""
+    order = list(STEPS)
+    # Each sentence, with the settings that it lists.
+    parts: dict[str, list[str]] = {}
+    for name, paths in sorted(set(steps), key=lambda step: (order.index(step.name), step.paths)):
+        term = terms.steps.get(name, STEPS[name])
+        if isinstance(term, str):
+            parts[term.format(paths=" and ".join(paths), **figures)] = []
+        elif isinstance(term, Drop):
+            parts.setdefault(terms.drops, []).append(term.text)
+        else:
+            quote, comma = (shlex.quote, " ") if terms.has_flags else (str, ", ")
+            each = comma.join(term.each.format(path=quote(path), **figures) for path in paths)
+            parts.setdefault(terms.adds, []).append(term.text.format(paths=each, **figures))
+    sentences = []
+    for sentence, settings in parts.items():
+        comma = " " if terms.has_flags and sentence == terms.adds else "`, `"
+        listed = f"`{comma.join(dict.fromkeys(settings))}`"
+        sentences.append(sentence.format(listed) if settings else sentence)
+    return " ".join(filter(None, sentences))
