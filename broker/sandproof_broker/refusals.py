@@ -4,6 +4,7 @@ from enum import Enum
 
 _DENIED = "http_request_denied"
 _BAD_REQUEST = "http_request_error"
+_PROHIBITED = "destination_ip_prohibited"
 
 
 class Cause(Enum):
@@ -16,8 +17,11 @@ class Cause(Enum):
     USERINFO = 403, _DENIED, "The URL must not hold a login."
     SCHEME_NOT_HTTP = 403, _DENIED, "Only http:// URLs are forwarded. Use CONNECT for TLS."
     SERVER_NAME_DIFFERS = 403, _DENIED, "The TLS server name is not the tunnel's host."
-    NO_CAPABILITY_NAMED = 403, _DENIED, "Name a capability: POST /capabilities/NAME."
+    NO_CAPABILITY_NAMED = 403, _DENIED, "Use /forward/NAME/PATH, or POST /capabilities/NAME."
     NOT_GRANTED = 403, _DENIED, "No such capability is granted to you."
+    NEVER_HANDED_OUT = 403, _DENIED, "This capability makes the call: use /forward/NAME/PATH."
+    DOES_NOT_FORWARD = 403, _DENIED, "This capability has no upstream: POST /capabilities/NAME."
+    PATH_NOT_ALLOWED = 403, _DENIED, "The path is not among the capability's paths."
     BROWSER_REQUEST = 403, _DENIED, "The request has a browser's Origin, Referer or Sec-Fetch-*."
     UNKNOWN_HOST_NAME = 403, _DENIED, "The name in Host is not among the policy's host_names."
 
@@ -32,6 +36,7 @@ class Cause(Enum):
     AMBIGUOUS_FRAMING = 400, _BAD_REQUEST, "The length of the request body is ambiguous."
     MALFORMED_TLS = 400, _BAD_REQUEST, "The tunnel does not start with a valid ClientHello."
     WRONG_METHOD = 405, _BAD_REQUEST, "Use POST for a grant, or HEAD to ask."
+    METHOD_NOT_FORWARDED = 405, _BAD_REQUEST, "This method is never forwarded."
     CUT_OFF = 408, _BAD_REQUEST, "The service ended the connection before it had decided."
     REQUEST_TIMEOUT = 408, _BAD_REQUEST, "The request did not arrive in time."
     HEADERS_TOO_LARGE = 431, _BAD_REQUEST, "The request headers are too large."
@@ -44,6 +49,11 @@ class Cause(Enum):
     UPSTREAM_CLOSED = 502, "connection_terminated", "The upstream closed the connection."
     MALFORMED_RESPONSE = 502, "http_protocol_error", "The upstream's answer is not valid HTTP/1."
     RESPONSE_TIMEOUT = 504, "http_response_timeout", "The upstream did not answer in time."
+    UPSTREAM_UNTRUSTED = 502, "tls_certificate_error", "The upstream has no trusted certificate."
+    UPSTREAM_FORBIDDEN = 502, _PROHIBITED, "The upstream is a metadata service, or needs https://."
+    ANSWER_UNREADABLE = 502, "http_protocol_error", "The upstream's answer is encoded or partial."
+    VALUE_ECHOED = 502, "http_protocol_error", "The upstream sent the value back."
+    SOURCE_UNFIT = 502, "proxy_internal_error", "The value must be one line of ASCII, up to 8 KiB."
     SOURCE_FAILED = 502, "proxy_internal_error", "The capability's source gave no value."
     SOURCE_STALE = 503, "proxy_internal_error", "The capability's file was not renewed in time."
 

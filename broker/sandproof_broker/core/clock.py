@@ -18,6 +18,8 @@ class Timeouts:
     idle: float = 600
     linger: float = 2
     source: float = 10
+    # Of silence in a forwarded call. A model may think for a long time.
+    call: float = 3600
 
 
 class Clock:
@@ -43,3 +45,7 @@ class Clock:
         self.check()
         poller = self._pollers.writing if to_write else self._pollers.reading
         return poller.wait(sock.fileno(), lambda: self._deadline)
+
+    def until_hung_up(self, sock: socket.socket) -> asyncio.Future[None]:
+        """Until the other side stops writing, whatever is still unread."""
+        return self._pollers.hanging_up.wait(sock.fileno(), lambda: self._deadline)

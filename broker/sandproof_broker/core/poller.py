@@ -69,7 +69,8 @@ class Poller:
 class Pollers:
     def __init__(self) -> None:
         self.reading, self.writing = Poller(select.EPOLLIN), Poller(select.EPOLLOUT)
+        self.hanging_up = Poller(select.EPOLLRDHUP)
 
     def close(self) -> None:
-        self.reading.close()
-        self.writing.close()
+        for poller in (self.reading, self.writing, self.hanging_up):
+            poller.close()

@@ -5,7 +5,7 @@ import asyncio
 import gc
 import resource
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, TypeVar
@@ -88,7 +88,10 @@ def explained(parse: Callable[[str], Parsed]) -> Callable[[str], Parsed]:
 
 
 def run(
-    arguments: argparse.Namespace, kind: type[Session[PolicyT]], load: Callable[[], PolicyT]
+    arguments: argparse.Namespace,
+    kind: type[Session[PolicyT]],
+    load: Callable[[], PolicyT],
+    at_end: Callable[[], Awaitable[None]] | None = None,
 ) -> int:
     """`load` reads the policy, at the start and on each SIGHUP. It raises UsageError."""
     addresses = [
@@ -103,7 +106,7 @@ def run(
     with ExitStack() as stack:
         broker = Broker(policy, _journal(arguments, stack), rates=RateLimits(arguments.rate_limit))
         listeners = [stack.enter_context(closing(Listener(address))) for address in addresses]
-        asyncio.run(_serve(broker, Server(broker, kind, listeners), listeners, load))
+        asyncio.run(_serve(broker, Server(broker, kind, listeners), listeners, load, at_end))
     return 0
 
 
@@ -137,6 +140,7 @@ async def _serve(
     server: Server,
     listeners: Sequence[Listener],
     load: Callable[[], PolicyT],
+    at_end: Callable[[], Awaitable[None]] | None,
 ) -> None:
     def reload() -> None:
         broker.journal.reopen()
@@ -168,6 +172,8 @@ async def _serve(
         _raise_file_limit(broker.policy)
         catch_up()
         await stop.wait()
+    if at_end:
+        await at_end()
 
 
 def _raise_file_limit(policy: HasPrincipals) -> None:

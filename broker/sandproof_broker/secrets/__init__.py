@@ -1,1 +1,1 @@
-"""The secrets broker: grants a short-lived value to a principal that names a capability."""
+"""The secrets broker: makes a call for a principal, or grants it a short-lived value."""

@@ -1,5 +1,6 @@
-"""Run the secrets broker: it grants a short-lived value to a principal that names a capability.
+"""Run the secrets broker: it makes calls with a key that the task never holds, or grants a value.
 
+/forward/NAME/PATH calls PATH at the capability's upstream, with its header added.
 POST /capabilities/NAME gives the value. HEAD asks whether it would, and fetches nothing.
 SIGHUP reloads the policy and reopens the logs. SIGTERM or SIGINT stops it.
 
@@ -12,7 +13,7 @@ import argparse
 from pathlib import Path
 
 from sandproof_broker.core import service
-from sandproof_broker.secrets.policy import Policy, PolicyFile
+from sandproof_broker.secrets.policy import Policy, PolicyFile, close_client
 from sandproof_broker.secrets.session import SecretsSession
 from sandproof_schema.support.settings import load_settings
 
@@ -35,4 +36,5 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments,
         SecretsSession,
         lambda: Policy(load_settings(path, PolicyFile), path.absolute().parent, hosts),
+        at_end=close_client,
     )

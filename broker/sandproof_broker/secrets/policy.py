@@ -1,38 +1,28 @@
 """Which capabilities there are, and which principal may have each."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from sandproof_broker.core.principals import Principal, Principals, distinct
 from sandproof_broker.secrets.browsers import checked_name
-from sandproof_schema.documents.policy import Command, Word
+from sandproof_broker.secrets.calls.route import Route, split_header, split_upstream, trusting
+from sandproof_broker.secrets.capability import Capability
+from sandproof_broker.secrets.sources import Sources
 from sandproof_schema.protocols.capabilities import CANARY, CapabilityName
 from sandproof_schema.support.model import Model
 from sandproof_schema.support.urls import same_host
 
-
-class Capability(Model):
-    name: CapabilityName
-    command: Command | None = None
-    file: Word | None = None
-    seconds: Annotated[int, Field(gt=0, le=3600)] = 300
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> "Capability":
-        if self.name == CANARY:
-            raise ValueError(f"{CANARY} is built in")
-        if (self.command is None) == (self.file is None):
-            raise ValueError("a capability needs either `command` or `file`")
-        return self
+if TYPE_CHECKING:
+    from sandproof_broker.secrets.calls.client import Client
 
 
 class SecretsPrincipal(Principal):
     capabilities: list[CapabilityName] = []
-    # Each connection may have a source's command running.
-    max_connections: Annotated[int, Field(gt=0)] = 16
+    max_connections: Annotated[int, Field(gt=0)] = 512
 
 
 class PolicyFile(Model):
@@ -57,5 +47,26 @@ class Policy:
         self.principals = Principals(file.principals)
         self.capabilities = {capability.name: capability for capability in file.capabilities}
         self.host_names = {*file.host_names, *map(same_host, listener_hosts)}
-        # Relative paths and commands start from here.
-        self.folder = folder
+        self.sources = Sources(folder)
+        self.routes: dict[str, Route] = {}
+        tls = cache(lambda ca_file: trusting(ca_file and folder / ca_file))
+        for one in file.capabilities:
+            if one.upstream and one.header:
+                url = split_upstream(one.upstream)
+                context = tls(one.ca_file) if url.scheme == "https" else None
+                self.routes[one.name] = Route(url, *split_header(one.header), context)
+        if self.routes:
+            shared_client()  # now, so that the first call does not wait for the import
+
+
+@cache
+def shared_client() -> "Client":
+    """It outlasts a reload, as open calls do. A broker that forwards nothing never loads it."""
+    from sandproof_broker.secrets.calls.client import Client
+
+    return Client()
+
+
+async def close_client() -> None:
+    if shared_client.cache_info().currsize:
+        await shared_client().close()

@@ -1,19 +1,27 @@
-"""Fetches a grant's value, anew each time. Nothing that a source prints is ever logged."""
+"""Fetches a capability's value. Nothing that a source prints is ever logged."""
 
 import asyncio
 import os
+import re
 import secrets
 import signal
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import NamedTuple
 
 from sandproof_broker.refusals import Cause, Refusal
-from sandproof_broker.secrets.policy import Capability
+from sandproof_broker.secrets.capability import Capability
+from sandproof_schema.support.text import decode
 
 MAX_VALUE_BYTES = 64 * 1024
+# For each principal, since each may have a command running.
+_GRANTS_AT_ONCE = 16
+# The part of its life that a minted value is not used for, so that it does not end on its way.
+_EARLY = 0.1
+_HEADER_VALUE = re.compile("[ -~]{1,8192}")
 
 
 class Grant(NamedTuple):
@@ -25,6 +33,39 @@ def canary() -> Grant:
     return Grant(f"canary-{secrets.token_hex(4)}".encode(), time.time() + 60)
 
 
+class Sources:
+    def __init__(self, folder: Path) -> None:
+        # Relative paths and commands start from here.
+        self._folder = folder
+        self._turns: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_GRANTS_AT_ONCE)
+        )
+        self._minting: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._minted: dict[tuple[str, str], Grant] = {}
+
+    async def grant(self, capability: Capability, principal: str, timeout: float) -> Grant:
+        """A value to hand out, fetched anew. Raises Refusal."""
+        async with self._turns[principal]:
+            value, expires = await fetch(capability, principal, self._folder, timeout)
+        if expires <= time.time():
+            raise Refusal(Cause.SOURCE_STALE)
+        return Grant(value.removesuffix(b"\n").removesuffix(b"\r"), expires)
+
+    async def for_call(self, capability: Capability, principal: str, timeout: float) -> bytes:
+        """A value for a header. A file is read anew, however old it is. Raises Refusal."""
+        if capability.file is not None:
+            return _as_header((await fetch(capability, principal, self._folder, timeout)).value)
+        key, until = (principal, capability.name), time.monotonic() + timeout
+        async with self._minting[key]:
+            kept = self._minted.get(key)
+            if kept is None or kept.expires - capability.seconds * _EARLY <= time.time():
+                if (left := until - time.monotonic()) <= 0:
+                    raise Refusal(Cause.SOURCE_FAILED)
+                value, expires = await fetch(capability, principal, self._folder, left)
+                kept = self._minted[key] = Grant(_as_header(value), expires)
+        return kept.value
+
+
 async def fetch(capability: Capability, principal: str, folder: Path, timeout: float) -> Grant:
     source = (
         asyncio.to_thread(_from_file, folder / capability.file, capability.seconds)
@@ -32,14 +73,20 @@ async def fetch(capability: Capability, principal: str, folder: Path, timeout: f
         else _from_command(capability, principal, folder)
     )
     try:
-        value, expires = await asyncio.wait_for(source, timeout)
+        grant = await asyncio.wait_for(source, timeout)
     except (OSError, asyncio.TimeoutError):
         raise Refusal(Cause.SOURCE_FAILED) from None
-    if not value.strip() or len(value) > MAX_VALUE_BYTES:
+    if not grant.value.strip() or len(grant.value) > MAX_VALUE_BYTES:
         raise Refusal(Cause.SOURCE_FAILED)
-    if expires <= time.time():
-        raise Refusal(Cause.SOURCE_STALE)
-    return Grant(value.removesuffix(b"\n").removesuffix(b"\r"), expires)
+    return grant
+
+
+def _as_header(saved: bytes) -> bytes:
+    """Without what an editor or a shell adds."""
+    text = decode(saved, wide=True).strip()
+    if not _HEADER_VALUE.fullmatch(text):
+        raise Refusal(Cause.SOURCE_UNFIT)
+    return text.encode()
 
 
 def _from_file(path: Path, seconds: int) -> Grant:

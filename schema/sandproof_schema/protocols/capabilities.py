@@ -29,9 +29,18 @@ CapabilityName = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 def allows(rule: str, path: str) -> bool:
     """For a normalised path. `*` is a part of one segment, and a final `/**` is all below."""
-    fixed = rule.removesuffix("**")
-    pattern = "[^/]+".join(map(re.escape, fixed.split("*"))) + ("" if fixed == rule else ".*")
-    return re.fullmatch(pattern, path) is not None
+    wanted, given = rule.split("/"), path.split("/")
+    if wanted[-1] == "**":
+        wanted, given = wanted[:-1], given[:-1][: len(wanted) - 1]
+    return len(wanted) == len(given) and all(map(_fits, wanted, given))
+
+
+def _fits(wanted: str, segment: str) -> bool:
+    """A broker takes no rule with two stars in one segment."""
+    start, star, end = wanted.partition("*")
+    if not star:
+        return segment == wanted
+    return len(segment) > len(start + end) and segment.startswith(start) and segment.endswith(end)
 
 
 def example_of(rule: str) -> str:

@@ -1,0 +1,175 @@
+"""The connections to upstreams. Only this module knows aiohttp, whose errors may quote a value."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from ipaddress import ip_address
+from typing import NamedTuple
+
+import aiohttp
+from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from sandproof_broker.http1.heads import Field
+from sandproof_broker.refusals import Cause, Refusal
+from sandproof_broker.secrets.calls.route import Route, may_dial
+
+# The exchange has its own clock for silence.
+_PATIENCE = aiohttp.ClientTimeout(total=None, connect=30, sock_connect=10)
+_BUFFER_BYTES = 32 * 1024
+# A NAT forgets a connection that is silent while a model thinks.
+_KEEPALIVE_SECONDS = 60
+# The first that fits.
+_CAUSES = (
+    (aiohttp.ClientSSLError, Cause.UPSTREAM_UNTRUSTED),
+    (aiohttp.ClientConnectorDNSError, Cause.NAME_UNRESOLVED),
+    (aiohttp.ClientConnectorError, Cause.UPSTREAM_UNREACHABLE),
+    (asyncio.TimeoutError, Cause.CONNECT_TIMEOUT),
+    ((aiohttp.ClientResponseError, HttpProcessingError), Cause.MALFORMED_RESPONSE),
+    ((aiohttp.ClientError, OSError), Cause.UPSTREAM_CLOSED),
+)
+_CAUSE_BY_ERRNO = {
+    errno.EKEYREJECTED: Cause.UPSTREAM_FORBIDDEN,
+    errno.ECONNREFUSED: Cause.UPSTREAM_REFUSED,
+}
+
+
+class Reply(NamedTuple):
+    status: int
+    fields: Sequence[Field]
+    # Raises Refusal if the body is cut short.
+    body: AsyncIterator[bytes]
+
+
+class Client:
+    """It keeps no cookie, follows no redirect, and takes no proxy or login from its environment."""
+
+    def __init__(self) -> None:
+        self._pools: dict[bool, aiohttp.ClientSession] = {}
+
+    @asynccontextmanager
+    async def call(
+        self,
+        route: Route,
+        method: str,
+        target: str,
+        headers: Sequence[tuple[str, str]],
+        body: AsyncIterator[bytes] | None,
+    ) -> AsyncIterator[Reply]:
+        """Raises Refusal. Leaving before the reply's end closes the connection."""
+        url, has_tls = route.url, route.tls is not None
+        if has_tls not in self._pools:
+            self._pools[has_tls] = _pool(has_tls)
+        with _explained():
+            response = await self._pools[has_tls].request(
+                method,
+                URL(f"{url.scheme}://{url.authority}{url.path.rstrip('/')}{target}", encoded=True),
+                headers=headers,
+                data=body,
+                ssl=route.tls or True,
+                allow_redirects=False,
+            )
+        try:
+            assert isinstance(response, _Response)
+            yield Reply(response.status, response.raw_headers, response.pieces())
+        finally:
+            response.close()
+
+    async def close(self) -> None:
+        for pool in self._pools.values():
+            await pool.close()
+
+
+class _Response(aiohttp.ClientResponse):
+    """Makes up for three things that aiohttp leaves to its caller."""
+
+    async def start(self, connection: Connection) -> "_Response":
+        assert connection.protocol is not None
+        self._carrier = connection.protocol
+        await super().start(connection)
+        # The upstream may have left the upload unread, and would take it for the next request.
+        if self.status >= 300 or "Connection" in self.request_info.headers:
+            self._carrier.force_close()
+            if self.content.is_eof():  # it is back in the pool already
+                self._carrier.close()
+        return self
+
+    async def pieces(self) -> AsyncIterator[bytes]:
+        closed = None if self.content.is_eof() else self._carrier.closed
+        if closed:
+            closed.remove_done_callback(_heed)
+            closed.add_done_callback(_heed)
+            closed.add_done_callback(self._end_if_garbled)
+        self._end_if_garbled()
+        try:
+            with _explained():
+                while piece := await self.content.readany():
+                    yield piece
+        finally:
+            if closed:
+                closed.remove_done_callback(self._end_if_garbled)
+        # Where only closing ends a body, a reset passes for its end too.
+        is_framed = "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
+        if not is_framed and isinstance(self._carrier.exception(), OSError):
+            raise Refusal(Cause.UPSTREAM_CLOSED)
+
+    def _end_if_garbled(self, _closed: object = None) -> None:
+        """After a bad chunk the connection is closed, and whoever reads the body is not told."""
+        error = self._carrier.exception()
+        if isinstance(error, HttpProcessingError) and not self.content.is_eof():
+            self.content.set_exception(error)
+
+
+def _heed(closed: asyncio.Future[None]) -> None:
+    """Or asyncio would report the failure of a connection that lay idle."""
+    if not closed.cancelled():
+        closed.exception()
+
+
+def _pool(has_tls: bool) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            limit=0, resolver=aiohttp.ThreadedResolver(), socket_factory=partial(_socket, has_tls)
+        ),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Content-Type", "User-Agent"),
+        response_class=_Response,
+        middlewares=(_only_once,),
+        auto_decompress=False,
+        trust_env=False,
+        timeout=_PATIENCE,
+        read_bufsize=_BUFFER_BYTES,
+        max_field_size=_BUFFER_BYTES,
+    )
+
+
+def _socket(has_tls: bool, place: aiohttp.AddrInfoType) -> socket.socket:
+    """Each connection starts here, so the address that is checked is the one that is dialled."""
+    family, kind, protocol, _, endpoint = place
+    if not may_dial(ip_address(endpoint[0]), has_tls=has_tls):
+        raise OSError(errno.EKEYREJECTED, "the value may not go there")
+    sock = socket.socket(family, kind, protocol)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _KEEPALIVE_SECONDS)
+    return sock
+
+
+async def _only_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """After an error of its own, aiohttp would repeat some calls, and those have no record."""
+    with _explained():
+        return await send(request)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (aiohttp.ClientError, HttpProcessingError, OSError, asyncio.TimeoutError) as error:
+        cause = next(cause for kinds, cause in _CAUSES if isinstance(error, kinds))
+        raise Refusal(_CAUSE_BY_ERRNO.get(getattr(error, "errno", 0), cause)) from None
