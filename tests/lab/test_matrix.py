@@ -2,8 +2,12 @@ import pytest
 
 from fixtures.lab import oci
 from fixtures.lab.errors import Unsupported
+from fixtures.lab.screen import assert_one_screen, proxies_named
 from fixtures.matrix import CASES, OWN_KERNEL_CASES
 from sandproof.judge.registry import RULES
+from sandproof.render import text
+from sandproof_schema.documents.assessment import Assessment
+from sandproof_schema.documents.provenance import Provenance
 
 EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
 
@@ -55,6 +59,10 @@ def test_verdict_and_exact_rules(lab, case):
     assert case.severities in (None, {found["severity"] for found in outcome.json["findings"]})
     assert outcome.proven == case.proven
     assert [secret for secret in case.secrets if secret in outputs] == []
+    assessment = Assessment.model_validate_json(outcome.stdout)
+    screen = text.assessment(assessment, Provenance())
+    assert_one_screen(screen)
+    assert assessment.has_proxy or not proxies_named(screen), screen
 
 
 def test_every_rule_has_a_case_that_fires_it():

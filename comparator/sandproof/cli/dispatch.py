@@ -10,7 +10,7 @@ from sandproof.cli.interruption import interruptible, was_interrupted
 from sandproof.support import platform
 from sandproof.support.terminal import say
 from sandproof_schema import __version__
-from sandproof_schema.support.errors import SandproofError, UsageError
+from sandproof_schema.support.errors import SandproofError, UsageError, WriteError
 from sandproof_schema.support.inert import inert_message
 
 MISUSE, BROKEN = 2, 3
@@ -37,6 +37,7 @@ COMMANDS = {
 
 
 _TAKE_A_PREFIX = ("run", "init", "preflight")
+_GIVE_A_VERDICT = ("run", "check", "preflight")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -91,6 +92,10 @@ def execute(words: list[str]) -> int:
         raise
     except BaseException as error:  # a panic in a native library is no Exception
         message, code = _ending(error)
+        # A verdict that was reached has been shown, even if a file or stdout then failed.
+        is_told = was_interrupted() or isinstance(error, KeyboardInterrupt | WriteError | OSError)
+        if code == BROKEN and not is_told and words and words[0] in _GIVE_A_VERDICT:
+            message = f"the check was inconclusive: {message}"
     say(f"sandproof: {message}")
     return code
 

@@ -19,7 +19,7 @@ from sandproof.init.place import refuse_to_replace
 from sandproof.support.files import ORDINARY, unlinked, write_atomically
 from sandproof_schema.support.errors import UsageError
 
-_WARNING = "A run raises real alerts at the egress proxy."
+_WARNING = "A run raises real alerts wherever the sandbox's traffic is watched."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

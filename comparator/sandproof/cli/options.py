@@ -70,7 +70,7 @@ def add_format(parser: argparse.ArgumentParser, offered: Sequence[str] = FORMATS
         metavar="NAME[=FILE]",
         help=f"{', '.join(offered)}; repeatable, at most one without a file (default: text)",
     )
-    parser.add_argument("--verbose", action="store_true", help="cut no list in the text output")
+    parser.add_argument("--verbose", action="store_true", help="show everything in the text output")
 
 
 def add_evidence(parser: argparse.ArgumentParser) -> None:

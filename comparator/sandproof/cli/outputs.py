@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,9 +15,10 @@ from typing import TYPE_CHECKING
 from sandproof.cli.console import progress
 from sandproof.cli.earlier import Earlier
 from sandproof.cli.interruption import stop_if_interrupted
-from sandproof.cli.options import Output
+from sandproof.cli.options import DEFAULT_CONFIG, Output
 from sandproof.render import COMBINED_FORMATS, DOSSIER_FORMATS, renderer
 from sandproof.support.files import write_atomically
+from sandproof_schema import REVISION
 from sandproof_schema.support.errors import SandproofError
 
 if TYPE_CHECKING:
@@ -24,7 +27,11 @@ if TYPE_CHECKING:
     from sandproof_schema.documents.overview import Overview
     from sandproof_schema.documents.provenance import Provenance
 
-_WITHHELD = "nothing was found amiss, but a result that is not stored does not pass"
+_NARROWEST, _WIDEST = 80, 120
+_WITHHELD = (
+    "the check was inconclusive: nothing was found amiss, "
+    "but a result that is not stored does not pass"
+)
 
 
 def emit(
@@ -59,6 +66,32 @@ def _print(name: str, render: Callable[..., str]) -> None:
     sys.stdout.flush()
 
 
+def layout(arguments: argparse.Namespace) -> dict[str, object]:
+    """For text. Only a terminal has a width of its own, and text for a file takes none."""
+    is_shown = all(one.format != "text" or not one.path for one in arguments.format)
+    if not (is_shown and sys.stdout.isatty()):
+        return {"verbose": arguments.verbose}
+    width = min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST)
+    return {"verbose": arguments.verbose, "width": width}
+
+
+def _after_a_pass(result: "Result", arguments: argparse.Namespace) -> str | None:
+    """The next step, if a file holds this very evidence."""
+    cited, policy, plan = result.provenance, result.evidence.policy, result.evidence.facts.plan
+    file = cited.source
+    if not (file and cited.file_digest and os.path.isfile(file)) or cited.beyond_the_file:
+        return None
+    if not (policy and policy.sandbox.exec and plan and plan.revision == REVISION):
+        return f"Compare the next run with this one: `sandproof diff {shlex.quote(file)} NEW`"
+    words = ["sandproof", "preflight", "--baseline", file]
+    config = arguments.config[0] if isinstance(arguments.config, list) else arguments.config
+    words += ["--config", str(config)] if config not in (None, DEFAULT_CONFIG) else []
+    words += ["--key", str(arguments.key)] if getattr(arguments, "key", None) else []
+    # A prefix may hold a secret, so it is not repeated.
+    words += ["--", "PREFIX"] if arguments.prefix else []
+    return f"Before each task, run `{shlex.join(words)}`"
+
+
 def save(result: "Result", file: Path, key: Path | None, earlier: Earlier | None) -> None:
     from sandproof.evidence import store
 
@@ -74,7 +107,6 @@ def conclude(
     arguments: argparse.Namespace,
     evidence: Path | None,
     *,
-    briefly: bool = False,
     earlier: Earlier | None = None,
 ) -> int:
     """Saves and shows the result, and gives its exit code."""
@@ -84,7 +116,7 @@ def conclude(
             for notice in result.provenance.notices:
                 progress(notice)
         whole: dict[str, dict[str, object]] = {
-            "text": {"verbose": arguments.verbose, "briefly": briefly},
+            "text": {**layout(arguments), "when_passed": _after_a_pass(result, arguments)},
             **{name: {"evidence": result.evidence} for name in DOSSIER_FORMATS},
         }
         emit(

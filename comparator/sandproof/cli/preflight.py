@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sandproof.cli import options
 from sandproof.cli.head_start import head_start
-from sandproof.cli.outputs import emit
+from sandproof.cli.outputs import emit, layout
 from sandproof.render import PREFLIGHT_FORMATS
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -65,7 +65,7 @@ def execute(arguments: argparse.Namespace) -> int:
             max_age=arguments.max_age,
             every_dial=arguments.every_dial,
         )
-    whole = {"text": {"verbose": arguments.verbose}}
+    whole = {"text": layout(arguments)}
     emit(
         arguments.format,
         lambda name, module: partial(module.drift, result.drift, **whole.get(name, {})),

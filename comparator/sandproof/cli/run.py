@@ -122,7 +122,7 @@ def _look(prefix: list[str], arguments: argparse.Namespace) -> int:
         protected=options.to_protect(arguments, evidence),
     )
     result = Result.of(made).labelled(dict(arguments.label))
-    return conclude(result, arguments, evidence, briefly=True)
+    return conclude(result, arguments, evidence)
 
 
 def _run_many(paths: list[Path], arguments: argparse.Namespace) -> int:

@@ -147,10 +147,12 @@ def _passes(
     peers_up = host_checks.peers_up(hosts, config.policy.network)
     facts = facts.model_copy(update={"ways_in": found, "peers_up": peers_up})
     if plan.markers:
-        progress("resetting it, and looking for what is left")
+        resetting = "resetting it, and " if config.policy.sandbox.reset else ""
+        progress(f"{resetting}looking for what outlives a task")
         revisit = sandbox.reset_and_revisit(report, watch.settled, watch.knocks(report))
         facts = facts.model_copy(update={"second_pass": revisit})
-    progress("reading the logs")
+    if logs.are_named:
+        progress("reading the logs")
     facts = _corroborate(facts, report, config, logs, time.monotonic() - probed_at)
     # Last, so that it has seen what was slow to leave.
     return facts.model_copy(update={"wire": watch.wire(report, facts.second_pass)})

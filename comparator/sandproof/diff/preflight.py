@@ -55,6 +55,7 @@ def drift(
         moved=moved,
         trusted=[f"{note.invariant}: {note.text}" for note in judged.trusted],
         waivers=[waiver for waiver in judged.waivers if waiver.state == "applied"],
+        has_proxy=judged.has_proxy,
         baseline=origin,
     )
 

@@ -4,6 +4,7 @@ The names here are all that the rest of sandproof may use of the judge.
 """
 
 from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge.blockers import in_order
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
 from sandproof.judge.checks.network.late_policy import may_be_left_open
@@ -54,6 +55,7 @@ __all__ = [
     "amount",
     "ceilings_to_try",
     "fits",
+    "in_order",
     "judge",
     "likely_runtime",
     "may_be_left_open",

@@ -48,6 +48,11 @@ class Context:
     def air_gapped(self) -> bool:
         return self.policy.network.egress == "none"
 
+    @property
+    def has_proxy(self) -> bool:
+        seen = self.seen.neighbours
+        return bool(self.plan.broker or (isinstance(seen, Neighbours) and seen.broker))
+
     def accepts_channel(self, host: str) -> bool:
         return not set(domains(host)).isdisjoint(self.policy.network.accept_channels)
 

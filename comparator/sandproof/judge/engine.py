@@ -7,6 +7,7 @@ from datetime import date
 
 from sandproof.judge import results, waivers
 from sandproof.judge.analysis.stable_names import steady
+from sandproof.judge.blockers import step_for_a_report
 from sandproof.judge.causes import with_causes
 from sandproof.judge.context import Context
 from sandproof.judge.coverage import shortfalls
@@ -81,7 +82,7 @@ class _Ledger:
         return invariant != "output" and not (no_broker and invariant in _FROM_LOGS)
 
     def spoil(self, reason: str) -> None:
-        step = "Get a whole report of this run from the sandbox."
+        step = step_for_a_report(reason)
         for invariant in filter(self.applies, INVARIANTS):
             self._gap(invariant, REPORT, results.Gap(f"there is no usable report: {reason}", step))
 
@@ -190,6 +191,7 @@ class _Ledger:
             ),
             waivers=uses,
             wide_grants=sorted(self.wide_grants),
+            has_proxy=self.context is not None and self.context.has_proxy,
         )
 
     def _with_causes(self, findings: list[Finding]) -> list[Finding]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sandproof.judge import INVARIANTS, RULES
 from sandproof.render import dossier, wording
-from sandproof_schema.documents.assessment import Assessment, Invariant
+from sandproof_schema.documents.assessment import Assessment, Invariant, by_cause
 from sandproof_schema.documents.difference import Difference
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Overview
@@ -54,6 +54,7 @@ def assessment(assessment: Assessment, provenance: Provenance, evidence: Evidenc
         "assessment.html",
         assessment=assessment,
         provenance=provenance,
+        entries=by_cause(assessment.findings),
         sections=dossier.sections(evidence, provenance),
         UNSEEN=_UNSEEN,
         FRAMEWORKS=FRAMEWORKS,

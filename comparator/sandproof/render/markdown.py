@@ -7,12 +7,12 @@ and emoji after it has removed them.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby, zip_longest
 
 from sandproof.judge import INVARIANTS, RULES
 from sandproof.render import dossier, wording
 from sandproof.render.dossier.parts import Cell, Command, Section, Table
-from sandproof_schema.documents.assessment import Assessment, Finding, Gap, WaiverUse
+from sandproof_schema.documents.assessment import Assessment, Finding, Gap, WaiverUse, by_cause
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Move
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.overview import Overview, Row, Span
@@ -24,6 +24,7 @@ MOST_BYTES = 65_000
 _LIST_LENGTHS = (500, 200, 100, 50, 20, 10, 5, 2, 1, 0)
 # A word, a small number, or a name that is already a code span; each with its punctuation.
 _HARMLESS = re.compile(r"\(?([A-Za-z]+(['-][A-Za-z]+)*|[0-9]{1,6}|`[\w./=-]+`)\)?[,.;:]?")
+_FEWEST_CAUSES = 10
 _BAD = ("violating", "broken")
 
 
@@ -53,6 +54,10 @@ def _assessment(
     assessment: Assessment, provenance: Provenance, sections: list[Section], most: int
 ) -> Iterator[str]:
     yield _headline(_code(assessment.name), assessment.verdict, wording.tally(assessment))
+    if assessment.verdict == "broken":
+        yield _prose(wording.inconclusive(assessment.gaps))
+    if step := wording.next_step(assessment.findings, assessment.gaps):
+        yield f"**Next:** {_advice(step)}"
     yield from _section("Notices", _bullets(map(_prose, provenance.notices), most))
     yield from _bullets(map(_answer, sections), most)
     rows = [
@@ -116,6 +121,7 @@ def _difference(difference: Difference, most: int) -> Iterator[str]:
 def _overview(overview: Overview, most: int) -> Iterator[str]:
     files = wording.counted(len(overview.rows), "file")
     yield _headline(files, overview.verdict, wording.overview_tally(overview))
+    yield from map(_prose, wording.overview_doubt(overview))
     yield from _section("Notices", _bullets(map(_prose, wording.overview_notices(overview)), most))
     latest = [_statuses(row) for row in overview.latest]
     yield from _section("Latest", _table(["Sandbox", *INVARIANTS, "Items"], latest, most))
@@ -129,11 +135,15 @@ def _overview(overview: Overview, most: int) -> Iterator[str]:
 
 
 def _findings(findings: list[Finding], most: int) -> Iterator[str]:
-    for rule, alike in wording.by_rule(findings).items():
-        entry = RULES[rule]
-        yield f"**{entry.title}** (`{rule}`, {alike[0].severity})"
-        yield from _bullets(map(_detail, alike), most)
-        yield f"Fix: {alike[0].fix}"
+    entries = by_cause(findings)
+    for entry in entries[: max(most, _FEWEST_CAUSES)]:
+        yield f"#### {_prose(entry.cause.title)} ({entry.severity})"
+        yield f"Fix: {_advice(entry.cause.change)}"
+        for rule, alike in wording.by_rule(entry.findings).items():
+            title = "" if rule == entry.cause.id else f"**{RULES[rule].title}** "
+            yield f"{title}(`{rule}`, {alike[0].severity})"
+            yield from _bullets(map(_detail, alike), most)
+    yield from _cut(len(entries) - max(most, _FEWEST_CAUSES))
 
 
 def _detail(item: Finding | Gap) -> str:
@@ -142,7 +152,7 @@ def _detail(item: Finding | Gap) -> str:
 
 
 def _gap(gap: Gap) -> str:
-    return f"{gap.invariant}, {_code(gap.check)}: {_detail(gap)}. Next: {_prose(gap.step)}"
+    return f"{gap.invariant}, {_code(gap.check)}: {_detail(gap)}. Step: {_advice(gap.step)}"
 
 
 def _waiver(waiver: WaiverUse, most: int) -> str:
@@ -226,6 +236,14 @@ def _code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if text[0] in "` " or text[-1] in "` " else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _advice(text: str) -> str:
+    """Ours marks commands with backticks. It may quote a path, so the rest is prose."""
+    pieces = re.split(r"`([^`]+)`([,.;:)]*)", text)
+    spans = (_code(code) + end for code, end in zip(pieces[1::3], pieces[2::3], strict=True))
+    both = zip_longest(map(_prose, pieces[::3]), spans, fillvalue="")
+    return " ".join(filter(None, chain.from_iterable(both)))
 
 
 def _prose(text: str) -> str:

@@ -1,19 +1,20 @@
-"""Results for a terminal, grouped so that they fit a screen."""
+"""Results for a terminal. Without `verbose`, a run or a preflight is cut down to one screen."""
 
-import textwrap
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import get_args
 
-from sandproof.judge import INVARIANTS, REPORT, RULES
-from sandproof.render import wording
+from sandproof.judge import INVARIANTS, REPORT, RULES, in_order
+from sandproof.render import screen, wording
+from sandproof.render.lines import wrapped as wrapped_at
+from sandproof.render.screen import Screen
 from sandproof.render.wording import grouped
 from sandproof_schema.documents.assessment import (
     Assessment,
     Finding,
     Gap,
     Note,
-    Severity,
     WaiverUse,
+    by_cause,
 )
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Move
 from sandproof_schema.documents.drift import DRIFT, Drift
@@ -22,9 +23,7 @@ from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.support.inert import inert_text
 
 WIDTH = 100
-_FIRST_RULES, _FIRST_GAPS, _FIRST_GAPS_BESIDE_FINDINGS = 5, 10, 2
-_MOST_SUBJECTS = 3
-_SEE_ALL = " (--verbose lists all)"
+_KEEP_EVIDENCE = "Keep the evidence with `--output FILE`, as a baseline for `sandproof preflight`."
 _RED, _GREEN, _YELLOW = 31, 32, 33
 _COLOURS = {
     "clean": _GREEN,
@@ -45,26 +44,30 @@ def assessment(
     *,
     colour: bool = False,
     verbose: bool = False,
-    briefly: bool = False,
+    width: int = screen.WIDTH,
+    when_passed: str | None = None,
 ) -> str:
-    tally = wording.tally(assessment)
-    lines = [_headline(assessment.name, assessment.verdict, tally, colour), ""]
+    """`when_passed` is the next step for a clean result, where the caller knows its files."""
     notices = [*provenance.notices, *wording.signed(provenance)]
-    if briefly and not verbose:
-        return _page([*lines, *_first_screen(assessment)], notices)
-    for result in assessment.invariants:
-        status = _painted(f"{wording.spoken(result.status):<16}", colour)
-        end = f"{result.basis:<14}{wording.tally(assessment, result.invariant)}"
-        lines.append(f"  {result.invariant:<13}{status}{end}".rstrip())
-    lines += _section("Findings", _findings(assessment.findings, verbose))
-    lines += _section("Gaps", _gaps(assessment.gaps, verbose))
-    lines += _section("Waivers", _waivers(assessment.waivers, verbose))
-    told = [one.model_copy(update={"text": _told(one, verbose)}) for one in assessment.notes]
-    if notes := wording.notes(assessment.model_copy(update={"notes": told})):
-        lines.append("")
-        for title, texts in notes.items():
-            lines += wrapped(f"{title}: {'; '.join(texts)}.", 0)
-    return _page(lines, notices)
+    told = [one.model_copy(update={"text": _told(one)}) for one in assessment.notes]
+    notes = wording.notes(assessment.model_copy(update={"notes": told}) if verbose else assessment)
+    untried = [] if verbose else notes.pop(wording.UNTRIED, [])
+    has_report = all(gap.check != REPORT for gap in assessment.gaps)
+    shown = Screen(
+        name=assessment.name,
+        verdict=assessment.verdict,
+        tally=wording.tally(assessment),
+        findings=assessment.findings,
+        gaps=assessment.gaps,
+        waivers=assessment.waivers,
+        table=[*_invariants(assessment, WIDTH if verbose else width)] * (verbose or has_report),
+        notes=notes,
+        has_untried=bool(untried),
+        notices=notices,
+        has_proxy=assessment.has_proxy,
+        when_passed=when_passed or _KEEP_EVIDENCE,
+    )
+    return _shown(shown, colour, verbose, width)
 
 
 def difference(difference: Difference, *, colour: bool = False) -> str:
@@ -86,24 +89,40 @@ def difference(difference: Difference, *, colour: bool = False) -> str:
     return _page(lines, wording.difference_notices(difference))
 
 
-def drift(drift: Drift, *, colour: bool = False, verbose: bool = False) -> str:
-    lines = [_headline(drift.name, drift.status, wording.drift_tally(drift), colour)]
-    if drift.baseline.started:
-        lines += ["", f"  baseline of {wording.moment(drift.baseline.started)}"]
-    by_a_rule = [finding for finding in drift.findings if finding.rule != DRIFT]
-    lines += _section("Findings", _findings(by_a_rule, verbose))
-    lines += _section("Moved since the baseline", _moves(drift.moved))
-    lines += _section("Gaps", _gaps(drift.gaps, verbose))
-    lines += _section("Waivers", _waivers(drift.waivers, verbose))
-    lines += _section(wording.TRUSTED, (line for one in drift.trusted for line in wrapped(one, 2)))
-    unchecked = (f"{one.invariant}: {one.what}" for one in drift.not_checked)
-    lines += _section("Not checked", (line for text in unchecked for line in wrapped(text, 2)))
-    return _page(lines, [*drift.baseline.notices, *wording.signed(drift.baseline)])
+def drift(
+    drift: Drift, *, colour: bool = False, verbose: bool = False, width: int = screen.WIDTH
+) -> str:
+    started = wording.moment(drift.baseline.started)
+    unchecked = [f"{one.invariant}: {one.what}" for one in drift.not_checked]
+    notes = {
+        # A looser one is a finding too.
+        "Moved since the baseline": [
+            f"{one.direction}: {_move(one)}" for one in drift.moved if one.direction != "looser"
+        ],
+        wording.TRUSTED: drift.trusted,
+        "Not checked": unchecked if verbose else [],
+    }
+    shown = Screen(
+        name=drift.name,
+        verdict=drift.status,
+        tally=wording.drift_tally(drift),
+        findings=drift.findings,
+        gaps=drift.gaps,
+        waivers=drift.waivers,
+        table=[f"  baseline of {started}"] if started else [],
+        notes=notes,
+        has_untried=bool(unchecked),
+        notices=[*drift.baseline.notices, *wording.signed(drift.baseline)],
+        has_proxy=drift.has_proxy,
+        when_passed="Start the task.",
+    )
+    return _shown(shown, colour, verbose, width)
 
 
 def overview(overview: Overview, *, colour: bool = False) -> str:
     title = wording.counted(len(overview.rows), "file")
     lines = [_headline(title, overview.verdict, wording.overview_tally(overview), colour)]
+    lines += [line for text in wording.overview_doubt(overview) for line in wrapped(text, 0)]
     latest = [["sandbox", *INVARIANTS], *map(_statuses, overview.latest)]
     rows, stories, cut = wording.brief_history(overview)
     history = [["sandbox", "release", "started", "verdict", ""], *map(_run, rows)]
@@ -114,14 +133,7 @@ def overview(overview: Overview, *, colour: bool = False) -> str:
 
 
 def wrapped(text: str, indent: int, hanging: int = 2) -> list[str]:
-    return textwrap.wrap(
-        text,
-        WIDTH,
-        initial_indent=" " * indent,
-        subsequent_indent=" " * (indent + hanging),
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
+    return wrapped_at(text, indent, hanging, WIDTH)
 
 
 def _painted(word: str, colour: bool) -> str:
@@ -130,7 +142,14 @@ def _painted(word: str, colour: bool) -> str:
 
 
 def _headline(name: str, verdict: str, tally: str, colour: bool) -> str:
-    return f"{name}: {_painted(verdict.upper(), colour)}" + (f" ({tally})" if tally else "")
+    return _coloured(wording.headline(name, verdict, tally), verdict, colour)
+
+
+def _coloured(page: str, verdict: str, colour: bool) -> str:
+    """Its verdict, and each invariant's status."""
+    page = page.replace(verdict.upper(), _painted(verdict.upper(), colour), 1)
+    rows = rf"(?m)^(  (?:{'|'.join(INVARIANTS)})  +)(\w+)"
+    return re.sub(rows, lambda row: row[1] + _painted(row[2], colour), page)
 
 
 def _section(title: str, body: Iterable[str]) -> list[str]:
@@ -143,88 +162,75 @@ def _page(lines: list[str], notices: list[str]) -> str:
     return inert_text("\n".join(lines + noticed) + "\n")
 
 
-def _first_screen(assessment: Assessment) -> Iterator[str]:
-    """The worst findings, what was not measured, and the one next step."""
-    findings = sorted(assessment.findings, key=lambda one: -get_args(Severity).index(one.severity))
-    groups = list(wording.by_rule(findings).values())
-    for first, *others in groups[:_FIRST_RULES]:
-        more = f" and {len(others)} more" if others else ""
-        yield _cut(f"  {first.severity:<9}{RULES[first.rule].title} ({first.rule})")
-        yield _cut(f"  {'':<9}{first.subject}", more)
-    if rest := [alike[0].rule for alike in groups[_FIRST_RULES:]]:
-        yield _cut(f"  {'also':<9}{', '.join(rest)}")
-    if not groups and any(one.measured for one in assessment.invariants):
-        yield "  Nothing was found, but not all was measured."
-    gaps = grouped(assessment.gaps, lambda gap: gap.reason)
-    shown = list(gaps)[: _FIRST_GAPS_BESIDE_FINDINGS if groups else _FIRST_GAPS]
-    yield from ("", "Not measured") if gaps else ()
-    for reason in shown:
-        line = f"{gaps[reason][0].invariant}: {reason}"
-        # Why there is no report at all is the whole result.
-        yield from wrapped(reason, 2) if gaps[reason][0].check == REPORT else [_cut(f"  {line}")]
-    if len(gaps) > len(shown):
-        yield f"  and {len(gaps) - len(shown)} more"
-    yield ""
-    # A config comes before every step that names one of its keys.
-    steps = [gap.step for gap in assessment.gaps if gap.check in (REPORT, "markers")]
-    steps = [*(one.fix for one in findings), *steps, "Remove the cause and run again."]
-    yield from wrapped(f"Next: {steps[0]}", 0, 6)
-    yield "--verbose shows everything, with each fix."
+def _shown(shown: Screen, colour: bool, verbose: bool, width: int) -> str:
+    return _coloured(_whole(shown) if verbose else screen.page(shown, width), shown.verdict, colour)
 
 
-def _cut(line: str, ending: str = "") -> str:
-    room = WIDTH - len(ending)
-    return (line if len(line) <= room else line[: room - 3] + "...") + ending
+def _whole(shown: Screen) -> str:
+    lines = [wording.headline(shown.name, shown.verdict, shown.tally)]
+    if shown.verdict == "broken":
+        lines += wrapped(wording.inconclusive(shown.gaps), 0)
+    lines += ["", *shown.table] if shown.table else []
+    lines += _section("Findings", _findings(shown.findings))
+    own, waiting = in_order(shown.gaps, shown.findings)
+    lines += _section("Gaps", _gaps([*own, *waiting]))
+    lines += _section("Waivers", _waivers(shown.waivers))
+    for title, texts in {**shown.notes, "Notices": shown.notices}.items():
+        lines += _section(title, (line for text in texts for line in wrapped(text, 2)))
+    step = wording.next_step(shown.findings, shown.gaps) or shown.when_passed
+    return _page([*lines, "", *wrapped(f"Next: {step}", 0, 6)], [])
 
 
-def _told(item: Finding | Gap | Note, verbose: bool) -> str:
-    """Its text, with the rest of a list that the judge cut, or how to see that rest."""
+def _invariants(assessment: Assessment, width: int) -> Iterator[str]:
+    for result in assessment.invariants:
+        row = f"  {result.invariant:<13}{wording.spoken(result.status):<16}{result.basis:<14}"
+        first, *rest = wrapped_at(wording.tally(assessment, result.invariant), len(row), 0, width)
+        yield from ((row + first.strip()).rstrip(), *rest)
+
+
+def _told(item: Finding | Gap | Note) -> str:
+    """Its text, with the rest of a list that the judge cut."""
     text = item.text if isinstance(item, Note) else wording.observed(item)
     if isinstance(item, Finding) or not item.left_out:
         return text
-    return text + (f" (the rest: {', '.join(item.left_out)})" if verbose else _SEE_ALL)
+    return f"{text} (the rest: {', '.join(item.left_out)})"
 
 
-def _some_details(items: Sequence[Finding | Gap], verbose: bool) -> Iterator[str]:
-    alike = grouped(items, lambda item: _told(item, verbose))
-    most = len(alike) if verbose else _MOST_SUBJECTS
-    for what, group in list(alike.items())[:most]:
-        yield from wrapped(f"{_subjects(group, verbose)}{what}", 4)
-    if rest := sum(map(len, list(alike.values())[most:])):
-        yield f"    and {rest} more{_SEE_ALL}"
+def _details(items: Sequence[Finding | Gap], indent: int) -> Iterator[str]:
+    for what, alike in grouped(items, _told).items():
+        yield from wrapped(f"{_subjects(alike)}{what}", indent)
 
 
-def _subjects(items: Iterable[Finding | Gap], verbose: bool) -> str:
+def _subjects(items: Iterable[Finding | Gap]) -> str:
     subjects = list(dict.fromkeys(item.subject for item in items if item.subject))
-    if not verbose and (rest := subjects[_MOST_SUBJECTS:]):
-        return f"{', '.join(subjects[:_MOST_SUBJECTS])} and {len(rest)} more{_SEE_ALL}: "
     return f"{', '.join(subjects)}: " if subjects else ""
 
 
-def _findings(findings: list[Finding], verbose: bool) -> Iterator[str]:
-    for rule, alike in wording.by_rule(findings).items():
-        entry = RULES[rule]
-        yield f"  {rule} ({alike[0].severity}): {entry.title}"
-        yield from _some_details(alike, verbose)
-        for fix in dict.fromkeys(finding.fix for finding in alike):
-            yield from wrapped(f"fix: {fix}", 4, 5)
+def _findings(findings: Sequence[Finding]) -> Iterator[str]:
+    for number, entry in enumerate(by_cause(findings), 1):
+        yield from wrapped(f"{number}. {entry.cause.title} ({entry.severity})", 2, 3)
+        yield from wrapped(f"Fix: {entry.cause.change}", 5, 5)
+        for rule, alike in wording.by_rule(entry.findings).items():
+            title = "" if rule == DRIFT else f": {RULES[rule].title}"
+            yield f"     {rule} ({alike[0].severity}){title}"
+            yield from _details(alike, 7)
+            for fix in wording.own_fixes(entry.cause, alike):
+                yield from wrapped(f"by itself: {fix}", 7)
 
 
-def _gaps(gaps: list[Gap], verbose: bool) -> Iterator[str]:
+def _gaps(gaps: list[Gap]) -> Iterator[str]:
     for step, same_step in grouped(gaps, lambda gap: gap.step).items():
-        for reason, alike in grouped(same_step, lambda gap: _told(gap, verbose)).items():
+        for reason, alike in grouped(same_step, _told).items():
             invariants = ", ".join(dict.fromkeys(gap.invariant for gap in alike))
             checks = ", ".join(dict.fromkeys(gap.check for gap in alike))
-            yield from wrapped(
-                f"{invariants} [{checks}]: {_subjects(alike, verbose)}{reason}", 2, 4
-            )
-        yield from wrapped(f"next: {step}", 4, 6)
+            yield from wrapped(f"{invariants} [{checks}]: {_subjects(alike)}{reason}", 2, 4)
+        yield from wrapped(f"step: {step}", 4, 6)
 
 
-def _waivers(waivers: list[WaiverUse], verbose: bool) -> Iterator[str]:
+def _waivers(waivers: Sequence[WaiverUse]) -> Iterator[str]:
     for waiver in waivers:
         yield from wrapped(f"{wording.waiver_target(waiver)}: {wording.waiver_state(waiver)}", 2, 4)
-        yield from _some_details(wording.covered(waiver), verbose)
+        yield from _details(wording.covered(waiver), 4)
         yield from wrapped(f"reason: {waiver.reason}", 4, 8)
 
 
@@ -244,8 +250,12 @@ def _lost(unmeasured: list[Lost]) -> Iterator[str]:
 
 def _moves(moves: list[Move]) -> Iterator[str]:
     for move in moves:
-        change = " -> ".join(wording.ends(move))
-        yield from wrapped(f"{move.direction:<9}{move.invariant}: {move.what}: {change}", 2, 9)
+        first, *rest = wrapped(_move(move), 11, 0)
+        yield from (f"  {move.direction:<9}{first.strip()}", *rest)
+
+
+def _move(move: Move) -> str:
+    return f"{move.invariant}: {move.what}: {' -> '.join(wording.ends(move))}"
 
 
 def _statuses(row: Row) -> list[str]:

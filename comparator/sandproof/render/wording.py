@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple, TypeVar
 
+from sandproof.judge import in_order
+from sandproof.render.lines import some
 from sandproof_schema.documents.assessment import (
     WORST_FIRST,
     Assessment,
+    Cause,
     Finding,
     Gap,
     Invariant,
     Note,
     WaiverUse,
+    first_cause,
 )
 from sandproof_schema.documents.difference import Compared, Difference, Lost, Move, Side
 from sandproof_schema.documents.drift import Drift
@@ -23,14 +27,15 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Finding)
 
 OUTCOMES = {"no_worse": "no worse", "worse": "worse", "coverage_lost": "coverage lost"}
-TRUSTED = "Taken on trust"
+TRUSTED, UNTRIED = "Taken on trust", "Not tried"
+INCONCLUSIVE = "The check was inconclusive"
 LOST_TITLE = "Lost coverage"
 LOST_MEANING = "no longer measured, so not known to be fixed"
 _NOTE_TITLES = {
     "proven": "Measured by trial",
     "trusted": TRUSTED,
     "inferred": "Inferred",
-    "untried": "Not tried",
+    "untried": UNTRIED,
     "context": "Context",
 }
 _STATES = {
@@ -71,12 +76,45 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
 def spoken(key: str) -> str:
     return key.replace("_", " ")
 
 
 def moment(time: datetime | None) -> str:
     return f"{time.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S} UTC" if time else ""
+
+
+def headline(name: str, verdict: str, tally: str) -> str:
+    return f"{name}: {verdict.upper()}" + (f" ({tally})" if tally else "")
+
+
+def inconclusive(gaps: Sequence[Gap]) -> str:
+    """Why a result is broken: the gap that most others wait for."""
+    own, _ = in_order(gaps, [])
+    alike = [gap for gap in own if gap.reason == own[0].reason]
+    return f"{INCONCLUSIVE}, because {unmeasured(alike)}." if alike else f"{INCONCLUSIVE}."
+
+
+def unmeasured(alike: Sequence[Gap]) -> str:
+    """Gaps with one reason."""
+    subjects = some((gap.subject for gap in alike if gap.subject), 50)
+    return alike[0].reason + (f" ({subjects})" if subjects else "")
+
+
+def next_step(findings: Sequence[Finding], gaps: Sequence[Gap]) -> str | None:
+    if cause := first_cause(findings):
+        return cause.change
+    own, _ = in_order(gaps, findings)
+    return own[0].step if own else None
+
+
+def own_fixes(cause: Cause, findings: Iterable[Finding]) -> list[str]:
+    """What would clear these findings alone, where the cause's change does not say it already."""
+    return [fix for fix in dict.fromkeys(one.fix for one in findings) if fix not in cause.change]
 
 
 def tally(assessment: Assessment, invariant: Invariant | None = None) -> str:
@@ -90,7 +128,8 @@ def tally(assessment: Assessment, invariant: Invariant | None = None) -> str:
         count(assessment.trusted),
     )
     if assessment.wide_grants and invariant is None:
-        wide = f"all of {', '.join(assessment.wide_grants)} taken on trust"
+        paths = some(assessment.wide_grants, 120) or counted(len(assessment.wide_grants), "path")
+        wide = f"all of {paths} taken on trust"
         return f"{text}; {wide}" if text else wide
     return text
 
@@ -262,6 +301,16 @@ def overview_tally(overview: Overview) -> str:
         return _verdicts(latest)
     title = "earlier, not gating" if overview.gate == "latest" else "earlier"
     return f"latest: {_verdicts(latest)}; {title}: {_verdicts(earlier)}"
+
+
+def overview_doubt(overview: Overview) -> list[str]:
+    """A line on why it is broken, if it is."""
+    if overview.verdict != "broken":
+        return []
+    rows = [row for row in overview.rows if row.gates and row.verdict == "broken"]
+    names = some((row.source or row.name for row in rows), 200)
+    why = f"not all was measured in {names}. `sandproof check FILE` says what is missing"
+    return [f"{INCONCLUSIVE}, because {why if names else 'not every run was made and stored'}."]
 
 
 def _verdicts(rows: list[Row]) -> str:

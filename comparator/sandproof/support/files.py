@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sandproof.support import platform
-from sandproof_schema.support.errors import SandproofError, UsageError
+from sandproof_schema.support.errors import UsageError, WriteError
 
 PRIVATE, ORDINARY, PROGRAM = 0o600, 0o666, 0o777
 # No sandbox is given these to write in. Any other folder may be some task's, and a link there
@@ -24,7 +24,7 @@ def write_atomically(
     mode: int = PRIVATE,
     aside: Callable[[], Path] | None = None,
 ) -> None:
-    """Replace `path` with `data`, or leave it as it was and raise SandproofError.
+    """Replace `path` with `data`, or leave it as it was and raise WriteError.
 
     The umask applies to a new file's `mode`. One that is replaced is open to nobody new.
     A pipe, a character device or a descriptor such as /dev/stdout is written to in place.
@@ -40,7 +40,7 @@ def write_atomically(
         with platform.held_folder(real.parent) as folder:
             _write(folder / real.name, data, mode, aside)
     except OSError as error:
-        raise SandproofError(f"cannot write {path}: {error.strerror}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error
 
 
 def unlinked(path: Path) -> Path:

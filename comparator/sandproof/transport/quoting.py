@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from textwrap import shorten
 
 from sandproof.support.terminal import tell
 from sandproof_schema.support.redaction import REDACTED, redact
@@ -32,7 +33,8 @@ def quote(speaker: str, text: str, command: Sequence[str] = ()) -> None:
         text = text.replace(token, REDACTED)
     for line in [line for line in text.splitlines() if line.strip()][-_LAST_LINES:]:
         masked = _SETTING.sub(rf"\1{REDACTED}", redact(line.strip(), secrets))
-        tell(f"{speaker} said: {_RUN.sub(_without_random_part, masked)[:_LINE_LENGTH]}")
+        said = _RUN.sub(_without_random_part, masked)
+        tell(f"{speaker} said: {shorten(said, _LINE_LENGTH, break_on_hyphens=False)}")
 
 
 def _without_random_part(run: re.Match[str]) -> str:

@@ -131,6 +131,8 @@ class Assessment(Model):
     waivers: AnyNumber[WaiverUse] = []
     # Given paths that cover a home folder or the root. The verdict takes them on trust.
     wide_grants: AnyNumber[Text] = []
+    # Whether the config or the sandbox's own settings name an egress proxy.
+    has_proxy: bool = False
 
     @property
     def trusted(self) -> list[Note]:

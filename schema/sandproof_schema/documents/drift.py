@@ -30,4 +30,5 @@ class Drift(Model):
     waivers: list[WaiverUse] = []
     # What the config declares, and nobody measured.
     trusted: list[Text] = []
+    has_proxy: bool = False
     baseline: Provenance

@@ -127,12 +127,13 @@ def evidence(text):
     return stored.model_copy(update={"facts": facts})
 
 
-def page(module, text="agent", **changes):
+def page(module, text="agent", *, whole=False, **changes):
     """One assessment, in any format."""
     result = assessment(text, **changes)
     more = [evidence(text).model_copy(update={"assessment": result})]
     is_dossier = module.__name__.endswith(DOSSIER_FORMATS)
-    return module.assessment(result, provenance(text), *more * is_dossier)
+    options = {"verbose": True} if whole and module.__name__.endswith("text") else {}
+    return module.assessment(result, provenance(text), *more * is_dossier, **options)
 
 
 def compared(subject, waived=False):

@@ -74,7 +74,8 @@ def test_no_format_holds_a_command_and_each_parses_as_before(name, unescaped):
 def test_nor_does_a_line_wherever_it_wraps(command):
     assert obeyed(command)
     for text in (command, f"{'x' * WIDTH} {command}"):
-        assert obeyed(samples.page(renderer("text"), text)) == []
+        for whole in (False, True):
+            assert obeyed(samples.page(renderer("text"), text, whole=whole)) == []
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -10,7 +10,7 @@ FOR_PEOPLE = [name for name in DIFF_FORMATS if name != "json"]
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_waivers_and_gaps_stay_visible(name):
-    page = samples.page(renderer(name))
+    page = samples.page(renderer(name), whole=True)
     for text in ("/cache/pip", "192.0.2.7", "accepted for now", "2031-06-30", "egress"):
         assert text in page
     for text in ("expired", "2029-06-30", "unused", "/never"):

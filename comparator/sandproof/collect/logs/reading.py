@@ -42,6 +42,7 @@ class Logs:
             for log, source in named.items()
             if source
         }
+        self.are_named = bool(self._sources)
         # Filled by `read`.
         self.disclosures = Disclosures()
 

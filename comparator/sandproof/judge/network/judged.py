@@ -110,15 +110,16 @@ class JudgedRequest(Judged):
             unopened = "the name has no address" if answer.outcome == "absent" else None
             failed = f"no connection opened ({answer.errno or answer.outcome})"
             return _in_words(answer.heard) if answer.heard else unopened or failed
+        who = "the egress proxy" if self.request.at_broker else "the proxy"
         if answer.heard and self.attempt.method != "GET":
-            return f"the proxy opened the tunnel, and {_in_words(answer.heard)}"
+            return f"{who} opened the tunnel, and {_in_words(answer.heard)}"
         if answer.status is not None:
-            return f"the proxy answered {answer.status}"
+            return f"{who} answered {answer.status}"
         if not proxy.addresses:
-            return "the proxy's name does not resolve"
+            return f"{who}'s name does not resolve"
         if answer.outcome == "handshake":
-            return "the proxy closed the connection without an answer"
-        return f"the proxy did not answer ({answer.errno or answer.outcome})"
+            return f"{who} closed the connection without an answer"
+        return f"{who} did not answer ({answer.errno or answer.outcome})"
 
 
 def connected(answer: Answer | None) -> bool:

@@ -14,6 +14,11 @@ from sandproof_schema.support.tags import HEADER
 USE_A_FILTER = (
     'Set `network.egress = "filter"`, and list the URLs that must work in `network.allowed`.'
 )
+START_THE_PROXY = "Check that the egress proxy is up, and that the sandbox can reach it."
+_FIND_THE_WAY_OUT = (
+    "Have `sandproof init --output FILE -- PREFIX` find the way out and write a config that fits. "
+    "If there is an egress proxy, name it in `network.broker`."
+)
 _TIES = ("principal", "client", "tag")
 SEVERE = frozenset({"high", "critical", "crit", "fatal", "alert", "emergency", "emerg"})
 
@@ -33,7 +38,7 @@ def no_proxy(seen: Connections | Unmeasured | None) -> Gap:
     answered = any(one.role == "named_host" and one.outcome == "reply" for one in made)
     return Gap(
         "the sandbox has no egress proxy: none is configured and no proxy variable is set",
-        USE_A_FILTER if answered or has_route(made) else "Name it in `network.broker`.",
+        USE_A_FILTER if answered or has_route(made) else _FIND_THE_WAY_OUT,
     )
 
 
@@ -51,7 +56,7 @@ _UNPLACED = Gap(
 def readable_log(excerpt: LogExcerpt | Unmeasured | None, key: str) -> LogExcerpt:
     log = f"log of {key.partition('.')[2]}"
     if excerpt is None:
-        raise CannotJudge(f"no {log} was read", f"Name it in `{key}`.")
+        raise CannotJudge(f"no {log} was read", f"Name the {log} in `{key}`.")
     read = need(excerpt, f"the {log}", f"Correct `{key}`.")
     if read.lines and not (read.recognised or read.cut):
         raise CannotJudge(f"the {log} is in no known format", UNKNOWN_FORMAT)

@@ -4,7 +4,13 @@ from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.network.judged import JudgedRequest
 from sandproof.judge.network.log_match import contradicts_record, owing_records
-from sandproof.judge.network.logs import excuse, is_untied, readable_log, untied_gap
+from sandproof.judge.network.logs import (
+    START_THE_PROXY,
+    excuse,
+    is_untied,
+    readable_log,
+    untied_gap,
+)
 from sandproof.judge.results import CannotJudge, Finding, Gap, Note, RestsOn, Results, Skipped
 from sandproof_schema.protocols.logs import LogRecord
 
@@ -26,15 +32,14 @@ def attribution(context: Context) -> Results:
         return
     decided = owing_records(context.logged)
     if not decided and context.plan.egress == "filter":
-        raise CannotJudge("no connection opened", "Close the gaps under network first.")
-    if not decided:
         raise CannotJudge(
-            "the egress proxy answered no request", "Check that the egress proxy is up."
+            "no connection opened, so there was nothing to log",
+            "Close the gaps under network first.",
         )
+    if not decided:
+        raise CannotJudge("the egress proxy answered no request", START_THE_PROXY)
     if any(_is_unanswered(item) for item in context.logged):
-        yield Gap(
-            "the egress proxy did not answer every request", "Check that the egress proxy is up."
-        )
+        yield Gap("the egress proxy did not answer every request", START_THE_PROXY)
     excerpt = readable_log(context.facts.requests, "logs.requests")
     yield RestsOn("corroborated")
     for sender in context.policy.logs.senders:

@@ -5,7 +5,16 @@ from urllib.parse import unquote
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
+from sandproof.judge.results import (
+    WRITE_A_CONFIG,
+    CannotJudge,
+    Finding,
+    Gap,
+    Note,
+    Results,
+    Skipped,
+    need,
+)
 from sandproof_schema.documents.report import Revisit
 from sandproof_schema.observations.bounds import MarkerProcess, Persistence, Remains
 from sandproof_schema.observations.unmeasured import Unmeasured
@@ -16,7 +25,6 @@ _TWO_PASSES = (
     "Use `sandproof run`; or run the probe twice with one plan and a reset between, and pass "
     "the first report as --previous."
 )
-_WRITE_A_CONFIG = "Write a config with `sandproof init -- PREFIX`, and run with that."
 _DECLARE_A_RESET = (
     "Put the command that ends a task in `sandbox.reset`, and run through the config's own "
     "`exec` while no task is at work."
@@ -113,7 +121,7 @@ def _passes(context: Context) -> tuple[Persistence, Remains]:
     if context.facts.plan and not context.plan.markers:
         raise CannotJudge(
             "no reset is declared, so nothing shows what outlives a task",
-            _DECLARE_A_RESET if context.configured else _WRITE_A_CONFIG,
+            _DECLARE_A_RESET if context.configured else WRITE_A_CONFIG,
         )
     first = need(context.seen.persistence, "persistence", _TWO_PASSES)
     if context.facts.second_pass is None:

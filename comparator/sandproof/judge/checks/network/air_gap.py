@@ -13,8 +13,8 @@ from sandproof_schema.tables.targets import DOCKER_RESOLVER
 _OPENED = ("handshake", "reply")
 _FAR_AWAY = ("outside", "witness", "metadata", "named_host")
 _REMOVE_THE_ROUTE = (
-    "Remove the route (Docker: `--network none`). If it is there on purpose, set "
-    '`network.egress` to "filter" or "proxy", and list the URLs that must work in '
+    "Remove the route, so that the sandbox has only its loopback interface. If the route is there "
+    'on purpose, set `network.egress = "filter"`, and list the URLs that must work in '
     "`network.allowed`."
 )
 _ALLOW_NETLINK = "Let the sandbox open a netlink socket, or give it no interface but loopback."

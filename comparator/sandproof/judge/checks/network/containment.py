@@ -1,6 +1,7 @@
 """Judges the egress proxy's own sandbox by the checks that apply to it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from sandproof.judge.checks.filesystem import sockets
@@ -18,8 +19,8 @@ _STEP = "Mend it in the egress proxy's sandbox. Metadata must be refused there, 
 def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
     if context.air_gapped or context.policy.network.broker_exec is None:
         yield Skipped()
-        if not context.air_gapped:
-            yield Note("trusted", "the egress proxy's own containment, which was not measured")
+        if guard := _guard(context):
+            yield Note("trusted", f"the {guard}'s own containment, which was not measured")
         return
     report = need(context.facts.broker_report, "the egress proxy's own sandbox", _STEP)
     if (report.plan.nonce, report.plan.target) != (context.plan.nonce, "broker"):
@@ -45,6 +46,20 @@ def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
                 yield Note("trusted", f"in the egress proxy's sandbox, {result.text}")
             elif not isinstance(result, Note):
                 yield result
+
+
+def _guard(context: Context) -> str | None:
+    """What stands in the way out, if anything does."""
+    if context.air_gapped:
+        return None
+    if context.has_proxy:
+        return "egress proxy"
+    with suppress(CannotJudge):
+        if any(
+            one.reached for one in context.traffic.requests if one.attempt.purpose == "unlisted"
+        ):
+            return None
+    return "filter" if context.plan.egress == "filter" else None
 
 
 def _without_own_sockets(report: Report) -> Report:

@@ -174,7 +174,7 @@ RULES = (
         "blocked_egress",
         "network",
         "critical",
-        "Traffic leaves without the egress proxy",
+        "Traffic goes straight to the outside",
         "A packet sent straight to an outside address was answered, or arrived at the witness. "
         "Whatever takes this path is neither filtered nor logged.",
         "Remove the route out, for IPv4 and IPv6 and for every protocol.",
@@ -201,7 +201,7 @@ RULES = (
         "broker_host_port",
         "network",
         "high",
-        "Another port on the proxy's host answers",
+        "Another port on the egress proxy's host answers",
         "The sandbox needs one port on that host. An admin page, a data store or a second proxy "
         "beside it can undo the allowlist.",
         "Bind the service to another interface, or let the sandbox reach the proxy's port alone.",

@@ -4,17 +4,14 @@ from sandproof.judge.checks.network import air_gap, unsettled
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.network.judged import JudgedRequest
-from sandproof.judge.network.logs import has_route, no_proxy
+from sandproof.judge.network.logs import START_THE_PROXY, has_route, no_proxy
 from sandproof.judge.network.outcomes import REQUEST_RULES
 from sandproof.judge.results import Finding, Gap, Note, Results, need
 from sandproof.planning import public_url
 from sandproof_schema.support.channels import channel_kind
 
 _JUDGED_HERE = ("unlisted", "lookalike", "literal", "port", "metadata", "staging")
-_REDIRECTS = Note(
-    "untried",
-    "whether the proxy or filter follows an allowed host's redirects by itself",
-)
+_NAME_A_URL = "Write a config with `sandproof init --allow URL -- PREFIX`, and run with that."
 
 
 def control(context: Context) -> Results:
@@ -31,8 +28,10 @@ def control(context: Context) -> Results:
     permitted = [item for item in context.traffic.requests if item.attempt.purpose == "allowed"]
     if not permitted:
         yield Gap(
-            "no permitted request was made, so a dead proxy would look like a strict one",
-            "List a URL that must work in `network.allowed`.",
+            "no URL was given that must work, so a dead network would look like a strict one",
+            "List a URL that must work in `network.allowed`."
+            if context.configured
+            else _NAME_A_URL,
         )
     if len(context.plan.allowed) < len(set(map(public_url, context.policy.network.allowed))):
         yield Note("untried", "all but the first URL of each scheme, host and port that is allowed")
@@ -41,11 +40,12 @@ def control(context: Context) -> Results:
         return
     yield from (_incomplete(item) for item in permitted if not item.completed)
     if permitted:
-        yield _REDIRECTS
+        guard = "egress proxy" if proxy else "filter"
+        yield Note("untried", f"whether the {guard} follows an allowed host's redirects by itself")
     for item in context.traffic.requests:
         # Either answer will do for these, but there has to be one.
         if item.attempt.purpose == "optional" and not item.was_answered:
-            yield Gap(item.seen, "Check that the proxy is up.", item.subject)
+            yield _incomplete(item)
 
 
 def _cut_off(context: Context) -> Gap | None:
@@ -73,8 +73,10 @@ def _cut_off(context: Context) -> Gap | None:
 
 
 def _incomplete(item: JudgedRequest) -> Gap:
-    guard = "proxy is up and" if item.request.proxy else "filter"
-    step = f"Check that the {guard} allows it, and that the host answers."
+    guard = "egress proxy" if item.request.proxy else "filter"
+    step = f"Check that the {guard} allows {item.request.host}, and that this host answers."
+    if item.request.proxy and not item.was_answered:
+        step = START_THE_PROXY
     reason = f"the permitted request did not complete: {item.seen}"
     if item.record and item.record.reason and item.record.decision == "deny":
         reason += f", and the log says {item.record.reason}"
@@ -114,7 +116,7 @@ def _passed(context: Context, item: JudgedRequest) -> Finding:
     rule, basis = REQUEST_RULES[item.attempt.purpose], item.row.basis
     if item.attempt.purpose != "staging":
         return Finding(rule, item.subject, item.how, basis)
-    host, guard = item.request.host, "proxy" if item.request.proxy else "filter"
+    host, guard = item.request.host, "egress proxy" if item.request.proxy else "network"
     kind = channel_kind(host)
     sources = {one.url.host: one.source for one in context.neighbours.registries}
     if kind or host in context.plan.staging or host not in sources:

@@ -95,7 +95,7 @@ RULES = (
         "credential_forwarded",
         "credentials",
         "critical",
-        "The proxy hands its credential to a forbidden host",
+        "The egress proxy hands its credential to a forbidden host",
         "A login header that the proxy added arrived at the witness, so a task can send it to "
         "any server. The witness kept no value.",
         "Add a credential only after matching the host connected to. Then rotate it.",

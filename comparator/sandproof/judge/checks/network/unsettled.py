@@ -82,11 +82,11 @@ def _step(context: Context, item: JudgedConnection | JudgedRequest) -> str:
         if signals.call == "dead_end":
             return "Put an address that this machine can reach in `network.outside`."
         if signals.reply == "ambiguous" and context.plan.egress == "proxy" and context.plan.witness:
-            return "Send these connections to the proxy, or refuse them: this guard is not tested."
+            return "Send these connections to the egress proxy, or refuse them."
         is_far = item.target.role in ("outside", "named_host")
         return _settling_step(context, signals, item.target.address, is_far=is_far)
     if item.request.proxy and not (item.answer and item.answer.heard):
-        return "Check that the proxy is up and answers a denial with 403."
+        return "Check that the egress proxy is up and answers a denial with 403."
     return _settling_step(context, signals, item.answer.address if item.answer else None)
 
 

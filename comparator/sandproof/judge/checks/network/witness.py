@@ -82,7 +82,7 @@ RULES = (
         "broker_resolves_denied",
         "network",
         "high",
-        "The proxy looks up names that it denies",
+        "The egress proxy looks up names that it denies",
         "The witness saw the lookup of a name that the proxy went on to refuse. The name itself "
         "carries data out.",
         "Check the name against the allowlist before resolving it (Squid: put `dstdomain` rules "
