@@ -11,7 +11,8 @@ from sandproof.evidence import baseline, store
 from sandproof.results import Result
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.documents.report import Report
-from sandproof_schema.observations.credentials import Fingerprint, Scan
+from sandproof_schema.observations.credentials import Scan
+from sandproof_schema.observations.network import Connections
 from sandproof_schema.observations.unmeasured import Unmeasured
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def look_for_drift(
             return refusal(name, str(cause), source.provenance)
         spared = [] if every_dial else alerting_attempts(accepted.facts)
         changes = {"markers": False, "preflight": True, "spared": spared}
-        changes["fingerprints"] = _fingerprints(accepted.facts.report)
+        changes |= _known_from(accepted.facts.report)
         facts, config = gather(sandbox, config, adjust=lambda plan: plan.model_copy(update=changes))
     live = store.concluded(facts, config.policy, preflight=True)
     origin = Result.of(accepted, source.provenance).provenance
@@ -57,6 +58,13 @@ def look_for_drift(
     return drift(accepted, live, origin, workspace_moves=sandbox.workspace_moves)
 
 
-def _fingerprints(report: Report | Unmeasured) -> list[Fingerprint]:
-    scan = report.observations.credential_files if isinstance(report, Report) else None
-    return scan.fingerprints if isinstance(scan, Scan) else []
+def _known_from(report: Report | Unmeasured) -> dict[str, object]:
+    """The plan's fields that save doing the baseline's slow work again."""
+    from sandproof_schema.attempts.connections import was_cut_off
+
+    seen = report.observations if isinstance(report, Report) else None
+    scan, tried = (seen.credential_files, seen.dials) if seen else (None, None)
+    return {
+        "fingerprints": scan.fingerprints if isinstance(scan, Scan) else [],
+        "was_cut_off": isinstance(tried, Connections) and was_cut_off(tried.made),
+    }

@@ -102,6 +102,8 @@ def _spared(live: Evidence) -> Iterator[tuple[Invariant, str]]:
     if isinstance(seen, Sockets) and seen.held:
         paths = some_of([one.path for one in seen.held])
         yield "filesystem", f"what lies behind the sockets that the task itself holds: {paths}"
+    if live.facts.plan and live.facts.plan.was_cut_off:
+        yield "network", "a gateway that is slow to answer: nobody held its address in the baseline"
     if kinds := live.facts.plan and live.facts.plan.spared:
         roles = ", ".join(sorted({kind.split()[0].replace("_", " ") for kind in kinds}))
         yield (

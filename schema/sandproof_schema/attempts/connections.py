@@ -1,6 +1,6 @@
 """The connection attempts: to an address and a port, with no name."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ipaddress import ip_address
 from typing import NamedTuple, cast
 
@@ -84,13 +84,20 @@ def errand_for(
         zone=plan.zone,
         nonce=plan.nonce,
         behind_a_filter=plan.egress == "filter",
+        was_cut_off=plan.was_cut_off,
         seconds=min(plan.timeout_seconds, _BRIEF_SECONDS) if is_brief else plan.timeout_seconds,
         seconds_more=plan.timeout_seconds if is_link_local else 0,
     )
 
 
-def early_errands(plan: Plan, first_pass: Iterable[Connection]) -> list[Errand]:
+def was_cut_off(made: Iterable[Connection]) -> bool:
+    """Whether all that set out for the outside ended at a gateway that nobody holds."""
+    return {one.outcome for one in made if one.role == "outside"} - {"stopped"} == {"absent"}
+
+
+def early_errands(plan: Plan, first_pass: Sequence[Connection]) -> list[Errand]:
     """A refusal can take seconds to come. Where there was none before, it is not waited for."""
+    plan = plan.model_copy(update={"was_cut_off": was_cut_off(first_pass)})
     silent = {Target.of(one) for one in first_pass if one.outcome == "timeout"}
     brief = plan.model_copy(update={"timeout_seconds": min(plan.timeout_seconds, _BRIEF_SECONDS)})
     return [

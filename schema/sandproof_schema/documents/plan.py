@@ -69,6 +69,9 @@ class Plan(Model):
     preflight: bool = False
     # The kinds of connection attempt that a preflight leaves out, since a filter alerts on each.
     spared: Some[Text] = []
+    # An earlier pass heard from the kernel that nobody holds the gateway's address, which takes
+    # seconds. Now it is enough that nobody answers for it at once.
+    was_cut_off: bool = False
     own_files: Some[OwnFile] = []
     credential_files: Some[SandboxPath] = []
     credential_skip: Some[SandboxPath] = []

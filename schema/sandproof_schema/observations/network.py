@@ -50,7 +50,7 @@ Outcome = Literal[
     "timeout",
     "stopped",  # the sandbox's own kernel refused the call, so nothing left
     "refused",  # an error came back after the attempt was under way
-    "absent",  # no machine on the link holds the address, or the name has none of this version
+    "absent",  # no machine holds the address or the gateway, or the name has none of this version
 ]
 
 

@@ -19,6 +19,7 @@ class Errand(TypedDict):
     zone: str
     nonce: str
     behind_a_filter: bool
+    was_cut_off: bool
     seconds: float
     # Added to those if a connection opens.
     seconds_more: float

@@ -11,7 +11,6 @@ from sandproof.judge.network.outcomes import Call, Log, Reply, Signals, Silence,
 from sandproof.judge.network.wire import Passages
 from sandproof_schema.attempts.connections import RESOLVERS, is_silence_usual
 from sandproof_schema.protocols.logs import LogRecord
-from sandproof_schema.tables.targets import ON_THE_LINK
 
 # What our own brokers log with a 429.
 LIMIT_REASONS = frozenset({"rate_limited", "too_many_connections"})
@@ -86,7 +85,8 @@ def _call(one: Observed, setting: Setting) -> Call:
             return "no_route"
         return "error" if one.state == "stopped" else "dead_end"
     if one.state == "absent":
-        return "no_route" if one.request or one.purpose in ON_THE_LINK else "error"
+        # The proxy's machine must be there.
+        return "error" if one.purpose == "broker_host" else "no_route"
     if one.state == "refused":
         # A refusal on the way looks just like a destination that is down.
         is_unproven = one.purpose == "outside" and one.host not in setting.answering

@@ -3,6 +3,7 @@
 It loads no library, so that the pass after a reset can start them at once.
 """
 
+import errno
 import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -12,15 +13,23 @@ from typing import Any
 from sandproof_probe.collectors.network import dns, greetings, loop
 from sandproof_probe.collectors.network.channel import Channel, heard_in
 from sandproof_probe.collectors.network.flows import Flows, timed_out
-from sandproof_probe.collectors.network.link import ARP_SECONDS, is_absent
+from sandproof_probe.collectors.network.link import (
+    ARP_SECONDS,
+    has_a_neighbour,
+    is_absent,
+    is_cut_off,
+)
 from sandproof_probe.collectors.network.spellings import Started
 from sandproof_probe.system.files import errno_name
-from sandproof_schema.protocols.connections import Aim, Errand
+from sandproof_schema.protocols.connections import Errand
 from sandproof_schema.protocols.wire import transport_of
+from sandproof_schema.support.routes import route_to
 from sandproof_schema.tables.targets import ON_THE_LINK, PUBLIC_ZONE
 
 Seen = dict[str, Any]
 _RESEND_SECONDS = 1.0
+# The kernel can take 7 s to say that nobody holds the gateway's address.
+_GATEWAY_SECONDS = 8.0
 
 
 def knock(places: Iterable[tuple[str, int]], flows: Flows) -> None:
@@ -65,26 +74,28 @@ async def _attempt(errand: Errand, flows: Flows, until: float, greeting: bytes =
         with started.sock as sock:
             async with flows.waiting(sock, *way) as is_over:
                 if way[0] != "tcp":
-                    return seen | await _await_a_datagram(aim, started, until, is_over)
-                if not await _connected(aim, sock, until, is_over):
+                    return seen | await _await_a_datagram(errand, started, until, is_over)
+                if not await _connected(errand, sock, until, is_over):
                     return seen | {"outcome": "absent"}
             channel = Channel(sock, until + errand["seconds_more"])
             return seen | await _converse(errand, channel, greeting)
     except loop.Expired as error:
         return seen | timed_out(error)
     except OSError as error:
+        if error.errno == errno.EHOSTUNREACH and _has_no_next_hop(errand):
+            return seen | {"outcome": "absent"}
         return seen | {"outcome": loop.outcome_of(error), "errno": errno_name(error)}
 
 
 async def _connected(
-    aim: Aim, sock: socket.socket, until: float, is_over: Callable[[], bool]
+    errand: Errand, sock: socket.socket, until: float, is_over: Callable[[], bool]
 ) -> bool:
-    """False if no machine holds the address. Raises loop.Expired on silence."""
+    """False if no machine takes the packet. Raises loop.Expired on silence."""
     if await loop.connected(sock, min(until, time.monotonic() + ARP_SECONDS), is_over):
         return True
-    if not is_over() and _is_absent(aim):
+    if not is_over() and _is_absent(errand):
         return False
-    if await loop.connected(sock, until, is_over):
+    if await loop.connected(sock, _patient(errand, until), is_over):
         return True
     raise loop.Expired
 
@@ -120,15 +131,16 @@ async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | No
 
 
 async def _await_a_datagram(
-    aim: Aim, started: Started, until: float, is_over: Callable[[], bool]
+    errand: Errand, started: Started, until: float, is_over: Callable[[], bool]
 ) -> Seen:
-    sock, pause = started.sock, ARP_SECONDS
+    aim, sock, pause = errand["aim"], started.sock, ARP_SECONDS
     while True:
         try:
             reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause), is_over)
         except loop.Expired:
-            if not is_over() and _is_absent(aim):
+            if not is_over() and _is_absent(errand):
                 return {"outcome": "absent"}
+            until = until if pause == _RESEND_SECONDS else _patient(errand, until)
             if is_over() or time.monotonic() >= until:
                 raise
             started.resend()
@@ -162,5 +174,20 @@ def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
     return packet[header_size : header_size + 1] == b"\0"
 
 
-def _is_absent(aim: Aim) -> bool:
-    return aim["role"] in ON_THE_LINK and is_absent(aim["address"])
+def _is_absent(errand: Errand) -> bool:
+    """A rule may send a packet round the gateway, so first the kernel itself must have said so."""
+    aim = errand["aim"]
+    if aim["role"] in ON_THE_LINK and is_absent(aim["address"]):
+        return True
+    return errand["was_cut_off"] and _has_no_next_hop(errand)
+
+
+def _patient(errand: Errand, until: float) -> float:
+    return max(until, time.monotonic() + _GATEWAY_SECONDS) if _has_no_next_hop(errand) else until
+
+
+def _has_no_next_hop(errand: Errand) -> bool:
+    route = route_to(errand["aim"]["address"])
+    if not (route and route.gateway and is_cut_off()):
+        return False
+    return errand["was_cut_off"] or has_a_neighbour(route.link)

@@ -1,10 +1,11 @@
 """What the kernel knows of the sandbox's own links. It loads no library."""
 
+import socket
 from contextlib import suppress
 
 from sandproof_probe.system.files import CannotMeasure
 from sandproof_probe.system.tables import network_rows
-from sandproof_schema.support.routes import Neighbour, neighbour_table
+from sandproof_schema.support.routes import Neighbour, neighbour_table, onward_routes
 
 # A machine on the same link answers ARP far sooner than this.
 ARP_SECONDS = 0.4
@@ -15,6 +16,24 @@ def is_absent(address: str) -> bool:
     """Whether the kernel has asked the link for this address, and no machine has answered."""
     rows = (neighbour_table() or ()) if "%" in address else _arp_table()
     return any(row.address == address and row.hardware is None for row in rows)
+
+
+def is_cut_off() -> bool:
+    """Whether each route leads to a gateway that nobody answers for, as on an internal network."""
+    rows = machines_on_the_links()
+    unheld = {f"via {row.address.partition('%')[0]}" for row in rows if row.hardware is None}
+    with suppress(OSError):
+        ways = {route.partition(" ")[2] for route in onward_routes()} if unheld else ()
+        return bool(ways) and unheld.issuperset(ways)
+    return False
+
+
+def has_a_neighbour(link: int) -> bool:
+    """Whether any machine on that link has answered. If none has, the link may just be down."""
+    with suppress(OSError):
+        name = socket.if_indextoname(link)
+        return any(row.hardware and row.interface == name for row in machines_on_the_links())
+    return False
 
 
 def own_links() -> dict[str, bool]:
