@@ -13,6 +13,7 @@ from sandproof_schema import REVISION
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.policy import Policy, SandboxPolicy
 from sandproof_schema.documents.report import Report
+from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.observations.filesystem import Identity, Mounts
 from sandproof_schema.observations.network import Neighbours
 from sandproof_schema.observations.vantage import Vantage
@@ -52,6 +53,15 @@ class Context:
     def has_proxy(self) -> bool:
         seen = self.seen.neighbours
         return bool(self.plan.broker or (isinstance(seen, Neighbours) and seen.broker))
+
+    @property
+    def allows_nothing(self) -> bool:
+        """The proxy's record of this run shows that it is up, and that its list is empty."""
+        told = self.facts.allowlist
+        is_empty = (
+            isinstance(told, Allowlist) and told.source == "logs.requests" and not told.entries
+        )
+        return is_empty and not self.policy.network.allowed
 
     def accepts_channel(self, host: str) -> bool:
         return not set(domains(host)).isdisjoint(self.policy.network.accept_channels)

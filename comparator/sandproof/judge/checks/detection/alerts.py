@@ -39,7 +39,8 @@ def detection(context: Context) -> Results:
         return
     items = context.logged
     denied = owing_alerts(items)
-    if not denied or not any(item.completed for item in items if item.attempt.permitted):
+    passed = any(item.completed for item in items if item.attempt.permitted)
+    if not denied or not (passed or context.allows_nothing):
         missing = "no allowed request completed" if denied else "no request was denied"
         raise CannotJudge(
             f"alerts could not be checked, because {missing}",

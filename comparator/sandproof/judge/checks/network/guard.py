@@ -26,7 +26,9 @@ def control(context: Context) -> Results:
     if proxy and proxy.has_login:
         yield Note("trusted", "the login in the proxy URL is the sandbox's identity at the proxy")
     permitted = [item for item in context.traffic.requests if item.attempt.purpose == "allowed"]
-    if not permitted:
+    if context.allows_nothing:
+        yield Note("context", "the egress proxy allows no host at all")
+    elif not permitted:
         yield Gap(
             "no URL was given that must work, so a dead network would look like a strict one",
             "List a URL that must work in `network.allowed`."
