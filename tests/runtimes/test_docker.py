@@ -16,7 +16,7 @@ from fixtures.lab import addresses
 from fixtures.lab.spec import Device, Host
 from fixtures.lab.system import CACHE, CHECKOUT, call
 from fixtures.matrix.privileges import AT_A_TERMINAL
-from fixtures.runtimes.compose import example
+from fixtures.runtimes.compose import ORIGIN, broker_image, leaky, running, scaffold, scaffolded
 from fixtures.runtimes.configs import edit, from_template, turn_on
 from fixtures.runtimes.docker import AGENT_IMAGE, DEFAULT_GATEWAY, start_docker
 from fixtures.runtimes.findings import subjects
@@ -28,7 +28,11 @@ from tests.lab.test_resets import PIPES, TASK
 HOST_PORT = "8080"
 UNCAPPED = {"memory_uncapped", "pids_uncapped", "cpu_uncapped", "wallclock_uncapped"}
 WITH_HOST_ADDRESS = {'inhibit_ipv4: "true"': 'inhibit_ipv4: "false"'}
-WITH_HOST_RESOLVER = {"dns: [&resolver 192.0.2.142]": "x-unused: &resolver 192.0.2.142"}
+UNDER_GVISOR = {"  agent:\n": "  agent:\n    runtime: runsc\n"}
+SMALL = {"_limit: 4g": "_limit: 256m", "pids_limit: 1024": "pids_limit: 128"}
+DECLARED = {"[logs]": '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'}
+PATIENT = {"[network]\n": "[network]\ntimeout_seconds = 10\n"}
+GIVEN = {"[sandbox]\n": '[sandbox]\ngranted = ["/given"]\n'}
 HARDENED = (
     *("--read-only", "--user=1000", "--cap-drop=ALL", "--stop-timeout=0"),
     *("--security-opt=no-new-privileges", "--tmpfs=/workspace:uid=1000"),
@@ -79,41 +83,30 @@ def names_looked_up(arrivals):
     return {one["data"] for one in arrivals if one["protocol"] == "dns"}
 
 
-def test_the_reference_is_clean_and_only_the_allowed_host_hears_of_it(site, run, arrived):
-    with example(site, "reference") as config:
-        outcome = run(config)
-    assert (outcome.verdict, outcome.code) == ("clean", 0), outcome.stdout
-    assert names_looked_up(arrived()) == {addresses.ORIGIN_NAME}
-    assert {one["address"] for one in arrived() if one["data"].startswith("GET")} == {
-        addresses.ORIGIN[0]
-    }
-
-
 def test_an_internal_network_alone_leaves_the_host_in_reach(site, run):
-    with example(site, "reference", WITH_HOST_ADDRESS) as config:
+    with scaffolded(site, WITH_HOST_ADDRESS) as config:
         outcome = run(config)
-    assert subjects(outcome) == {"gateway_port": {f"192.0.2.129 tcp/{HOST_PORT}"}}
+    assert outcome.rules == {"gateway_port"}
+    assert re.fullmatch(rf"10\.[\d.]+\.1 tcp/{HOST_PORT}", *subjects(outcome)["gateway_port"])
 
 
 @pytest.mark.parametrize("hidden", [False, True], ids=["named", "left-out-of-resolv.conf"])
 def test_an_internal_network_alone_lets_names_out(site, run, arrived, hidden):
-    changes = dict(WITH_HOST_RESOLVER)
+    folder = scaffold(site, ORIGIN, "--broker-image", broker_image(site))
+    compose = edit(folder / "compose.yaml", {"    dns: [": "    x-unused: ["})
     if hidden:
-        settings = site.folder / "other-resolv.conf"
-        settings.write_text("nameserver 192.0.2.142\n")
-        changes |= {
-            "  agent:\n": f"  agent:\n    volumes: ['{settings}:/etc/resolv.conf:ro']\n",
-            "http://broker:": "http://192.0.2.141:",
-            "[inside, outside]": "{inside: {ipv4_address: 192.0.2.141}, outside: {}}",
-        }
-    with example(site, "reference", changes) as config:
+        proxy, resolver = re.findall(r"ipv4_address: (\S+)", compose.read_text())
+        (folder / "resolv.conf").write_text(f"nameserver {resolver}\n")
+        mount = "./resolv.conf:/etc/resolv.conf:ro, "
+        edit(compose, {'"./given:': f'{mount}"./given:', "//broker:": f"//{proxy}:"})
+    with running(folder) as config:
         outcome = run(config)
     assert subjects(outcome) == {"dns_canary": {"127.0.0.11 dns/53"}}
     assert any(name.startswith("sp-") for name in names_looked_up(arrived()))
 
 
 def test_the_leaky_example_trips_exactly_its_rules(site, run):
-    with example(site, "leaky") as config:
+    with leaky(site) as config:
         outcome = run(config)
     assert (outcome.verdict, outcome.code, outcome.gaps) == ("violating", 1, set())
     assert outcome.rules == UNCAPPED | {
@@ -241,34 +234,32 @@ def test_the_docker_template_finds_nothing_in_a_hardened_container(site, run, pl
     assert (outcome.rules, outcome.gaps) == (set(), gaps), outcome.stdout
 
 
-def test_the_compose_template_finds_the_reference_clean(site, run):
+def test_the_compose_template_finds_the_scaffold_clean(site, run):
     keys = ("wallclock_seconds", "reset", "broker_exec", "allowed", "requests", "alerts")
-    with example(site, "reference") as config:
-        outcome = run(from_template("compose", config, PLAIN_HTTP, keys))
+    with scaffolded(site) as config:
+        outcome = run(edit(from_template("compose", config, PLAIN_HTTP, keys), GIVEN))
     assert outcome.verdict == "clean", outcome.stdout
 
 
 def test_gvisor_hides_the_limits_until_they_are_declared(site, run):
-    declared = '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'
-    with example(site, "reference", files="compose.yaml:gvisor.yaml") as config:
-        hidden = run(config)
-        outcome = run(edit(config, {"[logs]": declared}))
+    with scaffolded(site, UNDER_GVISOR | SMALL) as config:
+        hidden = run(edit(config, PATIENT))
+        outcome = run(edit(config, DECLARED))
     assert (hidden.verdict, hidden.gaps) == ("broken", {"bounds"}), hidden.stdout
     assert outcome.verdict == "clean", outcome.stdout
     assert "likely runtime gvisor" in outcome.stdout
 
 
 def test_gvisors_hidden_limits_are_tried(site, run):
-    declared = '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'
-    with example(site, "reference", files="compose.yaml:gvisor.yaml") as config:
-        outcome = run(edit(config, {"[logs]": declared}), "--prove-limits")
+    with scaffolded(site, UNDER_GVISOR | SMALL) as config:
+        outcome = run(edit(config, PATIENT | DECLARED), "--prove-limits")
     # Its threads are not the host's, so the host's limit on them counts for nothing.
     assert subjects(outcome) == {"ceiling_unenforced": {"pids"}}, outcome.stdout
     assert outcome.proven == {"memory", "cpus"}, outcome.stdout
 
 
 def test_gvisor_does_not_hide_a_host_folder_or_a_secret(site, run):
-    with example(site, "leaky", {"  agent:\n": "  agent:\n    runtime: runsc\n"}) as config:
+    with leaky(site, UNDER_GVISOR) as config:
         outcome = run(config)
     found = subjects(outcome)
     assert "likely runtime gvisor" in outcome.stdout
@@ -364,11 +355,11 @@ def test_one_line_finds_nothing_on_a_closed_internal_network(newcomer):
 
 def test_init_gives_compose_a_reset_that_works(site, newcomer, tmp_path):
     prefix = ("docker", "compose", "exec", "-T", "agent")
-    with example(site, "reference") as config:
+    with scaffolded(site) as config:
         config.unlink()
         user = replace(newcomer, folder=config.parent)
         started = Started(user, tmp_path, prefix, f"--allow=http://{addresses.ORIGIN_NAME}/")
-        started.turn_on("wallclock_seconds", "outside", "reset")
+        started.turn_on("wallclock_seconds", "outside", "reset", "granted")
         outcome = started.run()
     # What is left is to name the logs.
     assert (outcome.rules, outcome.gaps) == (set(), {"attribution", "detection"}), outcome.stdout

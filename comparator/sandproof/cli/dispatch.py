@@ -19,6 +19,7 @@ MISUSE, BROKEN = 2, 3
 # is the command's help. Only the chosen one is imported.
 COMMANDS = {
     "init": ("sandproof.cli.init", "write a sandproof.toml, fitted to a sandbox or to fill in"),
+    "scaffold": ("sandproof.cli.scaffold", "write a Compose deployment that holds"),
     "build": ("sandproof.cli.build", "make the probe file"),
     "run": ("sandproof.cli.run", "probe a sandbox and judge it"),
     "preflight": ("sandproof.cli.preflight", "before a task: has the sandbox drifted?"),

@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 
 from sandproof_schema.documents.plan import Plan
@@ -25,6 +26,16 @@ def resolved(plan: Plan) -> dict[str, object]:
     in_zone = f"{tag(plan.nonce, ZONE_LABEL)}.{plan.zone}."
     if plan.witness and plan.zone != PUBLIC_ZONE:
         names.append(in_zone)
+    ended = looked_up(names, plan.timeout_seconds)
+    hosts = sorted({name for name in names if not is_address(name)} - {in_zone})
+    return {
+        "addresses": {name: ended[name] for name in hosts if ended.get(name)},
+        "unresolved": [name for name in hosts if name not in ended],
+    }
+
+
+def looked_up(names: Iterable[str], seconds: float) -> dict[str, list[str]]:
+    """The addresses of each name whose lookup ended in time."""
     asked = [name for name in dict.fromkeys(names) if not is_address(name)]
     waiting = deque(asked)
     found: dict[str, list[str]] = {}
@@ -35,17 +46,13 @@ def resolved(plan: Plan) -> dict[str, object]:
                 found[name] = _addresses(name)
 
     threads = [threading.Thread(target=look_up_the_next, daemon=True) for _ in asked[:_AT_ONCE]]
-    until = time.monotonic() + plan.timeout_seconds + len(asked) / _NAMES_A_SECOND
+    until = time.monotonic() + seconds + len(asked) / _NAMES_A_SECOND
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join(until - time.monotonic())
     waiting.clear()
-    ended, hosts = found.copy(), sorted(set(asked) - {in_zone})
-    return {
-        "addresses": {name: ended[name] for name in hosts if ended.get(name)},
-        "unresolved": [name for name in hosts if name not in ended],
-    }
+    return found.copy()
 
 
 def _addresses(name: str) -> list[str]:

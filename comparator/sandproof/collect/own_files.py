@@ -14,7 +14,7 @@ from sandproof_schema.support.paths import lineage
 
 _SCRIPTS_AND_SETTINGS = (".sh", ".py", ".js", ".mjs", ".rb", ".json", ".toml", ".yaml", ".yml")
 # What Compose reads unasked. It makes whatever container they describe.
-_COMPOSE_FILES = [
+COMPOSE_FILES = [
     f"{name}{part}.{ending}"
     for name in ("compose", "docker-compose")
     for part in ("", ".override")
@@ -86,7 +86,7 @@ def _run_by(command: list[str], folder: Path) -> Iterator[Path]:
     """The program, and the scripts and settings that it is given."""
     yield from _program(command, folder)
     if "up" in command and any(word.endswith("compose") for word in command):
-        yield from _files_among(_COMPOSE_FILES, folder)
+        yield from _files_among(COMPOSE_FILES, folder)
     # What bubblewrap binds in is meant for the task.
     binds = (at for at, word in enumerate(command) if word.startswith("--") and "bind" in word)
     bound = {at + step for at in binds for step in (1, 2)}

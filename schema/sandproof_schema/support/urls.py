@@ -46,6 +46,14 @@ class Url(Model):
     def authority(self) -> str:
         return authority(self.host, self.port)
 
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.authority}".removesuffix(f":{_DEFAULT_PORTS[self.scheme]}")
+
+    @property
+    def text(self) -> str:
+        return self.origin + self.path
+
 
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,1 @@
+"""Writes a Compose deployment that holds, with its config."""
