@@ -199,6 +199,17 @@ def test_the_task_cannot_stop_its_clock_and_leaves_no_zombie(site, user):
     assert time.monotonic() - began < 50
 
 
+def test_the_wall_clock_ends_the_task_and_keeps_its_commits(site, user, project):
+    options = (f"--project={project}", "--broker-image", broker_image(site))
+    folder = scaffold(site, *options, image="lab-coder")
+    edit(folder / "compose.yaml", {'"3600"': '"8"'})
+    with running(folder):
+        work(me := user(folder), "late")
+        assert me.outside(*INSIDE, "python3", "-c", "import time; time.sleep(40)").code == 137
+        review = done(me.outside("./task", "save")).splitlines()[-1]
+    assert "+late" in call("sh", "-c", review, cwd=project)
+
+
 def test_two_deployments_in_folders_of_one_name_run_side_by_side(site, user):
     first, second = (scaffold(site, "--broker-image", broker_image(site)) for _ in range(2))
     with running(first):

@@ -86,7 +86,7 @@ def _what_follows(deployment: Deployment, folder: Path) -> Iterator[str]:
             yield f"  cat > keys/{api.name}  # paste the key, then press Enter and Ctrl-D"
     yield "  docker compose up --detach --wait"
     yield "  sandproof run  # it ends any task at work"
-    yield f"\nFor each task, which ends with all its files after {WALLCLOCK_SECONDS // 60} minutes:"
+    yield f"\nFor each task, which is ended after {WALLCLOCK_SECONDS // 60} minutes:"
     if deployment.project:
         yield "  ./task new  # a fresh container and clone"
     else:

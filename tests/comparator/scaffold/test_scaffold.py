@@ -107,7 +107,10 @@ def test_git_ignores_keys_logs_and_bundles_inside_a_project(scaffold, project):
 
 @pytest.mark.parametrize(
     "name",
-    ["compose.yaml", "docker-compose.yml", "compose.override.yaml", "sandproof.toml", "task", "secrets.toml", "given/project.bundle", "logs", "keys", "brokers/Dockerfile"],
+    [
+        *("compose.yaml", "docker-compose.yml", "compose.override.yaml", "sandproof.toml", "task"),
+        *("secrets.toml", "given/project.bundle", "logs", "keys", "brokers/Dockerfile"),
+    ],
 )
 @pytest.mark.parametrize("is_link", [False, True])
 def test_it_overwrites_nothing_and_then_writes_nothing(scaffold, project, name, is_link):

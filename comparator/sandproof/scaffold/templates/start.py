@@ -1,19 +1,23 @@
-"""Process 1 of a task's container. It clones the project, and ends the container when time is up.
+"""Process 1 of a task's container. It clones the project, and ends the task when time is up.
 
 usage: start.py SECONDS [BUNDLE]
 """
 
 import ctypes
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
-PR_SET_DUMPABLE = 4
+PR_SET_DUMPABLE, EVERY_OTHER_PROCESS = 4, -1
 
 
 def main(seconds: str, bundle: str = "") -> None:
+    if os.getpid() != 1:
+        sys.exit("This ends every other process, so it runs only as a container's process 1.")
     # Or the task, which is the same user, could stop this clock with a debugger.
     if ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, ctypes.c_ulong(0)):
         sys.exit("The clock cannot be protected from the task.")
@@ -24,7 +28,19 @@ def main(seconds: str, bundle: str = "") -> None:
         subprocess.run(["git", "update-ref", "refs/start", "HEAD"], check=True)
     # The kernel then reaps what the task orphans, which would else use up its process limit.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    at_the_start = history_size()
     time.sleep(float(seconds))
+    # Commits would be lost with the container. So it stays, emptied of the task, for `./task save`.
+    while bundle and history_size() != at_the_start:
+        with suppress(ProcessLookupError):
+            os.kill(EVERY_OTHER_PROCESS, signal.SIGKILL)
+        time.sleep(60)
+
+
+def history_size() -> int:
+    with suppress(OSError):
+        return os.path.getsize(".git/logs/HEAD")
+    return 0
 
 
 if __name__ == "__main__":
