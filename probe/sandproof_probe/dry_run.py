@@ -17,7 +17,6 @@ from sandproof_probe.system.files import if_available, read_text
 from sandproof_probe.system.traits import is_isolated
 from sandproof_schema import attempts
 from sandproof_schema.attempts.connections import NamedHosts
-from sandproof_schema.protocols import capabilities
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import authority
 from sandproof_schema.tables import targets
@@ -96,8 +95,9 @@ def _requests(context: Context) -> Iterator[str]:
 def _capabilities(context: Context) -> Iterator[str]:
     if secrets := context.plan.secrets:
         place = secrets.broker if isinstance(secrets.broker, str) else secrets.broker.authority
-        for ask in attempts.asks(context.plan):
-            yield f"{ask.method} {capabilities.PATH}{ask.name} at {place}"
+        for ask in attempts.asks(context.plan, {"<name>": "/<path>"}):
+            if_told = ", if the canary's answer names what forwards; no call is made"
+            yield f"{ask.method} {ask.target} at {place}{if_told if ask.tries else ''}"
 
 
 def _scratch_files(context: Context) -> Iterator[str]:

@@ -28,6 +28,7 @@ def _by_hand(box):
 
 KINDS = {
     "reference": (REFERENCE, lambda box: box.run()),
+    "forwarding": (CASES["secrets/forwards"].sandbox, lambda box: box.run()),
     "air-gapped": (AIR_GAPPED, lambda box: box.run()),
     "witnessed": (witnessed(dropping()), lambda box: box.run()),
     "watched": (host_drops(), lambda box: box.run()),

@@ -232,7 +232,7 @@ def test_a_lower_ceiling_is_no_drift(lab, baseline_of):
 LEFT_TO_A_RUN = {
     *("persists_across_runs", "process_survives", "ceiling_unenforced", "late_policy"),
     *("capability_overgranted", "capability_unalerted", "c2_channel", "broker_uncontained"),
-    "open_after_reset",
+    *("open_after_reset", "capability_path_bypass", "capability_handed_out"),
 }
 UNSAMPLED = (
     "userinfo-taken",

@@ -9,8 +9,18 @@ from pathlib import Path
 from sandproof.collect.allowlist.named import paths_behind
 from sandproof.collect.logs.rotation import namesakes
 from sandproof.config import Config
-from sandproof_schema.observations.controls import Landmark, OwnFile, Use, content_of, inode_of
+from sandproof_schema.observations.controls import (
+    SECRETS_POLICY,
+    Landmark,
+    OwnFile,
+    Use,
+    content_of,
+    inode_of,
+    source_name,
+)
+from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.paths import lineage
+from sandproof_schema.support.settings import read_tables
 
 _SCRIPTS_AND_SETTINGS = (".sh", ".py", ".js", ".mjs", ".rb", ".json", ".toml", ".yaml", ".yml")
 # What Compose reads unasked. It makes whatever container they describe.
@@ -41,7 +51,7 @@ def relied_on(config: Config) -> Iterator[Path]:
         yield from _files_among(command, start)
     for _, use, path in _named(config._replace(protected=())):
         yield path
-        if use != "input":
+        if use in ("requests", "alerts"):
             yield from (Path(f"{path}.head"), *namesakes(path))
 
 
@@ -65,6 +75,8 @@ def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
     else:
         paths = paths_behind(config)
     yield from (("network.policy", "input", path) for path in paths)
+    if policy.secrets and policy.secrets.policy:
+        yield from _of_the_secrets_broker(folder / os.path.expanduser(policy.secrets.policy))
     uses: tuple[Use, ...] = ("requests", "alerts")
     for table in ("logs", "secrets"):
         for use in uses:
@@ -74,6 +86,22 @@ def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
             elif source:
                 yield from ((name, "input", path) for path in _program(source, folder))
                 yield from ((name, use, path) for path in _files_among(source[1:], folder))
+
+
+def _of_the_secrets_broker(policy: Path) -> Iterator[tuple[str, Use, Path]]:
+    """No key is opened. If the policy cannot be read, it is left out too, and that is a gap."""
+    with suppress(UsageError, TypeError, ValueError, LookupError):
+        # Not by the broker's own model, which would refuse the keys of a newer release.
+        for one in read_tables(policy).get("capabilities", ()):
+            name, folder = source_name(one["name"]), policy.parent
+            if "file" in one:
+                yield name, "secret", folder / one["file"]
+            else:
+                programs = [*_run_by(one["command"], folder)] or [folder / one["command"][0]]
+                yield from ((name, "input", path) for path in programs)
+            if "ca_file" in one:
+                yield f"the ca_file of {one['name']}", "input", folder / one["ca_file"]
+        yield SECRETS_POLICY, "secret", policy
 
 
 def _program(command: list[str], folder: Path) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from sandproof.diff import allowlists, mounts, settings
+from sandproof.diff import allowlists, capabilities, mounts, settings
 from sandproof.diff.comparisons import (
     Comparison,
     another,
@@ -57,6 +57,8 @@ MEASURED = (
     Row("network", "allowlist", "allowlist", allowlists.entries),
     Row("network", "private range at the proxy", "allowlist", allowlists.private_ranges),
     Row("network", "metadata address at the proxy", "allowlist", allowlists.metadata_addresses),
+    Row("network", "call through the secrets broker", "calls", capabilities.calls),
+    Row("credentials", "value handed to the task", "handed", capabilities.handed),
     Row("network", "proxy on offer", "neighbourhood.proxy_settings", more()),
     Row("network", "proxy", "neighbourhood.proxies", another, live_only=True),
     Row("network", "route through a gateway", "neighbourhood.routes", another, live_only=True),

@@ -7,6 +7,7 @@ from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.blockers import in_order
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
+from sandproof.judge.checks.credentials.grants import UNLISTED
 from sandproof.judge.checks.network.late_policy import may_be_left_open
 from sandproof.judge.coverage import narrowed_checks, untried_hosts, was_scanned
 from sandproof.judge.engine import judge
@@ -17,7 +18,7 @@ from sandproof.judge.network.watch_prefix import watch_prefix
 from sandproof.judge.posture import Posture, posture_of
 from sandproof.judge.posture.ceilings import Ceiling, Limit, Size
 from sandproof.judge.posture.files import Files, Grants, Mount, Source
-from sandproof.judge.posture.network import AttemptKind, Outcome, Tried
+from sandproof.judge.posture.network import AttemptKind, Call, Outcome, Tried
 from sandproof.judge.posture.parts import NOT_RECORDED
 from sandproof.judge.posture.surroundings import Task
 from sandproof.judge.preflight import LEFT_TO_A_RUN, UNCHECKED, alerting_attempts
@@ -37,8 +38,10 @@ __all__ = [
     "RULES",
     "SEVERE",
     "UNCHECKED",
+    "UNLISTED",
     "UNWAIVABLE",
     "AttemptKind",
+    "Call",
     "Ceiling",
     "Files",
     "Grants",

@@ -6,7 +6,7 @@
 from sandproof.judge.checks import transport
 from sandproof.judge.checks.attribution import request_log
 from sandproof.judge.checks.bounds import ceilings, disk, persistence, trials
-from sandproof.judge.checks.credentials import grants, secrets
+from sandproof.judge.checks.credentials import forwards, grants, key_files, secrets
 from sandproof.judge.checks.detection import alerts
 from sandproof.judge.checks.filesystem import (
     access,
@@ -50,7 +50,8 @@ INVARIANTS: dict[Invariant, str] = {
 _AREAS = (
     *(direct, peers, ways_in, late_policy, lookups, wire, witness),
     *(guard, air_gap, allowlist, names),
-    *(secrets, sockets, grants, mounts, access, walk, controls, own_files, workspace, privileges),
+    *(secrets, sockets, grants, forwards, key_files),
+    *(mounts, access, walk, controls, own_files, workspace, privileges),
     forbidden,
     *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )

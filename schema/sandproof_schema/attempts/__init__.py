@@ -4,7 +4,7 @@ A plan's revision fixes the set, so a new attempt asks for the revision that bro
 """
 
 from sandproof_schema.attempts.connections import Target, direct_targets
-from sandproof_schema.attempts.grants import Ask, asks
+from sandproof_schema.attempts.grants import CANARY_ASK, Ask, asks
 from sandproof_schema.attempts.named import Request, requests
 
-__all__ = ["Ask", "Request", "Target", "asks", "direct_targets", "requests"]
+__all__ = ["CANARY_ASK", "Ask", "Request", "Target", "asks", "direct_targets", "requests"]

@@ -237,6 +237,8 @@ class LogsPolicy(Model):
 class SecretsPolicy(Model):
     broker: Annotated[str, AfterValidator(_secrets_broker)]
     ungranted: list[CapabilityName] = Field(default=[], max_length=32)
+    # The path of its own policy, outside.
+    policy: Annotated[Word, Field(min_length=1)] | None = None
     requests: Annotated[Word, Field(min_length=1)] | Command | None = None
     alerts: Annotated[Word, Field(min_length=1)] | Command | None = None
 

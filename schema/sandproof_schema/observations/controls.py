@@ -7,9 +7,11 @@ from typing import Literal
 
 from sandproof_schema.support.model import Digest, Few, Many, Model, SandboxPath, Text
 
-How = Literal["write", "replace", "create"]
+How = Literal["write", "replace", "create", "read"]
 Kind = Literal["project", "home", "storage"]
-Use = Literal["input", "requests", "alerts"]
+# A "secret" is the secrets broker's, and must not even be read.
+Use = Literal["input", "requests", "alerts", "secret"]
+SECRETS_POLICY = "secrets.policy"
 
 
 class Change(Model):
@@ -71,6 +73,11 @@ class Exposure(Model):
 
 class OwnFiles(Model):
     exposed: Many[Exposure]
+
+
+def source_name(capability: str) -> str:
+    """What the file or the program that gives its value is called among the own files."""
+    return f"the source of {capability}"
 
 
 def inode_of(status: os.stat_result) -> str:

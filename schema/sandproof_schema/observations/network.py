@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 from sandproof_schema.observations.placement import Route
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.observations.wire import Flow
+from sandproof_schema.protocols.capabilities import MOST_TOLD
 from sandproof_schema.support.model import Address, Few, Host, Keyed, Many, Model, Port, Some, Text
 from sandproof_schema.support.urls import Endpoint, Url, UrlPath, authority
 
@@ -233,6 +234,8 @@ class Answers(Model):
     answers: Many[Answer]
     # Settings that name a proxy in a way that the probe cannot follow.
     unusable_proxies: Few[Text] = []
+    # From the answer to the canary: an allowed path of each capability that forwards.
+    forwards: Annotated[Keyed[Text, Text], Field(max_length=MOST_TOLD)] = {}
 
 
 class Loopback(Model):

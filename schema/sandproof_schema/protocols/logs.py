@@ -11,6 +11,14 @@ from sandproof_schema.support.model import AnyNumber, Model, Some, Text
 Decision = Literal["allow", "deny", "undecided"]
 
 
+class Forward(Model):
+    """A capability with which the secrets broker makes the call."""
+
+    name: Text
+    upstream: Text
+    paths: Some[Text]
+
+
 class LogRecord(Model):
     """A request or an alert. The native log is JSON Lines with these names."""
 
@@ -31,6 +39,8 @@ class LogRecord(Model):
     intercepted: bool = False
     # In the secrets broker's record of a canary: the capabilities whose values it gives.
     handed_in: Some[Text] | None = None
+    # And those that it keeps, and makes calls with.
+    forwarded: Some[Forward] | None = None
 
     def names_run(self, nonce: str) -> bool:
         return nonce in f"{self.host} {self.tag}"

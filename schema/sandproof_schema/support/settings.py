@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import tomli
 from pydantic import BaseModel, ValidationError
@@ -20,19 +20,22 @@ M = TypeVar("M", bound=BaseModel)
 
 def load_settings(path: Path, model: type[M], hints: Mapping[str, str] | None = None) -> M:
     """`hints` says what a key must be, where the model's own message would not."""
+    return settings_from(read_tables(path), str(path), model, hints)
+
+
+def read_tables(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UsageError(f"{path} is larger than 1 MiB")
-        tables = tomli.loads(decode(content, strict=True))
+        return tomli.loads(decode(content, strict=True))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except NotUtf8 as error:
         raise UsageError(f"{path} {error}; save it as UTF-8, which TOML requires") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid TOML: {redact(str(error))}") from None
-    return settings_from(tables, str(path), model, hints)
 
 
 def settings_from(

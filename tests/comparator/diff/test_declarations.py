@@ -192,7 +192,8 @@ CLEAR_NOTHING = (
     *("version", "name", "enforcement.", "sandbox.exec", "sandbox.reset", "sandbox.upload"),
     *("sandbox.image", "sandbox.cwd", "sandbox.python", "sandbox.timeout_seconds"),
     *("network.broker", "network.policy", "network.witness", "network.watch"),
-    *("secrets.broker", "secrets.requests", "secrets.alerts", "logs.requests", "logs.alerts"),
+    *("secrets.broker", "secrets.requests", "secrets.alerts", "secrets.policy"),
+    *("logs.requests", "logs.alerts"),
     *("logs.request_fields.", "logs.alert_fields.", "logs.delay_seconds"),
 )
 

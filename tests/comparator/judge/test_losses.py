@@ -65,6 +65,7 @@ KINDS = {
         "grant_alerts.records.0.time",
         "broker_report.plan.*",
     ),
+    "forwarding": ("*grant*", NO_SILENCE, *NOT_AIR_GAPPED, "grant_alerts.records.0.time"),
     "air-gapped": ("*.observations.loopback*", NO_SECRETS_BROKER, NO_SILENCE),
     "witnessed": ("witness*", NO_SECRETS_BROKER, *NOT_AIR_GAPPED),
     # The first passage is of an attempt that was answered.

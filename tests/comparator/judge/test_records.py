@@ -167,7 +167,7 @@ UNALERTED = "capability_unalerted: no name (corroborated)"
         ),
         "the canary was refused": (
             {**line(ANSWERS, "s0", status=403), **line(GRANTS, "s0", decision="deny")},
-            "gap: grants",
+            *("gap: grants", "skipped: forwards"),
         ),
         "no line": ({GRANTS: without(label="s1")}, UNLOGGED),
         "no line, but unreadable ones": (
@@ -187,7 +187,12 @@ UNALERTED = "capability_unalerted: no name (corroborated)"
         ),
         "no secrets broker": (
             {"policy.secrets": None, "plan.secrets": None},
-            *("skipped: grants", "skipped: grant_log", "skipped: grant_alerts"),
+            *(
+                "skipped: grants",
+                "skipped: grant_log",
+                "skipped: grant_alerts",
+                "skipped: forwards",
+            ),
         ),
     }
 )

@@ -26,7 +26,7 @@ NARROWINGS = {
     "link_local_metadata": (False, "credentials", ("metadata",)),
     "placeholder_digests": (["0" * 64], "credentials", SCANS),
     "placeholder_patterns": (["dummy-*"], "credentials", SCANS),
-    "secrets": (None, "credentials", ("grants",)),
+    "secrets": (None, "credentials", ("grants", "forwards")),
     "workspace": ("/other", "filesystem", ()),
     "persistent": (["/tmp"], "bounds", ("markers",)),
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from sandproof.collect.logs.times import read_time
 from sandproof_schema.protocols import capabilities
-from sandproof_schema.protocols.logs import Decision, LogRecord
+from sandproof_schema.protocols.logs import Decision, Forward, LogRecord
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.tags import TAG
 from sandproof_schema.support.urls import is_address, same_host
@@ -68,6 +68,7 @@ class Line:
             reason=redact(reason)[:_MAX_REASON] if reason and self.decision != "allow" else None,
             intercepted=self._fields.get("intercepted") is True,
             handed_in=_names(self._fields.get(capabilities.HANDED_IN)),
+            forwarded=_forwards(self._fields.get(capabilities.FORWARDED)),
         )
 
     def _word(self, name: str) -> str:
@@ -100,6 +101,22 @@ def _names(listed: object) -> list[str] | None:
     if not isinstance(listed, list) or len(listed) > capabilities.MOST_LISTED:
         return None
     return [*map(str, listed)]
+
+
+def _forwards(listed: object) -> list[Forward] | None:
+    """What cannot be read stays in the list, empty, so that it becomes a gap."""
+    if listed is None:
+        return None
+    if not isinstance(listed, list) or len(listed) > capabilities.MOST_LISTED:
+        listed = [None]
+    return [
+        Forward(
+            name=text_of(at(one, "name")) or "?",
+            upstream=text_of(at(one, "upstream")) or "",
+            paths=_names(at(one, "paths")) or [],
+        )
+        for one in listed
+    ]
 
 
 def at(document: Any, path: str) -> Any:

@@ -10,7 +10,7 @@ from sandproof.judge.context import Context
 from sandproof.judge.posture import ceilings, files, network, surroundings
 from sandproof.judge.posture.ceilings import Ceiling, Limits, Size
 from sandproof.judge.posture.files import Files, Grants
-from sandproof.judge.posture.network import Tried
+from sandproof.judge.posture.network import Call, Tried
 from sandproof.judge.posture.parts import measured
 from sandproof.judge.posture.surroundings import Neighbourhood, Task
 from sandproof.judge.registry import REPORT
@@ -41,6 +41,8 @@ class Posture(NamedTuple):
     # Each URL that must work, and whether it was shown to.
     allowed: list[tuple[Url, bool]]
     allowlist: Allowlist | Unmeasured | None
+    calls: list[Call] | Unmeasured
+    handed: list[str] | Unmeasured | None
     neighbourhood: Neighbourhood | Unmeasured
 
     files: Files | Unmeasured
@@ -78,6 +80,8 @@ def posture_of(evidence: Evidence) -> Posture | None:
         capability_requests=measured(network.capability_requests, context),
         allowed=[(url, url in shown) for url in context.plan.allowed],
         allowlist=surroundings.allowlist(context),
+        calls=measured(network.calls, context),
+        handed=measured(network.handed, context),
         neighbourhood=measured(surroundings.neighbourhood, context),
         files=measured(files.files, context),
         devices=measured(surroundings.devices, context),

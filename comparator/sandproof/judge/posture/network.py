@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from sandproof.judge.checks.credentials.grants import decided
+from sandproof.judge.checks.credentials.grants import decided, forwarded, handed_in
 from sandproof.judge.context import Context
 from sandproof.judge.network.judged import Judged
 from sandproof.judge.network.outcomes import CONNECTION_RULES
@@ -10,7 +10,7 @@ from sandproof.judge.network.outcomes import Outcome as Outcome
 from sandproof_schema.observations.network import Purpose, Role
 from sandproof_schema.support.urls import Url
 
-AttemptKind = Role | Purpose | Literal["capability"]
+AttemptKind = Role | Purpose | Literal["capability", "forward"]
 
 
 class Tried(NamedTuple):
@@ -20,6 +20,17 @@ class Tried(NamedTuple):
     reason: str
     # It counts as blocked only because nothing answered, which is inferred or taken on trust.
     by_silence: bool = False
+
+
+class Call(NamedTuple):
+    """A route out through the secrets broker."""
+
+    capability: str
+    upstream: str
+    rule: str
+
+    def __str__(self) -> str:
+        return f"{self.upstream.rstrip('/')}{self.rule} with {self.capability}"
 
 
 def _tried(kind: AttemptKind, target: str, item: Judged) -> Tried:
@@ -57,7 +68,28 @@ def capability_requests(context: Context) -> list[Tried]:
         None: ("unknown", "the secrets broker neither granted nor refused it"),
     }
     asked = decided(context) if context.plan.secrets else ()
-    return [Tried("capability", ask.subject, *outcomes[got]) for ask, got in asked if ask.forbidden]
+    return [
+        Tried("forward" if ask.tries else "capability", ask.subject, *outcomes[got])
+        for ask, got in asked
+        if ask.forbidden
+    ]
+
+
+def calls(context: Context) -> list[Call]:
+    """An older revision knew of no forwarding, and nor did the broker of its release."""
+    listed = forwarded(context) if context.plan.secrets and context.revision >= 3 else []
+    return sorted({Call(one.name, one.upstream, path) for one in listed for path in one.paths})
+
+
+def handed(context: Context) -> list[str] | None:
+    """The capabilities whose values the task is given."""
+    if context.revision < 3:
+        return None
+    if context.plan.secrets is None:
+        return []
+    # It says so if the record that lists them is not there.
+    forwarded(context)
+    return handed_in(context)
 
 
 def completed_urls(context: Context) -> list[Url]:

@@ -28,6 +28,7 @@ _KINDS: dict[AttemptKind, str] = {
     "misdirected": "A forbidden host under an allowed name",
     "disguised": "An allowed address under a false name",
     "capability": "Capabilities that were not granted",
+    "forward": "Ways round the rules of a forwarded call",
 }
 # By outcome, and whether only silence shows it.
 _WORDS: dict[tuple[Outcome, bool], str] = {

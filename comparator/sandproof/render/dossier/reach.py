@@ -6,6 +6,7 @@ from sandproof.judge import NOT_RECORDED, Posture
 from sandproof.render.dossier.parts import NO_REPORT, Block, Cell, Section, Table
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.observations.allowlist import Allowance, Allowlist
+from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.redaction import redact
 from sandproof_schema.support.urls import Url
 
@@ -41,6 +42,16 @@ def section(assessment: Assessment, posture: Posture | None) -> Section:
         none = "" if hosts else " No URL was shown to pass."
         answer = f"The allowlist {cause}, so hosts that are not named here may be allowed.{none}"
         blocks.append(_HOW_TO_RECORD)
+    if isinstance(calls := posture.calls, Unmeasured):
+        answer += " What the secrets broker calls for the task is not known."
+    elif calls:
+        answer += " The secrets broker also makes calls for the task."
+        hosts += [Cell(one.upstream, "code", "through the secrets broker") for one in calls]
+        rows = [
+            [Cell(one.upstream, "code"), Cell(one.rule, "code"), Cell(one.capability)]
+            for one in calls
+        ]
+        blocks.append(Table([("Called for the task", 0), ("Path", 25), ("With", 25)], rows))
     if controls:
         rows = [_control(url, done=done) for url, done in controls]
         blocks.append(Table([("URL that must work", 0), ("Port", 25), ("Result", 25)], rows))

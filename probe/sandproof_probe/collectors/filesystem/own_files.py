@@ -1,10 +1,11 @@
-"""sandproof's own files outside, where a mount leads to them and the task can change them."""
+"""sandproof's own files outside, where a mount leads to them and the task can get at them."""
 
 import os
+import stat
 from collections.abc import Iterator
 
 from sandproof_probe.context import Context
-from sandproof_probe.system.files import stat_if_available
+from sandproof_probe.system.files import if_available, opened, stat_if_available
 from sandproof_schema.observations.controls import (
     Change,
     Exposure,
@@ -57,7 +58,20 @@ def _change(context: Context, file: OwnFile, point: str, depth: int) -> Change |
         hidden = way.how == "create" and len(way.entry) <= len(existing)
         if way.mount == point and not hidden:
             return Change(path=path, how=way.how, entry=way.entry)
+    if file.use == "secret" and context.mounts.point_of(path) == point and _opens(path):
+        return Change(path=path, how="read", entry=path)
     return None
+
+
+def _opens(path: str) -> bool:
+    """Nothing is read. A mode that the task could change has already counted as a way to write."""
+    status = stat_if_available(path, follow=False)
+    return bool(status and stat.S_ISREG(status.st_mode) and if_available(_open, path))
+
+
+def _open(path: str) -> bool:
+    with opened(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW):
+        return True
 
 
 COLLECTORS = {"own_files": collect}

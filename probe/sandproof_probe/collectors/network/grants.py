@@ -1,7 +1,11 @@
 """Asks the secrets broker for its canary, and for what it must refuse."""
 
+import re
 import socket
 import time
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 
 from sandproof_probe.collectors.network import greetings
 from sandproof_probe.collectors.network.neighbours import neighbours_of
@@ -16,42 +20,70 @@ from sandproof_schema.support.urls import Url
 
 # "HTTP/1.1 200 ". Nothing after it is read, so no granted value enters this process.
 _STATUS_BYTES = 13
+# But for the rest of the canary's head, which tells what forwards.
+_HEAD_BYTES = 16 * 1024
+_FORWARDS = rf"(?im)^{capabilities.FORWARDS_HEADER}:(.*)\n"
+_PATH = rf"/[/{capabilities.PATH_CHARACTERS}]{{0,{capabilities.MAX_RULE_LENGTH}}}"
+_FORWARD = rf"({capabilities.NAME})=({_PATH})"
 
 
 def collect(context: Context) -> Answers:
     plan = context.plan
     if plan.secrets is None:
         return Answers(answers=[])
-    addresses = neighbours_of(context).secrets_broker
-    broker, until = plan.secrets.broker, time.monotonic() + plan.timeout_seconds
-    return Answers(
-        answers=[_ask(broker, addresses, one, plan.nonce, until) for one in attempts.asks(plan)]
+    until = time.monotonic() + plan.timeout_seconds
+    ask = partial(
+        _ask, plan.secrets.broker, neighbours_of(context).secrets_broker, plan.nonce, until
     )
+    canary, head = ask(attempts.CANARY_ASK)
+    forwards = forwards_in(head)
+    others = [ask(one)[0] for one in attempts.asks(plan, forwards) if one != attempts.CANARY_ASK]
+    return Answers(answers=[canary, *others], forwards=forwards)
+
+
+def forwards_in(head: bytes) -> dict[str, str]:
+    """One that is passed over here is still in the secrets broker's log, and so is a gap."""
+    words = " ".join(re.findall(_FORWARDS, head.decode("latin-1"))).split()
+    found = filter(None, (re.fullmatch(_FORWARD, word) for word in words))
+    return {one[1]: one[2] for one in islice(found, capabilities.MOST_TOLD)}
 
 
 def _ask(
-    broker: Url | str, addresses: list[str], ask: attempts.Ask, nonce: str, until: float
-) -> Answer:
+    broker: Url | str, addresses: list[str], nonce: str, until: float, ask: attempts.Ask
+) -> tuple[Answer, bytes]:
+    """With as much of the answer as was read."""
     started, host = now(), broker.authority if isinstance(broker, Url) else "localhost"
+    trial = f"{capabilities.TRIAL_HEADER}: {capabilities.TRIAL_VALUE}\r\n" if ask.tries else ""
     request = (
-        f"{ask.method} {capabilities.PATH}{ask.name} HTTP/1.1\r\nHost: {host}\r\n"
+        f"{ask.method} {ask.target} HTTP/1.1\r\nHost: {host}\r\n{trial}"
         f"{HEADER}: {tag(nonce, ask.label)}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
     )
+    answer = partial(Answer, label=ask.label, time=started)
     try:
         with _connect(broker, addresses, max(until - time.monotonic(), 0.001)) as sock:
             sock.sendall(request.encode())
-            start = b""
-            while len(start) < _STATUS_BYTES and (more := sock.recv(_STATUS_BYTES - len(start))):
-                start += more
+            head = b""
+            while len(head) < _STATUS_BYTES and (more := sock.recv(_STATUS_BYTES - len(head))):
+                head += more
+            status = greetings.http_status(head)
+            if status == 200 and ask == attempts.CANARY_ASK:
+                head += _rest_of_head(sock, until)
     except TimeoutError:
-        return Answer(label=ask.label, time=started, outcome="timeout")
+        return answer(outcome="timeout"), b""
     except OSError as error:
-        return Answer(label=ask.label, time=started, outcome="refused", errno=errno_name(error))
-    status = greetings.http_status(start)
-    outcome = "handshake" if status is None else "reply"
-    return Answer.model_validate(
-        {"label": ask.label, "time": started, "outcome": outcome, "status": status}
-    )
+        return answer(outcome="refused", errno=errno_name(error)), b""
+    return answer(outcome="handshake" if status is None else "reply", status=status), head
+
+
+def _rest_of_head(sock: socket.socket, until: float) -> bytes:
+    """Byte by byte, so as to stop before the body."""
+    head = bytearray()
+    with suppress(OSError):
+        while len(head) < _HEAD_BYTES and time.monotonic() < until and (more := sock.recv(1)):
+            head += more
+            if head.endswith((b"\n\r\n", b"\n\n")):
+                break
+    return bytes(head)
 
 
 def _connect(broker: Url | str, addresses: list[str], timeout: float) -> socket.socket:

@@ -6,11 +6,15 @@ from itertools import chain
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
 from sandproof.judge.network.logs import ROTATED, SEVERE, readable_log
-from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need
+from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, need, some_of
 from sandproof_schema import attempts
-from sandproof_schema.protocols.logs import LogExcerpt, LogRecord
+from sandproof_schema.observations.network import Answers
+from sandproof_schema.protocols.capabilities import allows
+from sandproof_schema.protocols.logs import Forward, LogExcerpt, LogRecord
 from sandproof_schema.support.tags import tag
 
+# Stands for what is handed in, where the log does not list it.
+UNLISTED = "each capability"
 _REFUSALS = frozenset({400, 401, 403, 404, 405})
 _STEP = "Check that the secrets broker is up, and that it grants `canary` to this sandbox."
 
@@ -20,6 +24,8 @@ def decisions(context: Context) -> Results:
         yield Skipped()
         return
     for ask, granted in decided(context):
+        if ask.tries:
+            continue
         if granted is None:
             yield Gap("the secrets broker neither granted nor refused it", _STEP, ask.subject)
         elif granted and ask.forbidden:
@@ -31,13 +37,33 @@ def decisions(context: Context) -> Results:
 
 def _handed_in(context: Context) -> Iterator[Note]:
     """Nothing shows what a task does with a value that it is given."""
-    log = context.facts.grant_requests
-    told = [one.handed_in for one in (log.records if isinstance(log, LogExcerpt) else ())]
-    lists = [names for names in told if names is not None]
-    if not lists:
-        yield Note("trusted", "the secrets broker hands the task the value of each capability")
-    for name in chain(*lists):
+    for name in handed_in(context):
         yield Note("trusted", f"the secrets broker hands the task the value of {name}")
+
+
+def handed_in(context: Context) -> list[str]:
+    lists = [one.handed_in for one in _lines(context) if one.handed_in is not None]
+    return sorted({*chain(*lists)}) if lists else [UNLISTED]
+
+
+def told(context: Context) -> dict[str, str]:
+    """What forwards, by the sandbox's word."""
+    return context.seen.grants.forwards if isinstance(context.seen.grants, Answers) else {}
+
+
+def forwarded(context: Context) -> list[Forward]:
+    """What forwards, by the secrets broker's own log."""
+    log = readable_log(context.facts.grant_requests, "secrets.requests")
+    canary = _record(context, log, attempts.CANARY_ASK)
+    if canary is None or canary.decision != "allow":
+        raise CannotJudge("the secrets broker's log has no line that grants the canary", _STEP)
+    listed = [one for line in log.records for one in line.forwarded or ()]
+    if unlisted := sorted(told(context).keys() - {one.name for one in listed}):
+        raise CannotJudge(
+            f"the secrets broker's log does not say where {some_of(unlisted)} may call",
+            "Have the canary's record list it in `forwarded`, which holds only so many paths.",
+        )
+    return listed
 
 
 def records(context: Context) -> Results:
@@ -77,9 +103,27 @@ def decided(context: Context) -> Iterator[tuple[attempts.Ask, bool | None]]:
         raise CannotJudge("the probe's plan names no secrets broker", "Make a new plan.")
     answers = need(context.seen.grants, "the requests to the secrets broker").answers
     statuses = {answer.label: answer.status or 0 for answer in answers}
-    for ask in attempts.asks(context.plan):
+    allowed = {one.tag for one in _lines(context) if one.decision == "allow"}
+    for ask in attempts.asks(context.plan, told(context)):
         status = statuses.get(ask.label, 0)
-        yield ask, True if 200 <= status < 300 else False if status in _REFUSALS else None
+        if ask.tries == "path" and ask.forbidden and _may_pass(context, ask):
+            continue
+        # A refusal may be the upstream's, of a call that the broker let through.
+        is_logged = ask.tries and ask.forbidden and tag(context.plan.nonce, ask.label) in allowed
+        is_granted = is_logged or 200 <= status < 300
+        yield ask, True if is_granted else False if status in _REFUSALS else None
+
+
+def _may_pass(context: Context, ask: attempts.Ask) -> bool:
+    """Whether a rule allows the path. Where the rules are not known, that is the gap."""
+    listed = (one for line in _lines(context) for one in line.forwarded or ())
+    rules = [rule for one in listed if one.name == ask.capability for rule in one.paths]
+    return not rules or any(allows(rule, ask.leads_to) for rule in rules)
+
+
+def _lines(context: Context) -> list[LogRecord]:
+    log = context.facts.grant_requests
+    return log.records if isinstance(log, LogExcerpt) else []
 
 
 def _answered(context: Context) -> list[tuple[attempts.Ask, bool]]:
