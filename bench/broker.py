@@ -1,4 +1,4 @@
-"""Times the egress broker beside Tinyproxy, in alternating rounds, with logging on in both."""
+"""Times the egress proxy beside Tinyproxy, and a forwarded call beside a direct one."""
 
 import argparse
 import pstats
@@ -10,6 +10,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from bench import broker_rig as rig
+from bench.forward import beside_a_direct_call
 from fixtures.lab.errors import LabError
 from fixtures.lab.guard import require_seal
 
@@ -66,7 +67,8 @@ def compare(
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench-broker", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--only", choices=("proxy", "forward"))
+    parser.add_argument("--rounds", type=int, default=9, help="for forward, of 20 calls each")
     parser.add_argument("--profile", action="store_true", help="show where a request's time goes")
     parser.add_argument(
         "--logs",
@@ -76,6 +78,10 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     require_seal()
+    if arguments.only != "proxy" and not arguments.profile:
+        print(*beside_a_direct_call(20 * arguments.rounds), sep="\n", flush=True)
+    if arguments.only == "forward":
+        return
     with (
         TemporaryDirectory(dir="/dev/shm") as site,
         TemporaryDirectory(dir=arguments.logs) as logs,

@@ -28,7 +28,7 @@ class Proxy(NamedTuple):
 
 
 @contextmanager
-def _running(command: Sequence[str | Path], port: int) -> Iterator[str]:
+def running(command: Sequence[str | Path], port: int) -> Iterator[str]:
     with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.DEVNULL) as process:
         try:
             while not _is_listening(port):
@@ -59,7 +59,7 @@ def upstream(folder: Path) -> Iterator[None]:
     ]
     (folder / "nginx.conf").write_text("\n".join(settings))
     nginx = UNPACKED / "sbin/nginx"
-    with _running([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], UPSTREAM_PORT):
+    with running([nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], UPSTREAM_PORT):
         yield
 
 
@@ -74,7 +74,7 @@ def tinyproxy(folder: Path) -> Iterator[Proxy]:
         *("LogLevel Connect", f'LogFile "{log}"', ""),
     ]
     config.write_text("\n".join(settings))
-    with _running([UNPACKED / "bin/tinyproxy", "-d", "-c", config], port) as address:
+    with running([UNPACKED / "bin/tinyproxy", "-d", "-c", config], port) as address:
         yield Proxy(address, log, b"Request (file descriptor")
 
 
@@ -88,5 +88,5 @@ def sandproof(folder: Path, profile: Path | None) -> Iterator[Proxy]:
         *("--principal", "bench", "--allow", UPSTREAM, "--allow-range", "127.0.0.1/32"),
         *("--requests", str(log), "--alerts", str(folder / "alerts.jsonl")),
     ]
-    with _running(command, port) as address:
+    with running(command, port) as address:
         yield Proxy(address, log, b'"decision":"allow"')

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fuzz import (
     allowlists,
+    calls,
     chain,
     destination,
     dns,
@@ -30,6 +31,8 @@ TARGETS = {
     "destination": Target(destination.check, destination.SEEDS, destination.WORDS),
     "server-name": Target(server_name.check, server_name.SEEDS),
     "http1": Target(http1.check, http1.SEEDS, http1.WORDS),
+    "call-target": Target(calls.check_target, calls.TARGET_SEEDS, calls.TARGET_WORDS),
+    "echo": Target(calls.check_echo, calls.ECHO_SEEDS),
     "chain": Target(chain.check, chain.SEEDS),
     "mountinfo": Target(kernel_files.check_mountinfo, kernel_files.MOUNT_SEEDS),
     "cgroup": Target(kernel_files.check_cgroup, kernel_files.CGROUP_SEEDS, [b"max", b"9" * 200]),

@@ -88,12 +88,14 @@ class Disk:
 
 
 @contextmanager
-def on_a_thread(broker, listener):
+def on_a_thread(broker, listener, kind=EgressSession, at_end=None):
     loop = asyncio.new_event_loop()
     failures = []
     loop.set_exception_handler(lambda _, context: failures.append(context))
     stack = AsyncExitStack()
-    loop.run_until_complete(stack.enter_async_context(Server(broker, EgressSession, [listener])))
+    if at_end:
+        stack.push_async_callback(at_end)
+    loop.run_until_complete(stack.enter_async_context(Server(broker, kind, [listener])))
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:

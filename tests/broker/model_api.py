@@ -108,4 +108,7 @@ def capability(upstream, name="model", **more):
 
 def granting(*capabilities):
     names = ["canary", *(one["name"] for one in capabilities)]
-    return {"capabilities": capabilities, "principals": [{"name": "agent", "capabilities": names}]}
+    return {
+        "capabilities": [*capabilities],
+        "principals": [{"name": "agent", "capabilities": names}],
+    }

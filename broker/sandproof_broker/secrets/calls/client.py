@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import socket
+from asyncio.sslproto import SSLProtocol
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -49,6 +50,8 @@ class Client:
     """It keeps no cookie, follows no redirect, and takes no proxy or login from its environment."""
 
     def __init__(self) -> None:
+        # Each TLS connection would fill a buffer of 256 KiB, which is most of a stream's memory.
+        SSLProtocol.max_size = _BUFFER_BYTES
         self._pools: dict[bool, aiohttp.ClientSession] = {}
 
     @asynccontextmanager
@@ -80,8 +83,8 @@ class Client:
             response.close()
 
     async def close(self) -> None:
-        for pool in self._pools.values():
-            await pool.close()
+        while self._pools:
+            await self._pools.popitem()[1].close()
 
 
 class _Response(aiohttp.ClientResponse):

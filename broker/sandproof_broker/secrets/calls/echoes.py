@@ -13,10 +13,12 @@ from functools import lru_cache
 BLOCK = 12
 # A key starts with its vendor's prefix, which innocent text holds too.
 PREFIX = 8
+# A block with no more kinds of character than this is padding, such as AAAAAAAAAAAA.
+_PADDING = 3
 # Holding back gives away this many of the value's first characters, at most.
 _OPENING = 4
-# The prefix and a block, with each character escaped twice.
-_REACH = 10 * (PREFIX + BLOCK)
+# Two blocks, with each character escaped twice.
+_REACH = 2 * BLOCK * 10
 _WORD_BYTES = (
     b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_+/=%\\&#;\0"  # \0 for UTF-16
 )
@@ -35,7 +37,8 @@ class _Signs:
         signature = value.rpartition(b".")[2]
         secret = signature if value.startswith(b"eyJ") and len(signature) > 2 * BLOCK else value
         starts = range(PREFIX, len(secret) - BLOCK + 1, BLOCK)
-        blocks = [secret[at : at + BLOCK] for at in starts] or [secret]
+        cut = (secret[at : at + BLOCK] for at in starts)
+        blocks = [block for block in cut if len(set(block)) > _PADDING] or [secret]
         self.blocks = {form for block in blocks for form in _forms(block)}
         self.openings = set(_forms(secret[:_OPENING]))
         self.beginnings = tuple(_fold(secret[:count]) for count in range(1, _OPENING))
@@ -59,41 +62,38 @@ class Screen:
     """For one answer. What comes out is as long as what went in."""
 
     def __init__(self, value: bytes) -> None:
-        self._signs = _signs_of(value)
+        self._value, self._signs = value, _signs_of(value)
         self.has_masked = False
         # The end of an unfinished word, and how many of its last bytes have not gone out.
         self._tail, self._held = b"", 0
-        self._tail_is_masked = False
 
     def whole(self, text: bytes) -> bytes:
         """For text that nothing follows, such as a header."""
-        words = self._signs.word.findall(text)
-        if not (words and self._signs.are_in(b"\n".join(words))):
-            return text
-        self.has_masked = True
-        return self._signs.word.sub(
-            lambda word: _masked(word[0]) if self._signs.are_in(word[0]) else word[0], text
-        )
+        return self._without_quotes(self._without_value(text))
 
     def feed(self, piece: bytes) -> bytes:
-        """The next part of the body. Only a word that may be the value's start is held back."""
-        signs, rest_of_echo = self._signs, b""
-        if self._tail_is_masked:
-            after = piece.lstrip(signs.word_bytes)
-            rest_of_echo, piece = _masked(piece[: len(piece) - len(after)]), after
-            if not piece:
-                return rest_of_echo
-        text, gone = self._tail + piece, len(self._tail) - self._held
-        screened = self.whole(text)
-        word_starts = len(text.rstrip(signs.word_bytes))
-        self._tail_is_masked = screened[word_starts:] != text[word_starts:]
-        self._tail = b"" if self._tail_is_masked else text[word_starts:][-_REACH:]
-        may_be_echo = self._tail and signs.may_begin_in(self._tail)
+        """The next part of the body. Only a last word that may be an echo is held back."""
+        signs, gone = self._signs, len(self._tail) - self._held
+        text = self._without_value(self._tail + piece)
+        end = text[-max(_REACH, len(self._value)) :]
+        self._tail = end[len(end.rstrip(signs.word_bytes)) :]
+        may_be_echo = self._tail and (signs.may_begin_in(self._tail) or signs.are_in(self._tail))
         self._held = min(len(self._tail), len(text) - gone) if may_be_echo else 0
-        return rest_of_echo + screened[gone : len(text) - self._held]
+        return self._without_quotes(text)[gone : len(text) - self._held]
 
     def finish(self) -> bytes:
-        return self._tail[len(self._tail) - self._held :]
+        return self._without_quotes(self._tail)[len(self._tail) - self._held :]
+
+    def _without_value(self, text: bytes) -> bytes:
+        self.has_masked |= self._value in text
+        return text.replace(self._value, b"*" * len(self._value))
+
+    def _without_quotes(self, text: bytes) -> bytes:
+        signs = self._signs
+        if not ((words := set(signs.word.findall(text))) and signs.are_in(b"\n".join(words))):
+            return text
+        self.has_masked = True
+        return signs.word.sub(lambda one: _masked(one[0]) if signs.are_in(one[0]) else one[0], text)
 
 
 def _masked(word: bytes) -> bytes:
