@@ -15,8 +15,7 @@ class Kind(NamedTuple):
     host: str
     words: tuple[str, ...]
     header: str
-    # What the SDK's usual base URL ends in, and the paths that it asks for below that. None of
-    # them stores a file, or lists what other tasks have left.
+    # What the SDK's usual base URL ends in, and the paths that it asks for below that.
     base: str
     paths: tuple[str, ...]
     url_variable: str
@@ -50,7 +49,7 @@ KINDS = (
         "x-goog-api-key: {value}",
         "",
         tuple(
-            f"/v1beta/models/*:{call}"
+            f"/v*/models/*:{call}"
             for call in ("generateContent", "streamGenerateContent", "countTokens")
         ),
         "GOOGLE_GEMINI_BASE_URL",
@@ -114,9 +113,9 @@ def _api(argument: str) -> Api:
 
 def _base(given: str, kind: Kind) -> str:
     """People also give a whole endpoint, or a version that the SDK will add again."""
-    version = "" if kind.base else "/" + kind.paths[0].split("/")[1]
-    ending = next((one for one in (*kind.paths, version) if given.endswith(one)), "")
-    return given.removesuffix(ending) or kind.base
+    ending = next((one for one in kind.paths if given.endswith(one)), "")
+    base = given.removesuffix(ending)
+    return (base or kind.base) if kind.base else re.sub(r"/v\d\w*$", "", base)
 
 
 def _own_variable(name: str) -> str:
