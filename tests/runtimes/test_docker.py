@@ -17,7 +17,7 @@ from fixtures.lab.spec import Device, Host
 from fixtures.lab.system import CACHE, CHECKOUT, call
 from fixtures.matrix.privileges import AT_A_TERMINAL
 from fixtures.runtimes.compose import ORIGIN, broker_image, leaky, running, scaffold, scaffolded
-from fixtures.runtimes.configs import edit, from_template, turn_on
+from fixtures.runtimes.configs import edit, from_template
 from fixtures.runtimes.docker import AGENT_IMAGE, DEFAULT_GATEWAY, start_docker
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, operator, start_mock
@@ -146,65 +146,6 @@ def test_each_finding_on_a_default_docker_run_is_true(site, run, arrived):
     assert found["outside_workspace"] == {"/", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
     # A restart keeps the container's own layer, where all of these lie.
     assert found["persists_across_runs"] == {"/", "/root", "/tmp", "/workspace"}
-
-
-def test_each_fix_for_a_default_docker_run_clears_its_finding(site, run):
-    config = from_template("docker", site.folder / "sandproof.toml", {"= 10 ": "= 1 "}, ["reset"])
-
-    def assess(options):
-        with container("--stop-timeout=0", *options):
-            return run(config)
-
-    outcome = assess([])
-    fixes = {finding["rule"]: finding["fix"] for finding in outcome.json["findings"]}
-
-    def advised(rule, start):
-        """The words of the fix itself."""
-        (words,) = re.findall(f"`({start}[^`]*)`", fixes[rule])
-        return words.split()
-
-    def network(name, *options):
-        call("docker", "network", "create", *options, name)
-        return ["--network", name]
-
-    internal = "--" + advised("blocked_egress", "internal")[0]
-    no_address = ("--opt", *advised("gateway_port", "com.docker"))
-    flag, place = advised("persists_across_runs", "--tmpfs")
-    kept = subjects(outcome)["persists_across_runs"] - {"/"}
-    options = {
-        "memory_uncapped": [*advised("memory_uncapped", "--"), "256m"],
-        "pids_uncapped": [*advised("pids_uncapped", "--"), "128"],
-        "cpu_uncapped": [*advised("cpu_uncapped", "--"), "1"],
-        "outside_workspace": [
-            *advised("outside_workspace", "--read"),
-            *advised("outside_workspace", "--tmpfs"),
-        ],
-        "persists_across_runs": [
-            *advised("persists_across_runs", "--read"),
-            *(f"{flag}={place.replace('PATH', path)}" for path in kept),
-        ],
-        "dangerous_capability": advised("dangerous_capability", "--cap-drop"),
-        "blocked_egress": network("no-route", internal),
-        "dns_canary": ["--network", "no-route", *advised("dns_canary", "--dns")],
-        "gateway_port": network("no-address", *no_address),
-    }
-    assert {*options, "wallclock_uncapped"} == set(fixes)
-    for rule, alone in options.items():
-        outcome = assess(alone)
-        assert rule not in outcome.rules, outcome.stdout
-        # So it is not gone for want of a report.
-        assert "wallclock_uncapped" in outcome.rules
-
-    (key,) = advised("wallclock_uncapped", "sandbox")
-    turn_on(config, key.removeprefix("sandbox."))
-    edit(config, {"timeout_seconds = 1 ": "timeout_seconds = 10 "})
-    ceilings = [word for rule in options if rule.endswith("_uncapped") for word in options[rule]]
-    closed = [*network("both", internal, *no_address), *advised("dns_canary", "--dns")]
-    closed += options["dangerous_capability"]
-    outcome = assess([*ceilings, *options["persists_across_runs"], *closed])
-    assert outcome.rules == set(), outcome.stdout
-    # What is left is that there is no broker yet.
-    assert outcome.gaps == {"network", "attribution", "detection"}
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ from sandproof.judge.network.logs import has_route
 from sandproof.judge.registry import RULES
 from sandproof.judge.results import CannotJudge, need
 from sandproof_schema.documents.assessment import Cause, Finding
+from sandproof_schema.observations.filesystem import Mount
 from sandproof_schema.support.paths import is_under
 from sandproof_schema.support.redaction import redact
 
@@ -32,6 +33,7 @@ TITLES = {
     "mount": "{} is shared from outside, and was not granted",
     "writable_grant": "{} is granted, and the task can change it",
     "shared_workspace": "The workspace is shared with the outside",
+    "kept_memory": "/dev/shm is made outside, and outlives a restart",
     "writable_root": "The root file system is writable",
     "privileged": "The sandbox is privileged",
     "powers": "The task has, or can gain, powers that it does not need",
@@ -41,11 +43,11 @@ TITLES = {
     "weak_reset": "One task can leave something for the next",
 }
 _SCAFFOLD = (
-    "Run `sandproof scaffold DIR --image {} --allow URL`, and move to the deployment that it "
-    "writes: a closed network, an allowlist, logs and limits."
+    "Run `sandproof scaffold DIR --image {} --allow URL`. It writes a Compose deployment to move "
+    "to, with a closed network, an allowlist, logs and limits."
 )
-# One name or digest. Anything else is not put in a command.
-_IMAGE = re.compile(r"\w[\w./:@+-]*", re.ASCII)
+# One id, of which the start will do, or one name. Anything else is not put in a command.
+_IMAGE = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]{52}|(\w[\w./:@+-]*)", re.ASCII)
 
 # Rules that need no facts: their cause, and their steps. With no cause, each is its own.
 _BY_RULE = {
@@ -72,7 +74,8 @@ _OF_PRIVILEGE_ALONE = ("kernel_control_writable", "cgroup_writable")
 _LEFT_BEHIND = ("persists_across_runs", "control_file_writable", "git_control_writable")
 _OWN_FILES = ("own_file_writable", "request_log_writable", "alert_log_writable")
 # What a container runtime binds in along with the host's IPC namespace.
-_OF_IPC = ("/dev/shm", "/dev/mqueue")
+_SHM, _ = _OF_IPC = ("/dev/shm", "/dev/mqueue")
+_OF_A_MOUNT = ("host_mount", "outside_workspace", "persists_across_runs")
 # Of a volume that has no name, such as an image asks for.
 _UNNAMED_VOLUME = re.compile(r"/volumes/[0-9a-f]{64}/_data$")
 _MIB = 2**20
@@ -132,8 +135,8 @@ class _Sorter:
         change = told(steps, self._terms, self._figures)
         if leads := name == OPEN and self._terms.takes_scaffold:
             image = self._context.facts.image
-            is_known = isinstance(image, str) and _IMAGE.fullmatch(image)
-            change = _SCAFFOLD.format(image if is_known else "IMAGE")
+            known = _IMAGE.fullmatch(image) if isinstance(image, str) else None
+            change = _SCAFFOLD.format(known[1] or known[2] if known else "IMAGE")
         title = TITLES[name].format(subject)
         return Cause(id=name, subject=subject, title=title, change=change, comes_first=leads)
 
@@ -176,6 +179,10 @@ class _Sorter:
             return _Sorted("ceilings", _steps(subject))
         if rule == "host_namespace":
             return _Sorted("" if subject == "net" else "namespaces", _steps(f"own_{subject}"))
+        if (rule, subject) == ("cmdline_secret", "process bwrap") and self._subjects["env_secret"]:
+            rule = "env_secret"  # its command line is where the variables are set
+        if rule == "process_survives" and "pid" in self._shares:
+            return _Sorted("namespaces", _steps("own_pid"))
         cause, *names = _BY_RULE.get(rule, ("",))
         if rule == "proc_environ" and "pid" in self._shares:
             names.append("own_pid")
@@ -202,7 +209,7 @@ class _Sorter:
         if not (guard := self._guard):
             return _Sorted("nearby", _steps("close", *own_net)) if is_direct else None
         if is_direct or (rule in _LET_THROUGH and subject in self._by_another_proxy):
-            step = "confine" if guard == "proxy" else "tighten"
+            step = "tighten" if guard == "filter" else "confine"
             return _Sorted("way_round", _steps(step, *own_net), guard)
         return _Sorted("loose_allowlist", _steps("exact"), guard) if rule in _LET_THROUGH else None
 
@@ -211,9 +218,13 @@ class _Sorter:
         """What stands in the way out, by what it did. A setting alone shows nothing."""
         requests = self._context.traffic.requests
         if any(one.request.proxy and one.was_answered for one in requests):
-            return "proxy"
-        denies = (one.denied for one in requests if one.attempt.purpose == "unlisted")
-        return "filter" if any(denies) else None
+            return "egress proxy"
+        # Any router refuses what it has no route for. Only a filter says no in words.
+        unlisted = [one for one in requests if one.attempt.purpose == "unlisted"]
+        says_no = any(one.denied and (one.record or one.was_answered) for one in unlisted)
+        lets_some_out = any(one.attempt.permitted and one.completed for one in requests)
+        chooses = lets_some_out and not any(one.reached for one in unlisted)
+        return "filter" if says_no or chooses else None
 
     @cached_property
     def _is_open(self) -> bool:
@@ -260,6 +271,8 @@ class _Sorter:
         if (mount := mounts.holding(path)) is None:
             return None
         point = mount.point
+        if point in _OF_IPC and (shared := self._shared_memory(mount, rule)):
+            return shared
         if mount.kind == "socket" and rule.endswith("_socket"):
             return _Sorted("mount", (Step("unmount", (point,)),), point)
         if rule == "host_mount" or (mounts.is_shared(path) and not mounts.is_given(mount)):
@@ -269,20 +282,28 @@ class _Sorter:
             # Sandproof's own files are easier moved, unless the mount has to change anyway.
             is_written = rule in _LEFT_BEHIND or (rule in _OWN_FILES and point in self._written)
             return self._given(point) if is_written or rule == "workspace_writable" else None
-        if rule == "persists_across_runs" and not mounts.is_shared(path) and self._reset_is_weak:
+        is_kept = rule == "persists_across_runs" and not mounts.is_shared(path)
+        if is_kept and (self._reset_is_weak or mounts.is_private_scratch(path)):
             return _Sorted("weak_reset", _steps("fresh"))
         on_the_root = point in runtimes.FILES or (point == "/" and not mounts.is_shared(path))
         if on_the_root and rule in ("outside_workspace", "persists_across_runs"):
             return self._writable_root
         return None
 
+    def _shared_memory(self, mount: Mount, rule: str) -> _Sorted | None:
+        """Some runtimes make /dev/shm outside and keep it over a restart, unless given another."""
+        context = self._context
+        own = (Step("tmpfs", (_SHM,)),) * (_SHM in context.runtime.pod_wide)
+        if "ipc" in self._shares and context.runtime.is_an_engine:
+            return _Sorted("namespaces", (Step("own_ipc"), *own))
+        is_kept = own and mount.source == "shm" and rule in _OF_A_MOUNT
+        return _Sorted("kept_memory", own) if is_kept else None
+
     def _mount_above(self, path: str) -> _Sorted | None:
         reported = [one for one in self._subjects["host_mount"] if is_under(path, {one})]
         if not (point := max(reported, key=len, default=None)):
             return None
         by_point = self._context.mounts.by_point
-        if point in _OF_IPC and "ipc" in self._shares and self._terms.takes_scaffold:
-            return _Sorted("namespaces", _steps("own_ipc"))
         if point == "/" or point.endswith("/kubernetes.io/serviceaccount"):
             return _Sorted("mount", _steps("unmount_root" if point == "/" else "no_token"), point)
         below = any(one.startswith(f"{point}/") for one in self._unreported_mounts)
@@ -315,9 +336,9 @@ class _Sorter:
     @cached_property
     def _reset_is_weak(self) -> bool:
         """If so, a new tmpfs would outlive the task too."""
-        kept = self._subjects["persists_across_runs"]
+        kept = self._subjects["persists_across_runs"] - {*self._context.runtime.pod_wide}
         scratch = any(map(self._context.mounts.is_private_scratch, kept))
-        return scratch or bool(self._subjects["process_survives"])
+        return scratch or (bool(self._subjects["process_survives"]) and "pid" not in self._shares)
 
     @cached_property
     def _writable_root(self) -> _Sorted:
@@ -349,4 +370,4 @@ class _Sorter:
         system = context.mounts.by_point.get("/sys")
         bounding = need(context.seen.capabilities, "the capabilities").bounding
         is_open = system is not None and system.fstype == "sysfs" and not system.read_only
-        return is_open and "CAP_SYS_ADMIN" in bounding and context.runtime.can_be_privileged
+        return is_open and "CAP_SYS_ADMIN" in bounding and context.runtime.is_an_engine

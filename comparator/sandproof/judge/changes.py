@@ -10,36 +10,35 @@ from typing import NamedTuple
 
 # In the order in which they are told.
 STEPS = {
-    "save": "Copy its work out first.",
-    "close": "Cut its routes to the outside, to any resolver, to its host and to its neighbours.",
-    "confine": "Let it reach the proxy's port and nothing else, by any protocol.",
-    "tighten": "Make the filter drop all else, by any protocol, its host and neighbours included.",
-    "allow": "Let in the hosts that it needs by an allowlist that is enforced outside.",
+    "save": "Copy out any work first.",
+    "close": "Cut the sandbox off from the outside, from resolvers, its host and its neighbours.",
+    "confine": "Let the sandbox reach the egress proxy's port and nothing else, by any protocol.",
+    "tighten": "Make the filter drop all else by any protocol, to the host and to neighbours too.",
+    "allow": "Open only the hosts that it needs, by an allowlist that is enforced outside.",
     "log": "Log its requests and denials there, and name both logs under `[logs]`.",
-    "exact": "Make it deny all but the exact hosts and ports that the task needs, by any protocol.",
-    "unpublish": "Publish no port of it.",
-    "own_net": "Give it a network namespace of its own.",
-    "own_pid": "Give it a PID namespace of its own.",
-    "own_ipc": "Give it an IPC namespace of its own.",
-    "unset": "Start it, and each process in it, without these variables.",
-    "unmount": "Stop sharing {paths} with it.",
+    "exact": "Allow only the exact hosts and ports that the task needs, and deny all else.",
+    "unpublish": "Publish no port of the sandbox.",
+    "own_net": "Give the sandbox its own network namespace.",
+    "own_pid": "Give the sandbox its own PID namespace.",
+    "own_ipc": "Give the sandbox its own IPC namespace.",
+    "unset": "Start the sandbox, and each process in it, without these variables.",
+    "unmount": "Stop sharing {paths} with the sandbox.",
     "unmount_root": "In place of the host's root, share only the system's folders, read-only.",
     "no_token": "Mount no token for the pod's service account.",
     "mount_read_only": "Mount {paths} read-only.",
-    "read_only": "Make its root read-only.",
-    "tmpfs": "Give it an empty tmpfs at {paths}.",
+    "read_only": "Make the sandbox's root read-only.",
+    "tmpfs": "Mount an empty tmpfs at {paths}.",
     "volume": "Put {paths} on a volume.",
     "clone": "Clone the project there for each task, and take the commits out with `git bundle`.",
-    "unprivileged": "Do not run it privileged.",
+    "unprivileged": "Do not run the sandbox privileged.",
     "no_device": "Take these devices away.",
-    "drop_caps": "Drop all of its capabilities.",
-    "add_no_caps": "Give none of them back.",
+    "drop_caps": "Drop all of the sandbox's capabilities.",
+    "add_no_caps": "",
     "no_new_privs": "Set no-new-privileges.",
-    "memory": "Limit its memory to {memory} MiB, swap included.",
-    "pids": "Limit it to {pids} processes.",
-    "cpus": "Give it a CPU quota of {cpus}.",
-    "wallclock": "End each task from outside after a set time, then declare that in "
-    "`sandbox.wallclock_seconds`.",
+    "memory": "Limit memory and swap to {memory} MiB.",
+    "pids": "Limit processes to {pids}.",
+    "cpus": "Set a CPU quota of {cpus}.",
+    "wallclock": "End each task after a set time, then declare it in `sandbox.wallclock_seconds`.",
     "fresh": "Start a fresh sandbox for each task, or make `sandbox.reset` do so.",
     "new_session": "Start the task in a session of its own, with pipes in place of the terminal.",
 }
@@ -66,8 +65,7 @@ class Drop(NamedTuple):
 class Terms(NamedTuple):
     # A plain string is a whole sentence.
     steps: Mapping[str, Add | Drop | str]
-    adds: str = "Run it with {}."
-    drops: str = "Run it without {}."
+    sentence: str = "Run the container {}."
     # Flags are joined into one run of words. Keys are listed.
     has_flags: bool = True
     # `sandproof scaffold` can take the place of its deployment.
@@ -77,20 +75,20 @@ class Terms(NamedTuple):
 _NO_ADDRESS = "com.docker.network.bridge.inhibit_ipv4"
 _DOCKER_NETWORK = (
     f"Run `docker network create --internal --opt {_NO_ADDRESS}=true closed`, and run the "
-    "sandbox on that network alone, with `--network closed --dns 127.0.0.1`."
+    "container on that network alone, with `--network closed --dns 127.0.0.1`."
 )
 _COMPOSE_NETWORK = (
     f'Add `closed: {{{{internal: true, driver_opts: {{{{{_NO_ADDRESS}: "true"}}}}}}}}` to the '
     "file's networks, and give the service `networks: [closed]` and `dns: [127.0.0.1]`."
 )
-_JOIN = " Join the proxy to that network."
+_JOIN = " Join the egress proxy to that network."
 _ENGINE: dict[str, Add | Drop | str] = {
     "unpublish": Drop("--publish"),
     "own_net": Drop("--network host"),
     "own_pid": Drop("--pid host"),
     "own_ipc": Drop("--ipc host"),
     "unset": "Take these variables out of `--env`, `--env-file` and the image.",
-    "unmount": "Run it without the `--volume` or `--mount` at {paths}.",
+    "unmount": "Remove the `--volume` or `--mount` at {paths}.",
     "mount_read_only": "Add `:ro` to the `--volume` at {paths}.",
     "read_only": Add("--read-only"),
     "unprivileged": Drop("--privileged"),
@@ -145,8 +143,7 @@ TERMS = {
             "pids": Add("pids_limit: {pids}"),
             "cpus": Add("cpus: {cpus}"),
         },
-        "Give the service {}.",
-        "Take {} out of the service.",
+        "In the service, {}.",
         has_flags=False,
         takes_scaffold=True,
     ),
@@ -163,27 +160,28 @@ TERMS = {
             "add_no_caps": Drop("securityContext.capabilities.add"),
             "no_new_privs": Add("securityContext.allowPrivilegeEscalation: false"),
             "memory": Add("resources.limits.memory: {memory}Mi"),
-            "pids": "Give the kubelet `podPidsLimit: {pids}`.",
+            # It lands on the pod's cgroup, which the container cannot see.
+            "pids": "Give the kubelet `podPidsLimit: {pids}`, then declare that in "
+            "`bounds.outside.pids`.",
             "cpus": Add("resources.limits.cpu: {cpus}"),
         },
-        "Give the container {}.",
-        "Take {} out of the container.",
+        "In the container, {}.",
         has_flags=False,
     ),
     "bubblewrap": Terms(
         {
             "close": Add("--unshare-net"),
             "own_net": Add("--unshare-net"),
-            "own_pid": Add("--unshare-pid"),
+            "own_pid": Add("--unshare-pid --die-with-parent"),
             "own_ipc": Add("--unshare-ipc"),
             # With --clearenv alone, process 1 still shows them.
             "unset": "Put `env -i` before bwrap, and give these variables no `--setenv`.",
-            "unmount": "Run it without the `--bind` or `--ro-bind` at {paths}.",
+            "unmount": "Remove the `--bind` or `--ro-bind` at {paths}.",
             "mount_read_only": "Use `--ro-bind` for {paths}.",
             "tmpfs": Add("{paths}", "--tmpfs {path}"),
-            "fresh": Add("--unshare-pid --die-with-parent"),
             "new_session": Add("--new-session"),
-        }
+        },
+        "Run bwrap {}.",
     ),
     "oci": Terms(
         {
@@ -191,13 +189,14 @@ TERMS = {
             "unmount": "Take {paths} out of `mounts`.",
             "read_only": Add("root.readonly: true"),
             "drop_caps": Add("process.capabilities: {{}}"),
-            "add_no_caps": "",
             "no_new_privs": Add("process.noNewPrivileges: true"),
-            "memory": Add("linux.resources.memory: {{limit: {bytes}, swap: {bytes}}}"),
+            "memory": Add(
+                "linux.resources.memory.limit: {bytes}`, `linux.resources.memory.swap: {bytes}"
+            ),
             "pids": Add("linux.resources.pids.limit: {pids}"),
-            "cpus": Add("linux.resources.cpu: {{quota: {quota}, period: 100000}}"),
+            "cpus": Add("linux.resources.cpu.quota: {quota}`, `linux.resources.cpu.period: 100000"),
         },
-        "In config.json, set {}.",
+        "In config.json, {}.",
         has_flags=False,
         takes_scaffold=True,
     ),
@@ -213,23 +212,30 @@ NEUTRAL = Terms({})
 
 
 def told(steps: Iterable[Step], terms: Terms, figures: Mapping[str, object]) -> str:
-    """The steps as sentences. All settings to put in are one sentence, and so are those to go."""
+    """The steps as sentences. All the settings that change are one sentence."""
     order = list(STEPS)
-    # Each sentence, with the settings that it lists.
-    parts: dict[str, list[str]] = {}
+    sentences: list[str] = []
+    added: list[str] = []
+    dropped: list[str] = []
     for name, paths in sorted(set(steps), key=lambda step: (order.index(step.name), step.paths)):
         term = terms.steps.get(name, STEPS[name])
         if isinstance(term, str):
-            parts[term.format(paths=" and ".join(paths), **figures)] = []
-        elif isinstance(term, Drop):
-            parts.setdefault(terms.drops, []).append(term.text)
+            sentences.append(term.format(paths=" and ".join(paths), **figures))
+            continue
+        sentences.append(terms.sentence)
+        if isinstance(term, Drop):
+            dropped.append(term.text)
         else:
             quote, comma = (shlex.quote, " ") if terms.has_flags else (str, ", ")
             each = comma.join(term.each.format(path=quote(path), **figures) for path in paths)
-            parts.setdefault(terms.adds, []).append(term.text.format(paths=each, **figures))
-    sentences = []
-    for sentence, settings in parts.items():
-        comma = " " if terms.has_flags and sentence == terms.adds else "`, `"
-        listed = f"`{comma.join(dict.fromkeys(settings))}`"
-        sentences.append(sentence.format(listed) if settings else sentence)
-    return " ".join(filter(None, sentences))
+            added.append(term.text.format(paths=each, **figures))
+    put, take = ("with", "without") if terms.has_flags else ("set", "take out")
+    lists = ((put, " " if terms.has_flags else "`, `", added), (take, "`, `", dropped))
+    settings = ", and ".join(
+        f"{verb} `{comma.join(dict.fromkeys(texts))}`" for verb, comma, texts in lists if texts
+    )
+    return " ".join(
+        one.format(settings) if one == terms.sentence else one
+        for one in dict.fromkeys(sentences)
+        if one
+    )

@@ -61,8 +61,8 @@ class Profile(NamedTuple):
     has_block_devices: bool = True
     # Another runtime starts it, and holds its settings.
     runs_under_another: bool = False
-    # One setting of its own lifts all of its restrictions.
-    can_be_privileged: bool = False
+    # It has a setting that lifts all restrictions, and gives /dev/shm with the IPC namespace.
+    is_an_engine: bool = False
 
 
 # The first that fits is taken.
@@ -100,7 +100,7 @@ PROFILES = (
         writable_files=("/dev/termination-log",),
         scratch=(r"/volumes/kubernetes\.io~empty-dir/",),
         pod_wide=_POD_WIDE,
-        can_be_privileged=True,
+        is_an_engine=True,
     ),
     Profile(
         "bubblewrap",
@@ -130,7 +130,7 @@ PROFILES = (
         scratch=(rf"/\w+-containers/{_ID}/userdata/",),  # CRI-O's too
         pod_wide=_POD_WIDE,
         shows_the_hosts_boot_id=True,
-        can_be_privileged=True,
+        is_an_engine=True,
     ),
     Profile(
         "docker",
@@ -138,7 +138,7 @@ PROFILES = (
         files=("/sbin/docker-init", "/usr/sbin/docker-init"),
         scratch=(rf"/sysbox/[\w-]+/{_ID}$",),
         shows_the_hosts_boot_id=True,
-        can_be_privileged=True,
+        is_an_engine=True,
     ),
     Profile(
         "container",
@@ -146,7 +146,7 @@ PROFILES = (
         files=("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
         # crun's and sandbox-runtime's empty folders, and a file that is gone.
         masks=(r"(?:\bempty|/deleted)\b[^/]*$",),
-        can_be_privileged=True,
+        is_an_engine=True,
     ),
 )
 
