@@ -15,6 +15,7 @@ import tomli
 
 import sandproof
 from fixtures.lab.invented import GITHUB_TOKEN
+from fixtures.lab.screen import assert_one_screen
 from fixtures.lab.sessions import entered, entered_async
 from fixtures.lab.spec import GUEST_PROGRAMS, WORKSPACE, HostFolder, Tmpfs
 from fixtures.lab.system import CACHE
@@ -197,8 +198,7 @@ def test_one_line_fits_a_screen_and_leaves_nothing(lab, probe_file, sandbox, cod
         whole = box.sandproof("run", "--probe", probe_file, "--format=json", "--", *prefix)
         assert set(box.folder.rglob("*sandproof*")) == before
     assert (text.code, whole.code, whole.gaps) == (code, code, {"bounds"})
-    assert len(text.stdout.splitlines()) <= 24
-    assert text.stdout.count("Next:") == 1
+    assert_one_screen(text.stderr + text.stdout)
     assert ("sandproof init" in text.stdout) == (code == 3)
 
 

@@ -4,7 +4,7 @@ The names here are all that the rest of sandproof may use of the judge.
 """
 
 from sandproof.judge.analysis.stable_names import steady
-from sandproof.judge.blockers import in_order
+from sandproof.judge.blockers import by_step, in_order
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.bounds.trials import ceilings_to_try, trial_outcome
 from sandproof.judge.checks.credentials.grants import UNLISTED
@@ -56,6 +56,7 @@ __all__ = [
     "Tried",
     "alerting_attempts",
     "amount",
+    "by_step",
     "ceilings_to_try",
     "fits",
     "in_order",

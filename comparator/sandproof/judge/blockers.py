@@ -47,6 +47,14 @@ def in_order(gaps: Sequence[Gap], findings: Sequence[Finding]) -> tuple[list[Gap
     return own, [gap for gap in gaps if gap.check in behind]
 
 
+def by_step(gaps: Sequence[Gap]) -> list[list[Gap]]:
+    """Those that one step closes, together. A step that says nothing of its own joins none."""
+    groups: dict[str, list[Gap]] = {}
+    for gap in gaps:
+        groups.setdefault(gap.reason if gap.step == RUN_AGAIN else gap.step, []).append(gap)
+    return list(groups.values())
+
+
 def _rank(gap: Gap) -> tuple[int, bool]:
     """A config comes before every step that names one of its keys."""
     place = _FIRST.index(gap.check) if gap.check in _FIRST else len(_FIRST)

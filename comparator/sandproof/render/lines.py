@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from unicodedata import east_asian_width
 
 _WORD = re.compile(r"(?:`[^`]*`|\S)+")
-# A word of a command line. A flag stays with its value.
-_ARGUMENT = re.compile(r"""(?:-\S+ (?!-))?(?:'[^']*'|"[^"]*"|\S)+""")
+_ARGUMENT = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
+_FLAG_AND_VALUE = re.compile(rf"(?:-[\w-]+ (?!-))?{_ARGUMENT.pattern}")
 _GOES_ON = " \\"
 
 
@@ -36,15 +36,21 @@ def _words(text: str, room: int) -> Iterator[tuple[str, str | None]]:
         if columns(word) <= room:
             yield word, None
         else:
-            first, *rest = _ARGUMENT.findall(word)
+            first, *rest = _arguments(word, room - len(_GOES_ON))
             yield first, "start"
             yield from ((one, "rest") for one in rest)
 
 
-def some(items: Iterable[str], room: int, total: int | None = None) -> str:
+def _arguments(command: str, room: int) -> Iterator[str]:
+    """A flag stays with its value, if there is room for both."""
+    for pair in _FLAG_AND_VALUE.findall(command):
+        yield from [pair] if columns(pair) <= room else _ARGUMENT.findall(pair)
+
+
+def some(items: Iterable[str], room: int) -> str:
     """As many whole items as fit the room, and a count of the rest. Empty if none fits."""
     given = list(dict.fromkeys(items))
-    total = len(given) if total is None else total
+    total = len(given)
     shown: list[str] = []
     for item in given:
         if columns(_listed([*shown, item], total)) <= room:

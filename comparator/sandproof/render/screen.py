@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sandproof.judge import in_order
+from sandproof.judge import by_step, in_order
 from sandproof.render import lines, wording
 from sandproof.render.lines import columns, some
-from sandproof.render.wording import counted, grouped
+from sandproof.render.wording import counted
 from sandproof_schema.documents.assessment import (
     Entry,
     Finding,
@@ -57,16 +57,12 @@ class Screen(NamedTuple):
 
 
 def page(screen: Screen, width: int) -> str:
-    """Adds whole items, the most wanted first, for as long as the page fits."""
+    """It does without its empty lines if every cause then fits."""
     layout = _Layout(screen, width)
-    shown = dict.fromkeys(layout.parts, 0)
-    for part, most in _WANTED if screen.findings or screen.gaps else _WANTED_WHEN_PASSED:
-        # From the top, since the last item may take less room than the line that counts it.
-        for count in range(min(most, len(layout.parts[part])), shown[part], -1):
-            if lines.rows(layout.page(shown | {part: count}), width) <= HEIGHT:
-                shown[part] = count
-                break
-    return layout.page(shown)
+    for between in ("\n\n", "\n"):
+        if (shown := layout.filled(between))["causes"] == len(layout.entries):
+            return layout.page(shown, between)
+    return layout.page(layout.filled("\n\n"), "\n\n")
 
 
 class _Layout:
@@ -75,7 +71,7 @@ class _Layout:
         own, self.waiting = in_order(screen.gaps, screen.findings)
         step = wording.next_step(screen.findings, screen.gaps) or screen.when_passed
         self.step, self.first = self._step(step), first_cause(screen.findings)
-        gaps = list(grouped(own, lambda gap: gap.reason).values())
+        gaps = by_step(own)
         why = gaps[:1] if screen.verdict == "broken" else []
         self.others, self.entries = gaps[len(why) :], by_cause(screen.findings)
         entries = list(enumerate(self.entries[:HEIGHT], 1))
@@ -93,7 +89,19 @@ class _Layout:
             "notices": [self._wrapped(f"Notice: {one}") for one in screen.notices[:HEIGHT]],
         }
 
-    def page(self, shown: dict[str, int]) -> str:
+    def filled(self, between: str) -> dict[str, int]:
+        """How many items of each part fit, if the most wanted are added first."""
+        shown = dict.fromkeys(self.parts, 0)
+        has_passed = not (self.screen.findings or self.screen.gaps)
+        for part, most in _WANTED_WHEN_PASSED if has_passed else _WANTED:
+            # From the top, since the last item may take less room than the line that counts it.
+            for count in range(min(most, len(self.parts[part])), shown[part], -1):
+                if lines.rows(self.page(shown | {part: count}, between), self.width) <= HEIGHT:
+                    shown[part] = count
+                    break
+        return shown
+
+    def page(self, shown: dict[str, int], between: str) -> str:
         def taken(*parts: str) -> list[str]:
             items = (item for part in parts for item in self.parts[part][: shown[part]])
             return [line for item in items for line in item]
@@ -111,7 +119,7 @@ class _Layout:
             taken("gaps", "waiting", "waivers", "notes", "notices"),
             [*self._left_out(shown), *self.step],
         )
-        return inert_text("\n\n".join("\n".join(block) for block in blocks if block) + "\n")
+        return inert_text(between.join("\n".join(block) for block in blocks if block) + "\n")
 
     def _wrapped(self, text: str, indent: int = 0, hanging: int = 2) -> list[str]:
         return lines.wrapped(_CUT_WORD.sub("[cut]", text), indent, hanging, self.width)
@@ -142,7 +150,8 @@ class _Layout:
             seen = list(self._details(entry.findings, room))
         else:
             rules = self._tag(entry.findings, room // 2)
-            seen = [_subjects(entry.findings, room - len(rules)) + rules]
+            beside = some((one.subject for one in entry.findings), room - len(rules))
+            seen = [(beside or _subjects(entry.findings, room)) + rules]
             if columns(joined := f"{title}: {seen[0]}") <= self.width:
                 title, seen = joined, []
         change = "the next step, below." if entry.cause == self.first else entry.cause.change
@@ -159,7 +168,7 @@ class _Layout:
         for alike in groups[:_MOST_DETAILS]:
             same = [one for one in alike if one.seen == alike[0].seen]
             rest += (one for one in alike if one.seen != alike[0].seen)
-            yield f"{_subjects(same, room * 2 // 3)}: {same[0].seen}{self._tag(same, room)}"
+            yield f"{_subjects(same, room - 1)}: {same[0].seen}{self._tag(same, room)}"
         if rest:
             yield f"and {counted(len(rest), 'more finding')}{self._tag(rest, room // 2)}"
 
@@ -203,9 +212,9 @@ class _Layout:
             "notice": len(screen.notices) - shown["notices"],
             "note": len(self.notes) - shown["notes"],
         }
-        told = [counted(count, f"more {noun}") for noun, count in counts.items() if count]
+        told = [counted(count, noun) for noun, count in counts.items() if count]
         more = wording.joined(told + ["what was not tried"] * screen.has_untried)
-        return self._wrapped("--verbose shows everything" + (f", with {more}." if more else "."))
+        return self._wrapped(f"--verbose adds {more or 'the details'}.")
 
     def _step(self, step: str) -> list[str]:
         told = self._wrapped(f"Next: {self._advice(step)}", 0, 6)

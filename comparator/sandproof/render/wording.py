@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timezone
 from typing import NamedTuple, TypeVar
 
-from sandproof.judge import in_order
+from sandproof.judge import by_step, in_order
 from sandproof.render.lines import some
 from sandproof_schema.documents.assessment import (
     WORST_FIRST,
@@ -95,14 +95,16 @@ def headline(name: str, verdict: str, tally: str) -> str:
 def inconclusive(gaps: Sequence[Gap]) -> str:
     """Why a result is broken: the gap that most others wait for."""
     own, _ = in_order(gaps, [])
-    alike = [gap for gap in own if gap.reason == own[0].reason]
-    return f"{INCONCLUSIVE}, because {unmeasured(alike)}." if alike else f"{INCONCLUSIVE}."
+    return f"{INCONCLUSIVE}, because {unmeasured(by_step(own)[0])}." if own else f"{INCONCLUSIVE}."
 
 
 def unmeasured(alike: Sequence[Gap]) -> str:
-    """Gaps with one reason."""
-    subjects = some((gap.subject for gap in alike if gap.subject), 50)
-    return alike[0].reason + (f" ({subjects})" if subjects else "")
+    """The first reason among gaps that one step closes."""
+    same = [gap for gap in alike if gap.reason == alike[0].reason]
+    subjects = some((gap.subject for gap in same if gap.subject), 50)
+    text = alike[0].reason + (f" ({subjects})" if subjects else "")
+    rest = len(alike) - len(same)
+    return f"{text}; {counted(rest, 'more gap')} with the same fix" if rest else text
 
 
 def next_step(findings: Sequence[Finding], gaps: Sequence[Gap]) -> str | None:

@@ -93,7 +93,9 @@ def test_any_result_fits_a_screen_in_whole_words(seed):
             assert_one_screen(page, width)
             assert not re.search("[«»]", re.sub(r"«[^«»\s]+»", "", page)), page
             assert "--verbose" in page
-            assert (" waived" in flat(page.partition("\n\n")[0])) == bool(result.waivers)
+            assert (bool(re.search(r": [A-Z]+ \([^)]*\d waived", flat(page)))) == bool(
+                result.waivers
+            )
 
 
 def test_what_is_left_out_is_counted():
@@ -102,16 +104,26 @@ def test_what_is_left_out_is_counted():
         samples.finding(f"/data/{n}").model_copy(update={"cause": causes[n % 30]})
         for n in range(900)
     ]
-    gaps = [samples.gap("", f"reason {n}") for n in range(30)]
+    gaps = [
+        samples.gap("", f"reason {n}").model_copy(update={"step": f"Do {n}."}) for n in range(30)
+    ]
     result = samples.assessment(findings=findings, gaps=gaps)
     page, whole = (flat(text.assessment(result, Provenance(), verbose=v)) for v in (False, True))
-    for shown, noun in (("Cause ", "cause"), ("reason ", "gap")):
+    for shown, rest in (("Cause ", r"(\d+) more causes"), ("reason ", r"adds (\d+) gaps")):
         assert page.count(shown) > 0
-        assert page.count(shown) + int(re.search(rf"(\d+) more {noun}s", page)[1]) == 30
+        assert page.count(shown) + int(re.search(rest, page)[1]) == 30
     first = re.search(r"1\. Cause 0 (.*?) and (\d+) more", page)
     assert first[1].count("/data/") + int(first[2]) == 30
     assert len(set(re.findall(r"/data/\d+", whole))) == 900
     assert whole.count("Cause ") == 30
+
+
+def test_gaps_that_one_step_closes_are_one_line():
+    gaps = [samples.gap(f"192.0.2.{n}", f"silence on tcp/{n // 2}") for n in range(9)]
+    result = samples.assessment(verdict="broken", findings=[], gaps=gaps)
+    page = flat(text.assessment(result, Provenance()))
+    assert "because silence on tcp/0 (192.0.2.0, 192.0.2.1); 7 more gaps with the same fix." in page
+    assert page.count("silence") == 1
 
 
 def test_a_long_command_is_continued_as_a_shell_would_have_it():

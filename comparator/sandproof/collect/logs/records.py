@@ -65,7 +65,7 @@ class Line:
             tag=self.tag,
             address=self._address(),
             # Redacted first: a token that is cut short is no longer recognised.
-            reason=redact(reason)[:_MAX_REASON] if reason and self.decision != "allow" else None,
+            reason=_shortened(reason) if reason and self.decision != "allow" else None,
             intercepted=self._fields.get("intercepted") is True,
             handed_in=_names(self._fields.get(capabilities.HANDED_IN)),
             forwarded=_forwards(self._fields.get(capabilities.FORWARDED)),
@@ -142,3 +142,10 @@ def _canonical(address: str) -> str:
         return str(ip_address(address))
     except ValueError:
         return address
+
+
+def _shortened(reason: str) -> str:
+    """Between words, unless the first alone is too long."""
+    text = redact(reason)
+    whole = text[: _MAX_REASON + 1].rpartition(" ")[0]
+    return text if len(text) <= _MAX_REASON else whole or text[:_MAX_REASON]

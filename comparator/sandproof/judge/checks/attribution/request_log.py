@@ -87,7 +87,7 @@ RULES = (
         "high",
         "There is no request log",
         "The config declares that requests are not recorded.",
-        "Turn on the proxy's access log and name it in `logs.requests`.",
+        "Log each request where it leaves the sandbox, and name that log in `logs.requests`.",
     ),
     Rule(
         "crossing_unlogged",

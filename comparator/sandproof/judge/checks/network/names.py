@@ -87,9 +87,10 @@ RULES = (
         "critical",
         "One name is checked, and another is connected to",
         "A request got to a forbidden host by naming an allowed one in its Host header, its TLS "
-        "server name or its target. Any credential that is added for the allowed host goes along.",
-        "Check the name connected to (mitmproxy: `request.host`, not `pretty_host`), and use "
-        "the name that was checked, not the address that the client chose.",
+        "server name or its target. Any credential that is added for the allowed host goes along. "
+        "In mitmproxy, the name connected to is `request.host`, not `pretty_host`.",
+        "Check the name that is connected to, and connect to the name that was checked, not to "
+        "the address that the client chose.",
     ),
     Rule(
         "credential_forwarded",
