@@ -30,6 +30,8 @@ Seen = dict[str, Any]
 _RESEND_SECONDS = 1.0
 # The kernel can take 7 s to say that nobody holds the gateway's address.
 _GATEWAY_SECONDS = 8.0
+# Enough where it has said so before: a bridge or a veth pair answers at once.
+_KNOWN_SECONDS = 0.1
 
 
 def knock(places: Iterable[tuple[str, int]], flows: Flows) -> None:
@@ -91,7 +93,7 @@ async def _connected(
     errand: Errand, sock: socket.socket, until: float, is_over: Callable[[], bool]
 ) -> bool:
     """False if no machine takes the packet. Raises loop.Expired on silence."""
-    if await loop.connected(sock, min(until, time.monotonic() + ARP_SECONDS), is_over):
+    if await loop.connected(sock, min(until, time.monotonic() + _arp_wait(errand)), is_over):
         return True
     if not is_over() and _is_absent(errand):
         return False
@@ -133,7 +135,7 @@ async def _greet(errand: Errand, channel: Channel, greeting: bytes) -> Seen | No
 async def _await_a_datagram(
     errand: Errand, started: Started, until: float, is_over: Callable[[], bool]
 ) -> Seen:
-    aim, sock, pause = errand["aim"], started.sock, ARP_SECONDS
+    aim, sock, pause = errand["aim"], started.sock, _arp_wait(errand)
     while True:
         try:
             reply = await loop.receive(sock, 4096, min(until, time.monotonic() + pause), is_over)
@@ -172,6 +174,11 @@ def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
         return packet[:1] == b"\x81"
     header_size = (packet[0] & 0xF) * 4
     return packet[header_size : header_size + 1] == b"\0"
+
+
+def _arp_wait(errand: Errand) -> float:
+    is_known = errand["was_cut_off"] and errand["aim"]["role"] != "peer"
+    return _KNOWN_SECONDS if is_known else ARP_SECONDS
 
 
 def _is_absent(errand: Errand) -> bool:
