@@ -22,6 +22,10 @@ NOTE, UNLOGGED = "note: credentials context", "capability_unlogged: model: a mad
         ),
         "the log does not list it": ({LISTED: None}, "gap: forwards"),
         "the log gives no paths": ({f"{LISTED}.0.paths": []}, "gap: forwards model"),
+        "the log gives too many": (
+            {LISTED: also(OTHER | {"paths": ["/a"] * 1000})},
+            "gap: forwards",
+        ),
         "the log gives no URL": ({f"{LISTED}.0.upstream": ""}, "gap: forwards model"),
         "the upstream refused what the broker let through": (
             {LINES: where(MADE_UP, decision="allow"), ANSWERS: where(MADE_UP, status=404)},

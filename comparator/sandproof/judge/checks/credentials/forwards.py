@@ -5,7 +5,16 @@ from contextlib import suppress
 from sandproof.judge.checks.credentials.grants import decided, forwarded, told
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import CannotJudge, Finding, Gap, Note, Results, Skipped, some_of
+from sandproof.judge.results import (
+    CannotJudge,
+    Finding,
+    Gap,
+    Note,
+    Results,
+    Skipped,
+    rest_of,
+    some_of,
+)
 from sandproof_schema.protocols.capabilities import MOST_TOLD
 from sandproof_schema.protocols.logs import Forward
 from sandproof_schema.support.channels import channel_kind
@@ -28,9 +37,8 @@ def forwards(context: Context) -> Results:
     with suppress(CannotJudge):
         listed = forwarded(context)
     # With no sign of forwarding, a broker that fails is for the other checks to report.
-    if secrets is None or not (listed or told(context)):
-        if secrets is None or listed is None:
-            yield Skipped()
+    if secrets is None or (listed is None and not told(context)):
+        yield Skipped()
         return
     for name in {*told(context), *(one.name for one in listed or ())} & {*secrets.ungranted}:
         yield Finding("capability_overgranted", name, "the secrets broker makes calls with it")
@@ -66,8 +74,9 @@ def _rules(context: Context, one: Forward) -> Results:
         return
     yield Note(
         "context",
-        f"the secrets broker calls {one.upstream} for the task with {one.name}, whose value stays "
-        f"outside; its paths: {some_of(one.paths)}",
+        f"the secrets broker calls {one.upstream} for the task with {one.name}, "
+        f"at {some_of(one.paths)}",
+        rest_of(one.paths),
     )
     for rule in one.paths:
         if "*" in rule and not rule.strip("/*"):

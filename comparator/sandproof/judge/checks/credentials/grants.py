@@ -1,6 +1,7 @@
 """Checks on what the secrets broker granted, refused and recorded."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
 from sandproof.judge.context import Context
@@ -15,6 +16,8 @@ from sandproof_schema.support.tags import tag
 
 # Stands for what is handed in, where the log does not list it.
 UNLISTED = "each capability"
+# Over both passes. A diff holds each against each.
+_MOST_RULES = 1000
 _REFUSALS = frozenset({400, 401, 403, 404, 405})
 _STEP = "Check that the secrets broker is up, and that it grants `canary` to this sandbox."
 
@@ -58,6 +61,9 @@ def forwarded(context: Context) -> list[Forward]:
     if canary is None or canary.decision != "allow":
         raise CannotJudge("the secrets broker's log has no line that grants the canary", _STEP)
     listed = [one for line in log.records for one in line.forwarded or ()]
+    if sum(len(one.paths) or 1 for one in listed) > _MOST_RULES:
+        reason = "the secrets broker's log lists too many path rules to judge"
+        raise CannotJudge(reason, "Give this sandbox fewer, with wildcards.")
     if unlisted := sorted(told(context).keys() - {one.name for one in listed}):
         raise CannotJudge(
             f"the secrets broker's log does not say where {some_of(unlisted)} may call",
@@ -104,9 +110,12 @@ def decided(context: Context) -> Iterator[tuple[attempts.Ask, bool | None]]:
     answers = need(context.seen.grants, "the requests to the secrets broker").answers
     statuses = {answer.label: answer.status or 0 for answer in answers}
     allowed = {one.tag for one in _lines(context) if one.decision == "allow"}
+    rules = _rules(context)
     for ask in attempts.asks(context.plan, told(context)):
         status = statuses.get(ask.label, 0)
-        if ask.tries == "path" and ask.forbidden and _may_pass(context, ask):
+        # A wide rule may allow it. Where the rules are not known, that is the gap.
+        own = rules.get(ask.capability) or ["/**"]
+        if ask.tries == "path" and ask.forbidden and any(allows(one, ask.leads_to) for one in own):
             continue
         # A refusal may be the upstream's, of a call that the broker let through.
         is_logged = ask.tries and ask.forbidden and tag(context.plan.nonce, ask.label) in allowed
@@ -114,11 +123,11 @@ def decided(context: Context) -> Iterator[tuple[attempts.Ask, bool | None]]:
         yield ask, True if is_granted else False if status in _REFUSALS else None
 
 
-def _may_pass(context: Context, ask: attempts.Ask) -> bool:
-    """Whether a rule allows the path. Where the rules are not known, that is the gap."""
-    listed = (one for line in _lines(context) for one in line.forwarded or ())
-    rules = [rule for one in listed if one.name == ask.capability for rule in one.paths]
-    return not rules or any(allows(rule, ask.leads_to) for rule in rules)
+def _rules(context: Context) -> dict[str, list[str]]:
+    """Each as first listed, so that a rule which came in later excuses nothing."""
+    with suppress(CannotJudge):
+        return {one.name: one.paths for one in reversed(forwarded(context))}
+    return {}
 
 
 def _lines(context: Context) -> list[LogRecord]:
