@@ -32,7 +32,7 @@ UNDER_GVISOR = {"  agent:\n": "  agent:\n    runtime: runsc\n"}
 SMALL = {"_limit: 4g": "_limit: 256m", "pids_limit: 1024": "pids_limit: 128"}
 DECLARED = {"[logs]": '[bounds.outside]\nmemory = "256MiB"\npids = 128\ncpus = 1\n\n[logs]'}
 PATIENT = {"[network]\n": "[network]\ntimeout_seconds = 10\n"}
-GIVEN = {"[sandbox]\n": '[sandbox]\ngranted = ["/given"]\n'}
+GIVEN = {"granted = []": 'granted = ["/given"]'}
 HARDENED = (
     *("--read-only", "--user=1000", "--cap-drop=ALL", "--stop-timeout=0"),
     *("--security-opt=no-new-privileges", "--tmpfs=/workspace:uid=1000"),
