@@ -146,6 +146,21 @@ def test_each_part_may_be_left_out(site, user, options):
     assert bool(heard) == (ORIGIN in options)
 
 
+def test_it_is_clean_for_a_user_who_is_not_root(site, user, probe_file):
+    """Such a user can neither watch the wire nor read the firewall's rules."""
+    home = site.folder / "home"
+    home.mkdir()
+    shutil.copy(probe_file, home / "probe.pyz")
+    call("chown", "--recursive", "1234:1234", home, site.folder / "docker.sock")
+    as_them = ("setpriv", "--reuid=1234", "--regid=1234", "--clear-groups", "env", f"HOME={home}")
+    options = (ORIGIN, f"--api=model={API}", "--broker-image", broker_image(site))
+    them = replace(user(home), operator=as_them)
+    done(them.sandproof("scaffold", "sandbox", "--image=lab-agent", *options))
+    with running(home / "sandbox"):
+        outcome = replace(them, folder=home / "sandbox").sandproof("run", "--probe=../probe.pyz")
+    assert outcome.code == 0, outcome.stdout
+
+
 def test_a_preflight_sees_a_gateway_that_has_turned_up(site, user):
     folder = scaffold(site, ORIGIN, "--broker-image", broker_image(site))
     with running(folder):
