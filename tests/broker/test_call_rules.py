@@ -1,7 +1,9 @@
 """The parts of a forwarded call that are tested in this process."""
 
+import asyncio
 import base64
 import random
+import ssl
 import time
 from contextlib import ExitStack, closing, contextmanager
 
@@ -14,6 +16,7 @@ from sandproof_broker.core.session import Broker
 from sandproof_broker.records.channel import Channel
 from sandproof_broker.records.journal import Journal
 from sandproof_broker.secrets.calls import route
+from sandproof_broker.secrets.calls.client import Client
 from sandproof_broker.secrets.calls.echoes import Screen
 from sandproof_broker.secrets.policy import Policy, PolicyFile, close_client
 from sandproof_broker.secrets.session import SecretsSession
@@ -21,7 +24,17 @@ from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.settings import settings_from
 from tests.broker import wire
 from tests.broker.conftest import RunningBroker, on_a_thread
-from tests.broker.model_api import CHUNKED, KEY, call, capability, chunk, granting, running
+from tests.broker.model_api import (
+    CHUNKED,
+    KEY,
+    LAST,
+    answer,
+    call,
+    capability,
+    chunk,
+    granting,
+    running,
+)
 
 
 def test_no_spelling_of_a_path_means_another_to_a_server():
@@ -137,3 +150,34 @@ def test_only_the_calls_own_clock_ends_a_pause(tmp_path):
             wire.read_until(task, chunk(b"a\n"))
             with pytest.raises(ConnectionResetError):
                 task.recv(1)
+
+
+@pytest.mark.parametrize("framing", ["chunked", "counted", "until-closed"])
+@pytest.mark.parametrize("says_goodbye", [True, False])
+def test_a_slow_reader_gets_all_of_an_answer_after_which_the_upstream_closes(
+    tmp_path, framing, says_goodbye
+):
+    event, count, client = b"a " * 500, 700, Client()
+    sent = {
+        "chunked": CHUNKED + chunk(event) * count + LAST,
+        "counted": answer(event * count),
+        "until-closed": b"HTTP/1.0 200 OK\r\n\r\n" + event * count,
+    }
+
+    def play(handler):
+        handler.send(sent[framing])
+        handler.close_connection = True
+        if says_goodbye:
+            handler.connection.unwrap()
+
+    async def read_slowly(way):
+        try:
+            async with client.call(way, "GET", "/", [], None) as reply:
+                return [await asyncio.sleep(0.005, piece) async for piece in reply.body]
+        finally:
+            await client.close()
+
+    with running(tmp_path / "api.pem") as api:
+        api.play, tls = play, ssl.create_default_context(cafile=tmp_path / "api.pem")
+        pieces = asyncio.run(read_slowly(route.Route(route.split_upstream(api.url), "a", "b", tls)))
+    assert b"".join(pieces) == event * count

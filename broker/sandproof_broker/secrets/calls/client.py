@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from yarl import URL
@@ -77,8 +78,7 @@ class Client:
                 allow_redirects=False,
             )
         try:
-            assert isinstance(response, _Response)
-            yield Reply(response.status, response.raw_headers, response.pieces())
+            yield Reply(response.status, response.raw_headers, _pieces(response.content))
         finally:
             response.close()
 
@@ -88,49 +88,38 @@ class Client:
 
 
 class _Response(aiohttp.ClientResponse):
-    """Makes up for three things that aiohttp leaves to its caller."""
+    """Decides whether its connection is used again, and what the end of that connection means."""
 
     async def start(self, connection: Connection) -> "_Response":
-        assert connection.protocol is not None
-        self._carrier = connection.protocol
+        carrier = connection.protocol
+        assert carrier is not None
         await super().start(connection)
         # The upstream may have left the upload unread, and would take it for the next request.
         if self.status >= 300 or "Connection" in self.request_info.headers:
-            self._carrier.force_close()
+            carrier.force_close()
             if self.content.is_eof():  # it is back in the pool already
-                self._carrier.close()
+                carrier.close()
+        carrier.connection_lost = partial(_on_loss, carrier, self.content)  # type: ignore[method-assign]
         return self
 
-    async def pieces(self) -> AsyncIterator[bytes]:
-        closed = None if self.content.is_eof() else self._carrier.closed
-        if closed:
-            closed.remove_done_callback(_heed)
-            closed.add_done_callback(_heed)
-            closed.add_done_callback(self._end_if_garbled)
-        self._end_if_garbled()
-        try:
-            with _explained():
-                while piece := await self.content.readany():
-                    yield piece
-        finally:
-            if closed:
-                closed.remove_done_callback(self._end_if_garbled)
-        # Where only closing ends a body, a reset passes for its end too.
-        is_framed = "Content-Length" in self.headers or "Transfer-Encoding" in self.headers
-        if not is_framed and isinstance(self._carrier.exception(), OSError):
-            raise Refusal(Cause.UPSTREAM_CLOSED)
 
-    def _end_if_garbled(self, _closed: object = None) -> None:
-        """After a bad chunk the connection is closed, and whoever reads the body is not told."""
-        error = self._carrier.exception()
-        if isinstance(error, HttpProcessingError) and not self.content.is_eof():
-            self.content.set_exception(error)
+def _on_loss(carrier: ResponseHandler, body: aiohttp.StreamReader, error: Exception | None) -> None:
+    del carrier.connection_lost
+    # aiohttp 3.14 drops what it has not parsed for a slow reader, and calls a whole body cut.
+    parsed = -1
+    while not body.is_eof() and parsed < body.total_bytes:
+        parsed = body.total_bytes
+        carrier.data_received(b"")
+    # It takes a reset for the end of a body with no length, and tells no reader of a bad chunk.
+    if not body.is_eof() and (error or carrier.exception()):
+        body.set_exception(aiohttp.ClientPayloadError())
+    carrier.connection_lost(error)
 
 
-def _heed(closed: asyncio.Future[None]) -> None:
-    """Or asyncio would report the failure of a connection that lay idle."""
-    if not closed.cancelled():
-        closed.exception()
+async def _pieces(body: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    with _explained():
+        while piece := await body.readany():
+            yield piece
 
 
 def _pool(has_tls: bool) -> aiohttp.ClientSession:
