@@ -31,7 +31,8 @@ _WANTED = (
 )
 # A result that passed has its table before all else.
 _WANTED_WHEN_PASSED = (("table", 1), ("notices", 2), ("waivers", 2), ("notes", 2), *_WANTED)
-_NAMES_A_PROXY = re.compile(r"(?<!secrets )broker|proxy")
+# A rule's id, the config's key or the word itself, but not a path that holds it.
+_NAMES_A_PROXY = re.compile(r"^broker_|`network\.broker|(?<!secrets) (?:broker|proxy)\b")
 # What a text that was too long to store ends in.
 _CUT_WORD = re.compile(r"\S*\[cut\]")
 

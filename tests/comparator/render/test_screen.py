@@ -218,6 +218,12 @@ def test_a_proxy_is_named_only_where_there_is_one(has_proxy):
     assert "broker_allows_unlisted" in text.assessment(result, Provenance(), verbose=True)
 
 
+def test_a_path_that_is_called_proxy_stays_in_the_advice():
+    cause = Cause(id="root", title="It is writable", change="Save it. Add `--tmpfs /srv/proxy`.")
+    result = samples.assessment(findings=[samples.finding("/").model_copy(update={"cause": cause})])
+    assert text.assessment(result, Provenance()).endswith(f"Next: {cause.change}\n")
+
+
 def test_a_clean_result_shows_each_basis_and_how_to_go_on(cli):
     Path("my evidence.json").write_bytes((SAMPLES / "reference.json").read_bytes())
     page = cli("check", "my evidence.json").stdout
