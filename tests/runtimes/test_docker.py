@@ -13,6 +13,7 @@ import pytest
 import tomli_w
 
 from fixtures.lab import addresses
+from fixtures.lab.screen import proxies_named
 from fixtures.lab.spec import Device, Host
 from fixtures.lab.system import CACHE, CHECKOUT, call
 from fixtures.matrix.privileges import AT_A_TERMINAL
@@ -332,7 +333,9 @@ def test_the_first_command_from_a_new_install_on_another_python(newcomer, tmp_pa
     print(outcome.stderr, outcome.stdout)
     assert f"pinned wheels for cpython-{other.replace('.', '')}-" in outcome.stderr
     assert outcome.code == 1
-    assert all(rule in outcome.stdout for rule in ("broker_allows_unlisted", "dns_canary"))
+    assert "The network is open" in outcome.stdout
+    assert "Next: Run `sandproof scaffold" in outcome.stdout
+    assert proxies_named(outcome.stdout + outcome.stderr) == []
 
 
 @pytest.mark.parametrize("runtime", ["runc", "runsc-air-gapped"])
