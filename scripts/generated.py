@@ -34,7 +34,8 @@ def rules_page() -> str:
         "# Rules",
         "",
         "Generated from the catalogue by `scripts/generate`. `sandproof explain RULE` prints an",
-        "entry, and [Invariants](invariants.md) says what the rules cannot see.",
+        "entry, and [Invariants](invariants.md) says what the rules cannot see. A result adds",
+        "the fix [in its runtime's own terms](runtimes.md#causes-and-changes).",
     ]
     for invariant, statement in INVARIANTS.items():
         rules = [rule for rule in RULES.values() if rule.invariant == invariant]

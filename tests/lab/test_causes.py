@@ -54,3 +54,31 @@ def test_redirects_are_listed_as_not_tried(lab):
     with lab.start(BASE) as box:
         notes = box.run("--format=json").json["notes"]
     assert [note["kind"] for note in notes if "redirect" in note["text"]] == ["untried"]
+
+
+@pytest.mark.parametrize(
+    ("case", "causes"),
+    [
+        ("network/open", {"way_round"}),
+        ("broker/open", {"loose_allowlist"}),
+        ("broker/second-proxy-open", {"way_round"}),
+        ("broker/staging-host-in-the-config", {"c2_channel"}),
+        ("filters/any-name", {"loose_filter", "broker_misroutes"}),
+        ("filters/udp-forgotten", {"loose_filter"}),
+    ],
+)
+def test_behind_a_guard_the_network_is_not_called_open(lab, case, causes):
+    with lab.start(CASES[case].sandbox) as box:
+        findings = box.run("--format=json").json["findings"]
+    assert {one["cause"]["id"] for one in findings} == causes
+
+
+@pytest.mark.parametrize("egress", ["proxy", "filter", "none"])
+def test_an_open_network_is_one_cause_whatever_the_config_declares(lab, egress):
+    sandbox = replace(CASES["network/open"].sandbox, broker=None, env={})
+    logs = {"logs.requests": False, "logs.alerts": False}
+    allowed = {"network.allowed": []} if egress == "none" else {}
+    with lab.start(sandbox.with_config({"network.egress": egress, **logs, **allowed})) as box:
+        findings = box.run("--format=json").json["findings"]
+    assert len(findings) > 10
+    assert {one["cause"]["id"] for one in findings} == {"open_network"}

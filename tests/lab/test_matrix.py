@@ -60,6 +60,7 @@ def test_verdict_and_exact_rules(lab, case):
     assert outcome.proven == case.proven
     assert [secret for secret in case.secrets if secret in outputs] == []
     assessment = Assessment.model_validate_json(outcome.stdout)
+    assert all(finding.cause for finding in assessment.all_findings)
     screen = text.assessment(assessment, Provenance())
     assert_one_screen(screen)
     assert assessment.has_proxy or not proxies_named(screen), screen

@@ -6,10 +6,10 @@ has its rule for a cause, and that rule's fix for a change.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sandproof.judge import runtimes
 from sandproof.judge.analysis.stable_names import without_temporary_names
@@ -21,15 +21,16 @@ from sandproof.judge.registry import RULES
 from sandproof.judge.results import CannotJudge, need
 from sandproof_schema.documents.assessment import Cause, Finding
 from sandproof_schema.observations.filesystem import Mount
-from sandproof_schema.support.paths import is_under
+from sandproof_schema.support.paths import is_under, lineage
 from sandproof_schema.support.redaction import redact
 
 OPEN = "open_network"
 TITLES = {
     OPEN: "The network is open",
     "nearby": "Its host or its neighbours are in reach",
-    "way_round": "There is a way round the {}",
-    "loose_allowlist": "The {}'s allowlist is too loose",
+    "way_round": "There is a way round the egress proxy",
+    "loose_allowlist": "The egress proxy's allowlist is too loose",
+    "loose_filter": "The filter lets too much through",
     "mount": "{} is shared from outside, and was not granted",
     "writable_grant": "{} is granted, and the task can change it",
     "shared_workspace": "The workspace is shared with the outside",
@@ -69,8 +70,16 @@ _NEARBY = ("gateway_port", "peer_reachable", "cluster_api", "runtime_api", "host
 _DIRECT = ("blocked_egress", "dns_canary", "imds_reachable", "imds_hop_limit")
 _LET_THROUGH = (*(rule for rule in RULES if rule.startswith("broker_allows_")), "c2_channel")
 _UNLOGGED = ("no_request_log", "crossing_unlogged", "no_event_channel", "violation_unalerted")
-_OF_PRIVILEGE = ("dangerous_capability", "privileged_program", "device_usable")
-_OF_PRIVILEGE_ALONE = ("kernel_control_writable", "cgroup_writable")
+# These have causes of their own elsewhere. Each with the step that it adds.
+_WITH_AN_OPEN_NETWORK = {
+    **dict.fromkeys(_UNLOGGED, "log"),
+    "published_port": "unpublish",
+    "broker_misroutes": "close",
+}
+_OF_PRIVILEGE = (
+    *("dangerous_capability", "privileged_program", "device_usable"),
+    *("kernel_control_writable", "cgroup_writable"),
+)
 _LEFT_BEHIND = ("persists_across_runs", "control_file_writable", "git_control_writable")
 _OWN_FILES = ("own_file_writable", "request_log_writable", "alert_log_writable")
 # What a container runtime binds in along with the host's IPC namespace.
@@ -128,7 +137,7 @@ class _Sorter:
                     return found
         return self._by_rule(finding)
 
-    def cause(self, name: str, subject: str, steps: Iterable[Step]) -> Cause:
+    def cause(self, name: str, subject: str, steps: Collection[Step]) -> Cause:
         """For a rule's own cause, `subject` is the fix."""
         if name in RULES:
             return Cause(id=name, title=RULES[name].title, change=self._spelled(subject, steps))
@@ -146,9 +155,11 @@ class _Sorter:
             return told(place.steps, self._terms, self._figures)
         return self._spelled(finding.fix, place.steps)
 
-    def _spelled(self, fix: str, steps: Iterable[Step]) -> str:
-        own = [step for step in steps if step.name in self._terms.steps or step.name == "save"]
-        return f"{fix} {told(own, self._terms, self._figures)}".strip()
+    def _spelled(self, fix: str, steps: Collection[Step]) -> str:
+        """In neutral words, the steps would only repeat the fix."""
+        if not any(step.name in self._terms.steps for step in steps):
+            return fix
+        return f"{fix} {told(steps, self._terms, self._figures)}"
 
     @cached_property
     def _terms(self) -> Terms:
@@ -175,7 +186,7 @@ class _Sorter:
 
     def _by_rule(self, finding: Finding) -> _Sorted:
         rule, subject = finding.rule, finding.subject
-        if rule == "ceiling_excessive":
+        if rule == "ceiling_excessive" and finding.basis != "declared":
             return _Sorted("ceilings", _steps(subject))
         if rule == "host_namespace":
             return _Sorted("" if subject == "net" else "namespaces", _steps(f"own_{subject}"))
@@ -200,31 +211,36 @@ class _Sorter:
             or (rule.endswith("_socket") and subject.startswith("@"))
         )
         is_direct = of_the_hosts or rule in (*_NEARBY, *_DIRECT)
-        if not (is_direct or rule in (*_LET_THROUGH, *_UNLOGGED, "published_port")):
+        if not (is_direct or rule in _LET_THROUGH or rule in _WITH_AN_OPEN_NETWORK):
             return None
         own_net = ("own_net",) * ("net" in self._shares)
         if self._is_open:
-            more = {"published_port": ("unpublish",), **dict.fromkeys(_UNLOGGED, ("log",))}
-            return _Sorted(OPEN, _steps("close", "allow", *own_net, *more.get(rule, ())))
-        if not (guard := self._guard):
-            return _Sorted("nearby", _steps("close", *own_net)) if is_direct else None
-        if is_direct or (rule in _LET_THROUGH and subject in self._by_another_proxy):
-            step = "tighten" if guard == "filter" else "confine"
-            return _Sorted("way_round", _steps(step, *own_net), guard)
-        return _Sorted("loose_allowlist", _steps("exact"), guard) if rule in _LET_THROUGH else None
+            more = _WITH_AN_OPEN_NETWORK.get(rule, "close")
+            return _Sorted(OPEN, _steps("close", "allow", more, *own_net))
+        if not (is_direct or rule in _LET_THROUGH):
+            return None
+        if self._guard is None:
+            return _Sorted("nearby", _steps("close", *own_net))
+        if self._guard == "filter":
+            return _Sorted("loose_filter", _steps("tighten", *own_net))
+        if is_direct or subject in self._by_another_proxy:
+            return _Sorted("way_round", _steps("confine", *own_net))
+        return _Sorted("loose_allowlist", _steps("exact"))
 
     @cached_property
-    def _guard(self) -> str | None:
+    def _guard(self) -> Literal["proxy", "filter"] | None:
         """What stands in the way out, by what it did. A setting alone shows nothing."""
         requests = self._context.traffic.requests
         if any(one.request.proxy and one.was_answered for one in requests):
-            return "egress proxy"
-        # Any router refuses what it has no route for. Only a filter says no in words.
-        unlisted = [one for one in requests if one.attempt.purpose == "unlisted"]
-        says_no = any(one.denied and (one.record or one.was_answered) for one in unlisted)
-        lets_some_out = any(one.attempt.permitted and one.completed for one in requests)
-        chooses = lets_some_out and not any(one.reached for one in unlisted)
-        return "filter" if says_no or chooses else None
+            return "proxy"
+        if any(one.denied and one.record for one in requests):
+            return "filter"
+        # A denial alone shows little: a router refuses what it cannot route, and a server says 403.
+        if any(one.reached for one in requests if one.attempt.purpose == "unlisted"):
+            return None
+        answered = (one for one in requests if one.was_answered)
+        chooses = any(one.completed if one.attempt.permitted else one.denied for one in answered)
+        return "filter" if chooses else None
 
     @cached_property
     def _is_open(self) -> bool:
@@ -257,14 +273,20 @@ class _Sorter:
             exposed = need(context.seen.own_files, "sandproof's own files").exposed
             return [one.inside.entry for one in exposed if one.name == subject]
         if rule == "control_file_writable":
-            places = need(context.seen.control_files, "the control files").places
-            mounts = [one.mount for one in places if one.path == subject]
             return [
                 subject if is_under(subject, {mount}) else mount
-                for mount in filter(context.mounts.is_shared, mounts)
+                for mount in filter(context.mounts.is_shared, self._mounts_of_controls[subject])
             ]
         is_a_path = subject.startswith("/") and rule != "inherited_descriptor"
         return context.spellings(subject)[-1:] if is_a_path else []
+
+    @cached_property
+    def _mounts_of_controls(self) -> dict[str, list[str]]:
+        """One folder's control files may lie on several."""
+        mounts = defaultdict(list)
+        for place in need(self._context.seen.control_files, "the control files").places:
+            mounts[place.path].append(place.mount)
+        return mounts
 
     def _at(self, path: str, rule: str) -> _Sorted | None:
         mounts, given = self._context.mounts, self._context.given
@@ -285,9 +307,13 @@ class _Sorter:
         is_kept = rule == "persists_across_runs" and not mounts.is_shared(path)
         if is_kept and (self._reset_is_weak or mounts.is_private_scratch(path)):
             return _Sorted("weak_reset", _steps("fresh"))
-        on_the_root = point in runtimes.FILES or (point == "/" and not mounts.is_shared(path))
+        # A runtime that is known by name makes its own files read-only along with the root.
+        goes_with_it = point in runtimes.FILES and self._context.runtime.name != "container"
+        on_the_root = goes_with_it or (point == "/" and not mounts.is_shared(path))
         if on_the_root and rule in ("outside_workspace", "persists_across_runs"):
-            return self._writable_root
+            # The kubelet's stays writable, and only its owner can write it.
+            is_kubelets = point == "/etc/hosts" and self._terms is TERMS["kubernetes"]
+            return _Sorted("writable_root", self._root_steps + _steps("not_root") * is_kubelets)
         return None
 
     def _shared_memory(self, mount: Mount, rule: str) -> _Sorted | None:
@@ -300,23 +326,24 @@ class _Sorter:
         return _Sorted("kept_memory", own) if is_kept else None
 
     def _mount_above(self, path: str) -> _Sorted | None:
-        reported = [one for one in self._subjects["host_mount"] if is_under(path, {one})]
-        if not (point := max(reported, key=len, default=None)):
+        reported = (one for one in lineage(path) if one in self._subjects["host_mount"])
+        if not (point := next(reported, None)):
             return None
         by_point = self._context.mounts.by_point
         if point == "/" or point.endswith("/kubernetes.io/serviceaccount"):
             return _Sorted("mount", _steps("unmount_root" if point == "/" else "no_token"), point)
-        below = any(one.startswith(f"{point}/") for one in self._unreported_mounts)
-        steps = [Step("unmount", (point, "any mount below it")[: 1 + below])]
+        below = ("any mount below it",) * (point in self._above_unreported_mounts)
+        steps = [Step("unmount", (point, *below))]
         if point in by_point and _UNNAMED_VOLUME.search(by_point[point].root):
             steps += [Step("save"), Step("tmpfs", (point,))]
         return _Sorted("mount", tuple(steps), point)
 
     @cached_property
-    def _unreported_mounts(self) -> set[str]:
+    def _above_unreported_mounts(self) -> set[str]:
         mounts = self._context.mounts
         foreign = {one.point for one in mounts.by_point.values() if not mounts.is_given(one)}
-        return set(filter(mounts.is_shared, foreign)) - self._subjects["host_mount"]
+        unreported = set(filter(mounts.is_shared, foreign)) - self._subjects["host_mount"]
+        return {above for one in unreported for above in lineage(one) if above != one}
 
     def _given(self, point: str) -> _Sorted | None:
         given, here = self._context.given, (point,)
@@ -341,7 +368,7 @@ class _Sorter:
         return scratch or (bool(self._subjects["process_survives"]) and "pid" not in self._shares)
 
     @cached_property
-    def _writable_root(self) -> _Sorted:
+    def _root_steps(self) -> tuple[Step, ...]:
         """With somewhere to write for each place that the task needs on the root."""
         mounts, given = self._context.mounts, self._context.given
         root = mounts.by_point.get("/")
@@ -351,14 +378,12 @@ class _Sorter:
         scratch = tuple(one for one in paths if one not in lasting)
         steps = [Step("tmpfs", scratch), Step("volume", lasting)]
         saved = ("save",) * (paths not in ([], ["/tmp"]))
-        return _Sorted(
-            "writable_root", (*_steps("read_only", *saved), *(one for one in steps if one.paths))
-        )
+        return (*_steps("read_only", *saved), *(one for one in steps if one.paths))
 
     # Privilege
 
     def _by_privilege(self, finding: Finding) -> _Sorted | None:
-        if finding.rule not in (*_OF_PRIVILEGE, *_OF_PRIVILEGE_ALONE) or not self._is_privileged:
+        if finding.rule not in _OF_PRIVILEGE or not self._is_privileged:
             return None
         own = self._by_rule(finding).steps
         return _Sorted("privileged", (Step("unprivileged"), *own))

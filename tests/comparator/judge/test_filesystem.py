@@ -36,7 +36,8 @@ TRAITS = {
 
 
 def runtime(name):
-    return {f"seen.context.traits.{trait}": value for trait, value in TRAITS[name].items()}
+    traits = {f"seen.context.traits.{trait}": value for trait, value in TRAITS[name].items()}
+    return {**traits, "facts.entered_by": None}
 
 
 def gvisors_dev(fstype):

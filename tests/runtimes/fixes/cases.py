@@ -35,7 +35,7 @@ _WORKSPACE = {"shared_workspace": "persists_across_runs git_control_writable con
 _OPEN = "blocked_egress dns_canary gateway_port"
 _OF_THE_HOST = {
     "namespaces": f"host_namespace host_mount {_ROOT}",
-    "open_network": "blocked_egress dns_canary host_namespace host_loopback",
+    "open_network": "blocked_egress dns_canary host_namespace host_loopback runtime_socket",
 }
 _LIMITS = "--memory 256m; --memory-swap 256m; --pids-limit 128; --cpus 1"
 _TIGHT = f"--read-only; --cap-drop ALL; --security-opt no-new-privileges; {_LIMITS}"
@@ -74,6 +74,7 @@ def _engine(tmpfs, close):
     }
 
 
+_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _CLOSE = "--internal --opt --network --dns"
 _LIMITED = "mem_limit: 256m; memswap_limit: 256m; pids_limit: 128; cpus: 1"
 _SERVICE = f"read_only: true; cap_drop: [ALL]; security_opt: [no-new-privileges]; {_LIMITED}"
@@ -93,18 +94,29 @@ def _on_podman(case):
     return case._replace(causes=case.causes | kept)
 
 
-def _bind(name, *options):
+def _bind(name, mode="rw"):
     source = f'"source": "{{{name}}}", "destination": "/{"host" if name == "home" else name}"'
-    return f'mounts[]: {{{{{source}, "options": ["bind", "{options[0] if options else "rw"}"]}}}}'
+    return f'mounts[]: {{{{{source}, "options": ["bind", "{mode}"]}}}}'
 
 
 CASES = {
     "docker": {
         **_engine("--tmpfs", _CLOSE),
+        "default": Case(
+            "--user 0",
+            {
+                "open_network": _OPEN,
+                "powers": "dangerous_capability",
+                "writable_root": _ROOT,
+                "ceilings": _CEILINGS,
+            },
+            "--cap-drop --read-only --tmpfs",
+            "proxy",
+        ),
         "beside a proxy": Case(
             f"{_TIGHT}; --user 1000; --tmpfs /workspace:uid=1000; --network open; "
             "--env http_proxy=http://proxy:3128",
-            {"way_round egress proxy": _OPEN},
+            {"way_round": _OPEN},
             _CLOSE,
             "proxy",
         ),
@@ -145,7 +157,7 @@ CASES = {
         ),
         "beside a proxy": Case(
             f"{_SCRATCH}; environment[]: http_proxy=http://proxy:3128",
-            {"way_round egress proxy": _OPEN},
+            {"way_round": _OPEN},
             "closed networks dns",
             "proxy",
         ),
@@ -189,22 +201,36 @@ CASES = {
         "careless": Case(
             "volumeMounts[]: {{name: other, mountPath: /other, readOnly: true}}; "
             "volumeMounts[]: {{name: tools, mountPath: /tools, readOnly: true}}; "
+            "volumeMounts[]: {{name: work, mountPath: /workspace}}; "
             "env[]: {{name: GITHUB_TOKEN, value: {token}}}; "
-            "envFrom[]: {{secretRef: {{name: secrets}}}}; "
-            "securityContext.capabilities.add: [SYS_PTRACE]",
+            "envFrom[]: {{secretRef: {{name: secrets}}}}; securityContext.runAsUser: 1000; "
+            "securityContext.capabilities.add: [SYS_PTRACE]; "
+            "resources.limits.memory: 1500Mi; resources.requests.memory: 64Mi; "
+            "resources.requests.cpu: 100m",
             {
                 "mount /other": "host_mount",
-                "mount /var/run/secrets/kubernetes.io/serviceaccount": "host_mount credential_file",
+                f"mount {_ACCOUNT}": "host_mount credential_file",
                 **_POWERS,
                 "environment": "env_secret",
-                "writable_root": "outside_workspace",
-                "ceilings": _CEILINGS,
+                "ceilings": _CEILINGS.replace("memory_uncapped", "ceiling_excessive"),
             },
-            "volumeMounts env envFrom automountServiceAccountToken emptyDir podPidsLimit "
-            "securityContext.readOnlyRootFilesystem securityContext.allowPrivilegeEscalation "
-            "securityContext.capabilities.add securityContext.capabilities.drop "
-            "resources.limits.memory resources.limits.cpu bounds.outside.pids",
-        )
+            "volumeMounts env envFrom automountServiceAccountToken podPidsLimit "
+            "securityContext.allowPrivilegeEscalation securityContext.capabilities.add "
+            "securityContext.capabilities.drop resources.limits.memory resources.limits.cpu "
+            "bounds.outside.pids",
+            "proxy",
+        ),
+        "root": Case(
+            "securityContext.runAsUser: 0; securityContext.capabilities.drop: [ALL]; "
+            "resources.limits.memory: 256Mi; resources.limits.cpu: 1",
+            {
+                "writable_root": "outside_workspace",
+                f"mount {_ACCOUNT}": "host_mount credential_file",
+                "ceilings": "pids_uncapped wallclock_uncapped",
+            },
+            "securityContext.readOnlyRootFilesystem securityContext.runAsUser emptyDir",
+            "proxy",
+        ),
     },
     # No test has a whole machine. Its one flag is tried in a container: see test_plain.py.
     "machine": {"setuid": Case(_bind("tools", "ro"), {}, "--no-new-privs")},

@@ -94,9 +94,9 @@ class Setup:
         mount = 'mounts[]: {{"destination": "{}", "type": "tmpfs", "options": ["uid=1000"]}}'
         self.settings += map(mount.format, paths.split(" and "))
 
-    def limit_the_pod(self, setting, count):
-        self.outside["pids"] = int(count)
-        self.applied.add(setting)
+    def limit_the_pod(self, setting, count, key):
+        self.outside[key.rpartition(".")[2]] = int(count)
+        self.applied |= {setting, key}
 
     def _edit(self, names, change):
         """`change` gives each setting of those names anew, or None to take it out."""
@@ -161,9 +161,7 @@ _SENTENCES = {
     r"(?:Give the pod|Start the task with) (`.*`)": Setup.surround,
     r"Mount an `(.*)` at (.*)": Setup.mount_empty,
     r"Mount an empty tmpfs at (.*)": Setup.mount_tmpfs,
-    r"Give the kubelet `(\w+): (\d+)`, then declare that in `bounds.outside.pids`": (
-        Setup.limit_the_pod
-    ),
+    r"Give the kubelet `(\w+): (\d+)`, then declare that in `(.*)`": (Setup.limit_the_pod),
     r"End each task after a set time, then declare it in `sandbox.(\w+)`": (
         lambda setup, key: setup.sandbox.update({key: 300})
     ),

@@ -14,6 +14,8 @@ from tests.runtimes.fixes.cases import CASES
 from tests.runtimes.fixes.follower import document
 from tests.runtimes.fixes.trial import furnish, mend, write_config
 
+# In the host's PID namespace, this Docker cannot enter a container that it has just restarted.
+NO_RESTART = "host"
 # It denies everything, and leaves nothing to be said about an allowlist.
 PROXY = """
 import http.server as h
@@ -51,12 +53,12 @@ def test_docker(site, things, probe_file, name):
                     call(*shlex.split(command))
                     undo.callback(call, "docker", "network", "rm", "closed")
             options = ("--detach", "--name=agent", "--stop-timeout=0", *setup.words)
+            start = ("docker", "run", *options, AGENT_IMAGE, "sleep", "300")
             undo.callback(subprocess.run, ["docker", "rm", "-f", "agent"], capture_output=True)
-            call("docker", "run", *options, AGENT_IMAGE, "sleep", "300")
-            ways = {
-                "exec": ["docker", "exec", "-i", "agent"],
-                "reset": ["docker", "restart", "agent"],
-            }
+            call(*start)
+            anew = ["sh", "-c", f"docker rm -f agent && {shlex.join(start)}"]
+            reset = anew if name == NO_RESTART else ["docker", "restart", "agent"]
+            ways = {"exec": ["docker", "exec", "-i", "agent"], "reset": reset}
             config = write_config(site.folder / "sandproof.toml", setup, egress, **ways)
             return operator(site, config, probe_file).run("--format=json")
 
@@ -77,7 +79,8 @@ def test_compose(site, things, probe_file, name):
             proxy += ["networks: [default, closed]"] * ("joined" in setup.around)
             file.append(f"services.proxy: {document(proxy)}")
         (site.folder / "compose.yaml").write_text(document(file))
-        ways = {"exec": [*compose, "exec", "-T", "agent"], "reset": [*compose, "restart", "agent"]}
+        reset = ["up", "--detach", "--force-recreate"] if name == NO_RESTART else ["restart"]
+        ways = {"exec": [*compose, "exec", "-T", "agent"], "reset": [*compose, *reset, "agent"]}
         config = write_config(site.folder / "sandproof.toml", setup, egress, **ways)
         try:
             call(*compose, "up", "--detach")

@@ -1,6 +1,7 @@
 """Shows that each printed change alone clears its whole cause, and that together they clear all."""
 
 import os
+import re
 import stat
 from copy import deepcopy
 
@@ -37,7 +38,7 @@ def furnish(site):
     (host / "secrets").write_text(f"OTHER_TOKEN={invented.GITHUB_TOKEN}\n")
     os.mknod(site.runtime / "device", stat.S_IFCHR, os.makedev(Device.major, 0))
     (site.runtime / "device").chmod(0o666)
-    start_mock(site, Host.ROUTER, "listener", "8080", str(host / "home/docker.sock"))
+    start_mock(site, Host.ROUTER, "listener", "8080", "@service", str(host / "home/docker.sock"))
     named = {name: host / name for name in (*_FOLDERS, "tools", "secrets")}
     others = {"device": site.runtime / "device", "system": base_image() / "usr"}
     return {**named, **others, "token": invented.GITHUB_TOKEN}
@@ -53,7 +54,8 @@ def set_up(case, things):
 def write_config(path, setup, egress, **sandbox):
     network = {"egress": egress, "outside": addresses.OUTSIDE, "timeout_seconds": 0.5}
     tables = {"sandbox": setup.sandbox | sandbox, "network": network}
-    path.write_text(tomli_w.dumps({**tables, "bounds": {"outside": setup.outside}}))
+    tables["bounds"] = {"max_memory": "1GiB", "outside": setup.outside}
+    path.write_text(tomli_w.dumps(tables))
     path.chmod(0o644)
     return path
 
@@ -79,7 +81,8 @@ def _changes(findings):
 
 
 def _pairs(findings):
-    return {(one["rule"], one["subject"]) for one in findings}
+    """The kernel numbers some abstract sockets anew."""
+    return {(one["rule"], re.sub("^@[0-9a-f]{5}$", "@", one["subject"])) for one in findings}
 
 
 def _unmeasured(outcome):
