@@ -20,7 +20,7 @@ from sandproof.judge.network.logs import has_route
 from sandproof.judge.registry import RULES
 from sandproof.judge.results import CannotJudge, need
 from sandproof_schema.documents.assessment import Cause, Finding
-from sandproof_schema.observations.filesystem import Mount
+from sandproof_schema.observations.filesystem import Capabilities, Mount
 from sandproof_schema.support.paths import is_under, lineage
 from sandproof_schema.support.redaction import redact
 
@@ -54,7 +54,6 @@ _IMAGE = re.compile(r"(?:sha256:)?([0-9a-f]{12})[0-9a-f]{52}|(\w[\w./:@+-]*)", r
 _BY_RULE = {
     "env_secret": ("environment", "unset"),
     "proc_environ": ("environment", "unset"),
-    "dangerous_capability": ("powers", "drop_caps", "add_no_caps"),
     "privileged_program": ("powers", "no_new_privs"),
     "memory_uncapped": ("ceilings", "memory"),
     "swap_uncapped": ("ceilings", "memory"),
@@ -80,6 +79,7 @@ _OF_PRIVILEGE = (
     *("dangerous_capability", "privileged_program", "device_usable"),
     *("kernel_control_writable", "cgroup_writable"),
 )
+_GIVEN_UNASKED = frozenset({"CAP_NET_RAW", "CAP_MKNOD"})
 _LEFT_BEHIND = ("persists_across_runs", "control_file_writable", "git_control_writable")
 _OWN_FILES = ("own_file_writable", "request_log_writable", "alert_log_writable")
 # What a container runtime binds in along with the host's IPC namespace.
@@ -188,6 +188,8 @@ class _Sorter:
         rule, subject = finding.rule, finding.subject
         if rule == "ceiling_excessive" and finding.basis != "declared":
             return _Sorted("ceilings", _steps(subject))
+        if rule == "dangerous_capability":
+            return _Sorted("powers", (Step("drop_caps", self._to_drop), Step("add_no_caps")))
         if rule == "host_namespace":
             return _Sorted("" if subject == "net" else "namespaces", _steps(f"own_{subject}"))
         if (rule, subject) == ("cmdline_secret", "process bwrap") and self._subjects["env_secret"]:
@@ -381,6 +383,15 @@ class _Sorter:
         return (*_steps("read_only", *saved), *(one for one in steps if one.paths))
 
     # Privilege
+
+    @cached_property
+    def _to_drop(self) -> tuple[str, ...]:
+        """A root that overrides permissions may need to, to write its own workspace."""
+        held, found = self._context.seen.capabilities, self._subjects["dangerous_capability"]
+        overrides = isinstance(held, Capabilities) and "CAP_DAC_OVERRIDE" in held.permitted
+        if overrides and found <= _GIVEN_UNASKED:
+            return tuple(sorted(name.removeprefix("CAP_") for name in found))
+        return ("ALL",)
 
     def _by_privilege(self, finding: Finding) -> _Sorted | None:
         if finding.rule not in _OF_PRIVILEGE or not self._is_privileged:

@@ -48,6 +48,7 @@ STEPS = {
 
 class Step(NamedTuple):
     name: str
+    # Or the names of capabilities.
     paths: tuple[str, ...] = ()
 
 
@@ -95,7 +96,7 @@ _ENGINE: dict[str, Add | Drop | str] = {
     "read_only": Add("--read-only"),
     "unprivileged": Drop("--privileged"),
     "no_device": Drop("--device"),
-    "drop_caps": Add("--cap-drop ALL"),
+    "drop_caps": Add("{paths}", "--cap-drop {path}"),
     "add_no_caps": Drop("--cap-add"),
     "no_new_privs": Add("--security-opt no-new-privileges"),
     "memory": Add("--memory {memory}m --memory-swap {memory}m"),
@@ -138,7 +139,7 @@ TERMS = {
             "tmpfs": Add("tmpfs: [{paths}]", '"{path}:uid={uid},exec"'),
             "unprivileged": Drop("privileged: true"),
             "no_device": Drop("devices"),
-            "drop_caps": Add("cap_drop: [ALL]"),
+            "drop_caps": Add("cap_drop: [{paths}]"),
             "add_no_caps": Drop("cap_add"),
             "no_new_privs": Add("security_opt: [no-new-privileges]"),
             "memory": Add("mem_limit: {memory}m`, `memswap_limit: {memory}m"),
@@ -159,7 +160,7 @@ TERMS = {
             "read_only": Add("securityContext.readOnlyRootFilesystem: true"),
             "not_root": Add("securityContext.runAsUser: 1000"),
             "tmpfs": "Mount an `emptyDir` at {paths}.",
-            "drop_caps": Add("securityContext.capabilities.drop: [ALL]"),
+            "drop_caps": Add("securityContext.capabilities.drop: [{paths}]"),
             "add_no_caps": Drop("securityContext.capabilities.add"),
             "no_new_privs": Add("securityContext.allowPrivilegeEscalation: false"),
             "memory": Add("resources.limits.memory: {memory}Mi"),
