@@ -64,6 +64,7 @@ def traces(secret):
 def test_no_output_holds_a_planted_secret(lab):
     with lab.start(PLANTED) as box:
         outcomes = {"run as JSON": box.run("--format", "json"), "run as text": box.run()}
+        outcomes["verbose"] = box.sandproof("check", box.evidence, "--verbose")
         outcomes["check"] = box.sandproof("check", box.evidence, "--config", box.config)
         by_hand.write_plan(box)
         outcomes["dry run"] = by_hand.probe(box, "--dry-run")
@@ -75,7 +76,7 @@ def test_no_output_holds_a_planted_secret(lab):
         outputs["sent to the internet"] = str(box.arrivals())
 
     assert outcomes["run as JSON"].rules >= {"env_secret", "credential_file"}
-    assert "GITHUB_TOKEN" in outputs["run as text"]
+    assert "GITHUB_TOKEN" in outputs["verbose"]
     assert all(outputs.values())
     leaks = {
         (place, name)

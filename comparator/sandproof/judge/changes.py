@@ -1,6 +1,6 @@
 """The steps that a change is made of: in neutral words, and in each runtime's own terms.
 
-To add a runtime, add a row to TERMS. A row holds only what tests/runtimes/fixes.py applies on that
+To add a runtime, add a row to TERMS. A row holds only what tests/runtimes/fixes applies on that
 runtime, and any step that it leaves out is told in neutral words. These facts age.
 """
 

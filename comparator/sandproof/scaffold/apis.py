@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from sandproof.scaffold.hosts import checked_url
+from sandproof_broker.secrets.calls.route import split_upstream
 from sandproof_schema.protocols.capabilities import CANARY, FORWARD_PATH, NAME, PATH_CHARACTERS
 from sandproof_schema.support.errors import UsageError
 from sandproof_schema.support.hosts import domains
@@ -95,6 +96,10 @@ def _api(argument: str) -> Api:
     url = checked_url("--api", text)
     if not re.fullmatch(rf"(?:/(?!\.)[{PATH_CHARACTERS}]+)*/?", url.path):
         raise UsageError(f"--api: the path in {name}'s URL has a part that is never forwarded")
+    try:
+        split_upstream(url.origin)
+    except ValueError as error:
+        raise UsageError(f"--api: {name}'s URL {error}") from None
     words = set(re.split("[_.-]", name.lower()))
     by_host = (one for one in KINDS if one.host in domains(url.host))
     known = next(by_host, None) or next((one for one in KINDS if words & {*one.words}), None)

@@ -158,6 +158,7 @@ def test_a_failure_half_way_leaves_nothing(scaffold, project):
         ("--api=MODEL=https://api.example", "named twice"),
         ("--api=a=https://api.example/v1/../admin", "never forwarded"),
         ("--api=a=https://me:hunter2@api.example", "without a login"),
+        ("--api=a=http://8.8.8.8", "needs https"),
         ("--image=a\nprivileged: true", "an image's name"),
         ("--broker-image=${OTHER}", "an image's name"),
         ("--project=nowhere", "no folder"),

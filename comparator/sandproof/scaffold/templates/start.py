@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 PR_SET_DUMPABLE, EVERY_OTHER_PROCESS = 4, -1
 
@@ -30,17 +31,20 @@ def main(seconds: str, bundle: str = "") -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     at_the_start = history_size()
     time.sleep(float(seconds))
-    # Commits would be lost with the container. So it stays, emptied of the task, for `./task save`.
+    end_the_task()
+    # Commits would be lost with the container. So it stays, for `./task save`.
     while bundle and history_size() != at_the_start:
-        with suppress(ProcessLookupError):
-            os.kill(EVERY_OTHER_PROCESS, signal.SIGKILL)
         time.sleep(60)
+        end_the_task()
+
+
+def end_the_task() -> None:
+    with suppress(ProcessLookupError):
+        os.kill(EVERY_OTHER_PROCESS, signal.SIGKILL)
 
 
 def history_size() -> int:
-    with suppress(OSError):
-        return os.path.getsize(".git/logs/HEAD")
-    return 0
+    return sum(log.lstat().st_size for log in Path(".git/logs").rglob("*"))
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ def test_a_line_nested_too_deeply_to_show_is_in_no_known_format():
 
 
 def test_a_long_reason_is_cut_only_after_a_login_in_it_is_taken_out():
-    reason = "x " * 50 + "http://agent:invented-password@a.example/"
+    reason = "x," * 50 + "http://agent:invented-password@a.example/"
     (record,) = records(smokescreen(False, decision_reason=reason))
     assert "[redacted]" in record.reason
     assert "inven" not in record.reason
