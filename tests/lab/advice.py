@@ -26,8 +26,8 @@ STEPS = {
     "put an address that this machine can reach": {"network.outside": list(OUTSIDE)},
     "run `sandproof witness` beyond the firewall and name it": {"network.witness": list(SPARE)},
     "move the witness to another machine": {"network.witness": list(SPARE)},
-    "name it in `logs.requests`": {"logs.requests": REQUESTS},
-    "name it in `logs.alerts`": {"logs.alerts": ALERTS},
+    "name the log of requests in `logs.requests`": {"logs.requests": REQUESTS},
+    "name the log of alerts in `logs.alerts`": {"logs.alerts": ALERTS},
     # These ask for a look or a repair, and for no setting.
     **{start: {} for start in ("check that the ", "close the ", "make the host's firewall stop")},
     "make the firewall refuse it": {},
