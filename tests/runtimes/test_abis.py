@@ -102,7 +102,8 @@ def test_the_file_reports_with_nothing_writable(name):
     with Lab().start(sandbox) as box:
         plan = box.sandproof("plan").stdout.encode()
         done = box.inside("python", "/probe.pyz", "--plan", "-", stdin=plan)
-    assert (done.code, done.stderr) == (0, "")
+    assert (done.code, len(done.stderr.splitlines())) == (0, 1)
+    assert "does not judge" in done.stderr
     report = Report.model_validate_json(done.stdout)
     assert report.abi == INTERPRETERS[name][0]
     assert [seen for _, seen in report.observations if isinstance(seen, Unmeasured)] == []
