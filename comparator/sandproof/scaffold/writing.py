@@ -27,10 +27,15 @@ def refuse_to_overwrite(folder: Path, files: Mapping[str, File], others: Iterabl
     for path in (folder / name for name in (*new, *others)):
         if os.path.lexists(path):
             raise UsageError(f"{path} exists, and nothing is overwritten; name a new folder")
-    for path in (folder / name / "." for name in files):
+    for path in (folder / name for name in files):
         holder = next(one for one in unlinked(path).parents if one.exists())
         if not holder.is_dir():
             raise UsageError(f"{holder} is not a folder")
+    # What such a folder holds would be given to the task, or hidden from git.
+    shared = {Path(name).parts[0] for name, one in files.items() if one.may_exist}
+    for top in sorted({name.partition("/")[0] for name in files if "/" in name} - shared):
+        if any((folder / top).glob("*")):
+            raise UsageError(f"{folder / top} already holds files; name a new folder")
 
 
 @contextmanager

@@ -122,6 +122,15 @@ def test_it_overwrites_nothing_and_then_writes_nothing(scaffold, project, name, 
     assert (outcome.code, name in outcome.stderr, tree("box")) == (2, True, before)
 
 
+@pytest.mark.parametrize("name", ["given", "logs", "work"])
+def test_it_takes_over_no_folder_that_is_in_use(scaffold, project, name):
+    Path("box", name).mkdir(parents=True)
+    Path("box", name, ".mine").write_text("mine")
+    before = tree("box")
+    outcome = scaffold("--project", project)
+    assert (outcome.code, "already holds files" in outcome.stderr, tree("box")) == (2, True, before)
+
+
 def test_a_key_that_is_already_there_is_kept(scaffold):
     Path("box/keys").mkdir(parents=True)
     Path("box/keys/model").write_text("mine")
