@@ -191,6 +191,9 @@ def test_a_new_task_is_fresh_and_loses_no_commit(site, user, project):
         assert call("git", "show", "FETCH_HEAD:first", cwd=project) == "first\n"
 
         work(me, "second")
+        done(me.outside("docker", "compose", "pause", "agent"))
+        assert me.outside("./task", "new").code == 1
+        done(me.outside("docker", "compose", "unpause", "agent"))
         done(me.outside(*INSIDE, "sh", "-c", "echo '[' > .git/config"))
         refused = me.outside("./task", "new")
         assert (refused.code, "could not be saved" in refused.stderr) == (1, True)
