@@ -24,7 +24,8 @@ MAX_OBJECTS = 150_000
 MAX_KEYS = 4_096
 _EMBEDDED = re.compile(r'\{\s{0,20}"(format": {0,2}"sandproof\.|payloadType":)')
 # A log that merges the probe's two streams can put this line in the middle of the report.
-_HINT = re.compile(rf'{re.escape(DOES_NOT_JUDGE)}[^"\n]{{0,9000}}\n')
+# A start with no end matches too and is kept, or a text full of them would be read many times.
+_HINT = re.compile(rf'{re.escape(DOES_NOT_JUDGE)}[^"\n]{{0,9000}}(\n)?')
 
 M = TypeVar("M", bound=Model)
 
@@ -100,7 +101,7 @@ def parse_json(content: bytes, *, alone: bool = False) -> Mapping[str, Any]:
 
 def _embedded(content: bytes) -> object:
     """Picks a document out of a pod's log, or from behind a banner."""
-    text, end = _HINT.sub("", decode(content, wide=True)), 0
+    text, end = _HINT.sub(lambda one: "" if one[1] else one[0], decode(content, wide=True)), 0
     decoder, found = json.JSONDecoder(object_pairs_hook=_strict_object), {}
     while start := _EMBEDDED.search(text, end):
         try:
