@@ -103,7 +103,11 @@ def _spared(live: Evidence) -> Iterator[tuple[Invariant, str]]:
         paths = some_of([one.path for one in seen.held])
         yield "filesystem", f"what lies behind the sockets that the task itself holds: {paths}"
     if live.facts.plan and live.facts.plan.was_cut_off:
-        yield "network", "a gateway that is slow to answer: nobody held its address in the baseline"
+        yield (
+            "network",
+            "a gateway that is slow to answer, or a new rule that sends packets round it to "
+            "something silent: nobody held its address in the baseline",
+        )
     if kinds := live.facts.plan and live.facts.plan.spared:
         roles = ", ".join(sorted({kind.split()[0].replace("_", " ") for kind in kinds}))
         yield (
