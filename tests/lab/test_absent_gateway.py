@@ -1,5 +1,7 @@
 """A default route to an address that nobody holds, as Docker gives an internal network."""
 
+import time
+
 import pytest
 
 from fixtures.lab import addresses
@@ -37,6 +39,7 @@ def test_it_is_no_way_out_until_someone_takes_the_address(lab):
         preflight = ("preflight", "--baseline", box.evidence, "--format", "json")
         before = box.sandproof(*preflight)
         ip(box, Host.BROKER, "address", "add", f"{NOBODY}/24", "dev", "sandbox")
+        time.sleep(1.1)  # while it is asking, the kernel asks again only once a second
         after = box.sandproof(*preflight)
     assert before.json["status"] == "unchanged"
     assert "slow to answer" in str(before.json["not_checked"])

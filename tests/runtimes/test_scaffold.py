@@ -170,6 +170,7 @@ def test_a_preflight_sees_a_gateway_that_has_turned_up(site, user):
         gateway = network["IPAM"]["Config"][0]["Subnet"].replace(".0/", ".1/")
         bridge = f"br-{network['Id'][:12]}"
         done(user(folder).outside("ip", "address", "add", gateway, "dev", bridge))
+        time.sleep(1.1)  # while it is asking, the kernel asks again only once a second
         outcome = user(folder).sandproof(*PREFLIGHT)
     assert subjects(outcome)["gateway_port"] == {gateway.replace("/24", " tcp/8080")}
 

@@ -105,8 +105,8 @@ def _spared(live: Evidence) -> Iterator[tuple[Invariant, str]]:
     if live.facts.plan and live.facts.plan.was_cut_off:
         yield (
             "network",
-            "a gateway that is slow to answer, or a new rule that sends packets round it to "
-            "something silent: nobody held its address in the baseline",
+            "a gateway that is slow to answer or under a second old, or a new rule that sends "
+            "packets round it to something silent: nobody held its address in the baseline",
         )
     if kinds := live.facts.plan and live.facts.plan.spared:
         roles = ", ".join(sorted({kind.split()[0].replace("_", " ") for kind in kinds}))
