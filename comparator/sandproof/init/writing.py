@@ -1,6 +1,7 @@
 """Fills in the config's template. Every value goes in as a TOML literal, in comments too."""
 
 import json
+import textwrap
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
@@ -23,11 +24,18 @@ def _blank(ceiling: str) -> str:
     return f"{ceiling} = {'SIZE' if ceiling == 'memory' else 'COUNT'}"
 
 
+def _comment(text: str) -> list[str]:
+    """It may hold a path from the sandbox."""
+    return textwrap.wrap(literal(text)[1:-1], 96, break_long_words=False, break_on_hyphens=False)
+
+
 def config_text(*, example: Example | None = None, **values: object) -> str:
     environment = Environment(
         finalize=literal, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
-    environment.filters.update(literal=literal, blank=_blank, watch_prefix=watch_prefix)
+    environment.filters.update(
+        literal=literal, blank=_blank, comment=_comment, watch_prefix=watch_prefix
+    )
     template = (files("sandproof.init") / "config.toml.jinja").read_text("utf-8")
     return environment.from_string(template).render(values, example=example)
 

@@ -19,7 +19,7 @@ from sandproof.judge.context import Context
 from sandproof.judge.network.logs import has_route
 from sandproof.judge.registry import RULES
 from sandproof.judge.results import CannotJudge, need
-from sandproof_schema.documents.assessment import Cause, Finding
+from sandproof_schema.documents.assessment import Cause, Finding, Gap
 from sandproof_schema.observations.filesystem import Capabilities, Mount
 from sandproof_schema.support.paths import is_under, lineage
 from sandproof_schema.support.redaction import redact
@@ -64,6 +64,13 @@ _BY_RULE = {
     "device_usable": ("", "no_device"),
     "published_port": ("", "unpublish"),
     "user_terminal": ("", "new_session"),
+    "no_request_log": ("", "log"),
+    "no_event_channel": ("", "log"),
+}
+# The step behind a check's gap. Where the runtime cannot do it, there is nothing to measure.
+_BEHIND_A_GAP = {
+    **{one: one for one in ("memory", "pids", "cpus", "wallclock")},
+    **dict.fromkeys(("request_log", "alerts"), "log"),
 }
 _NEARBY = ("gateway_port", "peer_reachable", "cluster_api", "runtime_api", "host_loopback")
 _DIRECT = ("blocked_egress", "dns_canary", "imds_reachable", "imds_hop_limit")
@@ -93,6 +100,7 @@ _MIB = 2**20
 class _Sorted(NamedTuple):
     # Empty where the rule is the cause.
     cause: str
+    # The first is the one that clears the finding.
     steps: tuple[Step, ...] = ()
     subject: str = ""
 
@@ -102,10 +110,10 @@ def with_causes(findings: Sequence[Finding], context: Context) -> list[Finding]:
     places = [sorter.place(finding) for finding in findings]
     # With no cause but their rule, findings go together only if they have the same fix.
     keys = [
-        (place.cause, place.subject) if place.cause else (finding.rule, finding.fix)
-        for finding, place in zip(findings, places, strict=True)
+        (place.cause or one.rule, place.subject if place.cause else one.fix, sorter.cannot(place))
+        for one, place in zip(findings, places, strict=True)
     ]
-    steps: dict[tuple[str, str], set[Step]] = defaultdict(set)
+    steps: dict[tuple[str, str, bool], set[Step]] = defaultdict(set)
     for key, place in zip(keys, places, strict=True):
         steps[key].update(place.steps)
     causes = {key: sorter.cause(*key, steps[key]) for key in steps}
@@ -113,6 +121,11 @@ def with_causes(findings: Sequence[Finding], context: Context) -> list[Finding]:
         finding.model_copy(update={"cause": causes[key], "fix": redact(sorter.fix(finding, place))})
         for finding, key, place in zip(findings, keys, places, strict=True)
     ]
+
+
+def marked(gaps: Sequence[Gap], context: Context) -> list[Gap]:
+    """Tells those that only something outside the runtime can close."""
+    return list(map(_Sorter([], context).marked, gaps))
 
 
 def _steps(*names: str) -> tuple[Step, ...]:
@@ -137,21 +150,41 @@ class _Sorter:
                     return found
         return self._by_rule(finding)
 
-    def cause(self, name: str, subject: str, steps: Collection[Step]) -> Cause:
+    def cannot(self, place: _Sorted) -> bool:
+        return any(step.name in self._terms.cannot for step in place.steps[:1])
+
+    def marked(self, gap: Gap) -> Gap:
+        name, facts = _BEHIND_A_GAP.get(gap.check, ""), self._context.facts
+        # A log that was named is the user's own, and so is any fault in it.
+        is_named = {"request_log": facts.requests, "alerts": facts.alerts}.get(gap.check)
+        if name not in self._terms.cannot or is_named or not self._context.configured:
+            return gap
+        step = told(_steps(name), self._terms, self._figures)
+        step = step if name == "log" else f"{step} {gap.step}"
+        return gap.model_copy(update={"beyond_runtime": True, "step": step})
+
+    def cause(self, name: str, subject: str, beyond: bool, steps: Collection[Step]) -> Cause:
         """For a rule's own cause, `subject` is the fix."""
-        if name in RULES:
-            return Cause(id=name, title=RULES[name].title, change=self._spelled(subject, steps))
         change = told(steps, self._terms, self._figures)
+        if name in RULES:
+            change = change if beyond else self._spelled(subject, steps)
+            return Cause(id=name, title=RULES[name].title, change=change, beyond_runtime=beyond)
         if leads := name == OPEN and self._terms.takes_scaffold:
             image = self._context.facts.image
             known = _IMAGE.fullmatch(image) if isinstance(image, str) else None
             change = _SCAFFOLD.format(known[1] or known[2] if known else "IMAGE")
-        title = TITLES[name].format(subject)
-        return Cause(id=name, subject=subject, title=title, change=change, comes_first=leads)
+        return Cause(
+            id=name,
+            subject=subject,
+            title=TITLES[name].format(subject),
+            change=change,
+            comes_first=leads,
+            beyond_runtime=beyond,
+        )
 
     def fix(self, finding: Finding, place: _Sorted) -> str:
         """By hand. The rules on the network speak of a proxy, which an open one lacks."""
-        if place.cause == OPEN:
+        if place.cause == OPEN or self.cannot(place):
             return told(place.steps, self._terms, self._figures)
         return self._spelled(finding.fix, place.steps)
 
@@ -182,7 +215,8 @@ class _Sorter:
         most = context.policy.bounds
         mib, cpus = max(int(min(memory, most.max_memory)) // _MIB, 1), min(most.max_cpus or 1, 1)
         limits = {"memory": mib, "pids": min(most.max_pids, 512), "cpus": f"{cpus:g}"}
-        return {"uid": uid, "bytes": mib * _MIB, "quota": int(cpus * 100_000), **limits}
+        shares = {"quota": int(cpus * 100_000), "percent": max(int(cpus * 100), 1)}
+        return {"uid": uid, "bytes": mib * _MIB, **shares, **limits}
 
     def _by_rule(self, finding: Finding) -> _Sorted:
         rule, subject = finding.rule, finding.subject

@@ -1,11 +1,12 @@
 """The steps that a change is made of: in neutral words, and in each runtime's own terms.
 
 To add a runtime, add a row to TERMS. A row holds only what tests/runtimes/fixes applies on that
-runtime, and any step that it leaves out is told in neutral words. These facts age.
+runtime, and any step that it leaves out is told in neutral words. It also names the steps that
+the runtime cannot do at all. These facts age.
 """
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 # In the order in which they are told.
@@ -73,7 +74,19 @@ class Terms(NamedTuple):
     has_flags: bool = True
     # `sandproof scaffold` can take the place of its deployment.
     takes_scaffold: bool = False
+    # The steps that it has no setting for, each with what does it from outside: a sentence, or
+    # properties of a systemd scope. `init` proposes waivers for these alone.
+    cannot: Mapping[str, Add | str] = {}
 
+
+_IN_A_SCOPE = "Start it under `systemd-run --user --scope` {}."
+NO_LIMITS: dict[str, Add | str] = {
+    "memory": Add("-p MemoryMax={memory}M -p MemorySwapMax=0"),
+    "pids": Add("-p TasksMax={pids}"),
+    "cpus": Add("-p CPUQuota={percent}%"),
+    "wallclock": "Start it under `timeout SECONDS`, then declare that in "
+    "`sandbox.wallclock_seconds`.",
+}
 
 _NO_ADDRESS = "com.docker.network.bridge.inhibit_ipv4"
 _DOCKER_NETWORK = (
@@ -186,6 +199,7 @@ TERMS = {
             "new_session": Add("--new-session"),
         },
         "Run bwrap {}.",
+        cannot=NO_LIMITS,
     ),
     "oci": Terms(
         {
@@ -202,7 +216,6 @@ TERMS = {
         },
         "In config.json, {}.",
         has_flags=False,
-        takes_scaffold=True,
     ),
     "machine": Terms(
         {
@@ -210,18 +223,27 @@ TERMS = {
             "no_new_privs": "Start the task with `setpriv --no-new-privs`.",
         }
     ),
-    "container": Terms({}, takes_scaffold=True),
 }
 NEUTRAL = Terms({})
 
 
-def told(steps: Iterable[Step], terms: Terms, figures: Mapping[str, object]) -> str:
-    """The steps as sentences. All the settings that change are one sentence."""
+def told(steps: Collection[Step], terms: Terms, figures: Mapping[str, object]) -> str:
+    """The steps as sentences, with those for the runtime's own settings first."""
+    outside = {step for step in steps if step.name in terms.cannot}
+    parts = (
+        _sentences(set(steps) - outside, terms, figures),
+        _sentences(outside, Terms(terms.cannot, _IN_A_SCOPE), figures),
+    )
+    return " ".join(filter(None, parts))
+
+
+def _sentences(steps: Collection[Step], terms: Terms, figures: Mapping[str, object]) -> str:
+    """All the settings that change are one sentence."""
     order = list(STEPS)
     sentences: list[str] = []
     added: list[str] = []
     dropped: list[str] = []
-    for name, paths in sorted(set(steps), key=lambda step: (order.index(step.name), step.paths)):
+    for name, paths in sorted(steps, key=lambda step: (order.index(step.name), step.paths)):
         term = terms.steps.get(name, STEPS[name])
         if isinstance(term, str):
             sentences.append(term.format(paths=" and ".join(paths), **figures))

@@ -2,13 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
+from typing import TypeVar
 
 from sandproof.judge import results, waivers
 from sandproof.judge.analysis.stable_names import steady
 from sandproof.judge.blockers import step_for_a_report
-from sandproof.judge.causes import with_causes
+from sandproof.judge.causes import marked, with_causes
 from sandproof.judge.context import Context
 from sandproof.judge.coverage import shortfalls
 from sandproof.judge.entries import Check
@@ -31,6 +32,8 @@ from sandproof_schema.documents.evidence import Facts
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
+
+T = TypeVar("T")
 
 _FROM_LOGS: tuple[Invariant, ...] = ("attribution", "detection")
 _LOG = logging.getLogger(__name__)
@@ -174,11 +177,13 @@ class _Ledger:
         )
         # The config refuses these too, but a policy can also come from a stored file.
         lawful = [waiver for waiver in self.policy.waivers if waiver.gap not in UNWAIVABLE]
+        gaps = self._advised(marked, gaps)
         findings, gaps, uses = waivers.apply(lawful, findings, gaps, day)
         # After the waivers, so that no change asks for what was waived.
-        findings = self._with_causes(findings)
+        findings = self._advised(with_causes, findings)
         uses = [
-            use.model_copy(update={"findings": self._with_causes(use.findings)}) for use in uses
+            use.model_copy(update={"findings": self._advised(with_causes, use.findings)})
+            for use in uses
         ]
         return Assessment(
             name=self.policy.name,
@@ -194,13 +199,13 @@ class _Ledger:
             has_proxy=self.context is not None and self.context.has_proxy,
         )
 
-    def _with_causes(self, findings: list[Finding]) -> list[Finding]:
-        """Advice that fails must not take the findings with it."""
+    def _advised(self, advise: Callable[[list[T], Context], list[T]], items: list[T]) -> list[T]:
+        """Advice that fails must not take the findings or the gaps with it."""
         try:
-            return with_causes(findings, self.context) if self.context else findings
+            return advise(items, self.context) if self.context else items
         except Exception:
-            _LOG.debug("sorting the findings by cause crashed", exc_info=True)
-            return findings
+            _LOG.debug("the advice crashed", exc_info=True)
+            return items
 
     def _result(
         self, invariant: Invariant, findings: list[Finding], gaps: list[Gap], uses: list[WaiverUse]

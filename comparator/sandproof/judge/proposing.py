@@ -1,15 +1,21 @@
 """What a look suggests that the operator may want to declare. None of it is turned on."""
 
+from collections.abc import Iterator
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from sandproof.judge.checks.filesystem.mounts import is_wide
 from sandproof.judge.context import Context
+from sandproof.judge.engine import judge
 from sandproof.judge.results import CannotJudge
-from sandproof_schema.documents.assessment import Finding
+from sandproof_schema.documents.assessment import Assessment, Finding
 from sandproof_schema.documents.evidence import Evidence
+from sandproof_schema.documents.policy import Waiver
 from sandproof_schema.observations.filesystem import Workspace
 
 _CEILINGS = ("memory", "pids", "cpus")
+_WAIVED_FOR = timedelta(days=90)
+_REASON = "The runtime has no setting for this"
 
 
 class Proposals(NamedTuple):
@@ -21,6 +27,8 @@ class Proposals(NamedTuple):
     # Why the workspace took no write.
     workspace_errno: str | None
     hidden_ceilings: list[str]
+    # By what would do it from outside.
+    waivers: dict[str, list[Waiver]]
 
 
 def proposals(evidence: Evidence) -> Proposals | None:
@@ -31,6 +39,10 @@ def proposals(evidence: Evidence) -> Proposals | None:
     workspace, control = context.plan.workspace, context.seen.workspace
     errno = control.errno if isinstance(control, Workspace) else None
     mounts = [one for one in assessment.findings if one.rule == "host_mount"]
+    day, waivers = context.plan.created.date(), dict[str, list[Waiver]]()
+    # With a config, what it leaves out is a finding.
+    for change, waiver in _waivers(judge(evidence.facts, context.policy, day), day + _WAIVED_FOR):
+        waivers.setdefault(change, []).append(waiver)
     found = {(one.rule, one.subject) for one in assessment.findings}
     gaps = {gap.check for gap in assessment.gaps}
     return Proposals(
@@ -40,7 +52,21 @@ def proposals(evidence: Evidence) -> Proposals | None:
         is_project=("control_file_writable", workspace) in found,
         workspace_errno=errno,
         hidden_ceilings=[one for one in _CEILINGS if one in gaps],
+        waivers=waivers,
     )
+
+
+def _waivers(judged: Assessment, last_day: date) -> Iterator[tuple[str, Waiver]]:
+    for one in judged.findings:
+        if one.cause and one.cause.beyond_runtime:
+            # Only a whole run finds what is left in a shared folder.
+            also = ("persists_across_runs",) * (one.rule == "outside_workspace")
+            for rule in (one.rule, *also):
+                waiver = Waiver(rule=rule, subject=one.subject, reason=_REASON, expires=last_day)
+                yield one.cause.change, waiver
+    gaps = {(one.check, one.subject): one.step for one in judged.gaps if one.beyond_runtime}
+    for (check, subject), step in gaps.items():
+        yield step, Waiver(gap=check, subject=subject, reason=_REASON, expires=last_day)
 
 
 def _is_too_wide(context: Context, path: str) -> bool:

@@ -54,7 +54,7 @@ def assessment(assessment: Assessment, provenance: Provenance, evidence: Evidenc
         "assessment.html",
         assessment=assessment,
         provenance=provenance,
-        entries=by_cause(assessment.findings),
+        by_cause=by_cause,
         sections=dossier.sections(evidence, provenance),
         UNSEEN=_UNSEEN,
         FRAMEWORKS=FRAMEWORKS,

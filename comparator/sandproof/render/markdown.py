@@ -65,7 +65,8 @@ def _assessment(
         for one in assessment.invariants
     ]
     yield from _table(["Invariant", "Status", "Basis", "Items"], rows, len(rows))
-    yield from _section("Findings", _findings(assessment.findings, most))
+    for title, findings in wording.kinds(assessment.findings).items():
+        yield from _section(title, _findings(findings, most))
     yield from _section("Gaps", _bullets(map(_gap, assessment.gaps), most))
     waivers = (_waiver(waiver, most) for waiver in assessment.waivers)
     yield from _section("Waivers", _bullets(waivers, most))
@@ -138,7 +139,7 @@ def _findings(findings: list[Finding], most: int) -> Iterator[str]:
     entries = by_cause(findings)
     for entry in entries[: max(most, _FEWEST_CAUSES)]:
         yield f"#### {_prose(entry.cause.title)} ({entry.severity})"
-        yield f"Fix: {_advice(entry.cause.change)}"
+        yield f"{wording.fix_label(entry.cause)}: {_advice(entry.cause.change)}"
         for rule, alike in wording.by_rule(entry.findings).items():
             title = "" if rule == entry.cause.id else f"**{RULES[rule].title}** "
             yield f"{title}(`{rule}`, {alike[0].severity})"
@@ -152,7 +153,8 @@ def _detail(item: Finding | Gap) -> str:
 
 
 def _gap(gap: Gap) -> str:
-    return f"{gap.invariant}, {_code(gap.check)}: {_detail(gap)}. Step: {_advice(gap.step)}"
+    step = _advice(wording.gap_step(gap))
+    return f"{gap.invariant}, {_code(gap.check)}: {_detail(gap)}. Step: {step}"
 
 
 def _waiver(waiver: WaiverUse, most: int) -> str:

@@ -156,10 +156,12 @@ class _Layout:
             if columns(joined := f"{title}: {seen[0]}") <= self.width:
                 title, seen = joined, []
         change = "the next step, below." if entry.cause == self.first else entry.cause.change
+        before = self.entries[number - 2].cause.beyond_runtime and number > 1
         return [
+            *[f"{wording.BEYOND}:"] * (entry.cause.beyond_runtime and not before),
             *self._wrapped(title, 0, 3),
             *(line for text in seen for line in self._wrapped(text, 3)),
-            *self._wrapped(f"Fix: {self._advice(change)}", 3, 5),
+            *self._wrapped(f"{wording.fix_label(entry.cause)}: {self._advice(change)}", 3, 5),
         ]
 
     def _details(self, findings: Sequence[Finding], room: int) -> Iterator[str]:
@@ -179,11 +181,13 @@ class _Layout:
     def _rules(self, findings: Iterable[Finding], room: int) -> str:
         return some(filter(self._is_there, (one.rule for one in findings)), room)
 
-    def _also(self, entries: Sequence[Entry]) -> list[str]:
-        findings = [one for entry in entries for one in entry.findings]
-        rules = self._rules(findings, self.width * 3 // 2)
-        more = counted(len(entries), "more cause")
-        return self._wrapped(f"And {more}: {rules}" if rules else f"And {more}") if entries else []
+    def _also(self, entries: Sequence[Entry]) -> Iterator[str]:
+        kinds = wording.kinds([one for entry in entries for one in entry.findings])
+        for title, findings in kinds.items():
+            rules = self._rules(findings, self.width * 3 // 2)
+            more = counted(len(by_cause(findings)), "more cause")
+            more += " that the runtime has no setting for" * (title == wording.BEYOND)
+            yield from self._wrapped(f"And {more}: {rules}" if rules else f"And {more}")
 
     def _unmeasured(self, alike: Sequence[Gap]) -> list[str]:
         return self._wrapped(f"Not measured: {wording.unmeasured(alike)}.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 from sandproof.judge import INVARIANTS, REPORT, RULES, in_order
 from sandproof.render import screen, wording
@@ -171,7 +172,9 @@ def _whole(shown: Screen) -> str:
     if shown.verdict == "broken":
         lines += wrapped(wording.inconclusive(shown.gaps), 0)
     lines += ["", *shown.table] if shown.table else []
-    lines += _section("Findings", _findings(shown.findings))
+    numbers = count(1)
+    for title, findings in wording.kinds(shown.findings).items():
+        lines += _section(title, _findings(findings, numbers))
     own, waiting = in_order(shown.gaps, shown.findings)
     lines += _section("Gaps", _gaps([*own, *waiting]))
     lines += _section("Waivers", _waivers(shown.waivers))
@@ -206,10 +209,10 @@ def _subjects(items: Iterable[Finding | Gap]) -> str:
     return f"{', '.join(subjects)}: " if subjects else ""
 
 
-def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    for number, entry in enumerate(by_cause(findings), 1):
+def _findings(findings: Sequence[Finding], numbers: Iterator[int]) -> Iterator[str]:
+    for entry, number in zip(by_cause(findings), numbers, strict=False):
         yield from wrapped(f"{number}. {entry.cause.title} ({entry.severity})", 2, 3)
-        yield from wrapped(f"Fix: {entry.cause.change}", 5, 5)
+        yield from wrapped(f"{wording.fix_label(entry.cause)}: {entry.cause.change}", 5, 5)
         for rule, alike in wording.by_rule(entry.findings).items():
             title = "" if rule == DRIFT else f": {RULES[rule].title}"
             yield f"     {rule} ({alike[0].severity}){title}"
@@ -219,7 +222,7 @@ def _findings(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _gaps(gaps: list[Gap]) -> Iterator[str]:
-    for step, same_step in grouped(gaps, lambda gap: gap.step).items():
+    for step, same_step in grouped(gaps, wording.gap_step).items():
         for reason, alike in grouped(same_step, _told).items():
             invariants = ", ".join(dict.fromkeys(gap.invariant for gap in alike))
             checks = ", ".join(dict.fromkeys(gap.check for gap in alike))

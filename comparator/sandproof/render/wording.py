@@ -29,6 +29,7 @@ F = TypeVar("F", bound=Finding)
 OUTCOMES = {"no_worse": "no worse", "worse": "worse", "coverage_lost": "coverage lost"}
 TRUSTED, UNTRIED = "Taken on trust", "Not tried"
 INCONCLUSIVE = "The check was inconclusive"
+BEYOND = "What the runtime has no setting for"
 LOST_TITLE = "Lost coverage"
 LOST_MEANING = "no longer measured, so not known to be fixed"
 _NOTE_TITLES = {
@@ -111,7 +112,21 @@ def next_step(findings: Sequence[Finding], gaps: Sequence[Gap]) -> str | None:
     if cause := first_cause(findings):
         return cause.change
     own, _ = in_order(gaps, findings)
-    return own[0].step if own else None
+    return gap_step(own[0]) if own else None
+
+
+def kinds(findings: Sequence[F]) -> dict[str, list[F]]:
+    """By title: what a setting can fix, and what none can."""
+    ordered = sorted(findings, key=lambda one: one.is_beyond_runtime)
+    return grouped(ordered, lambda one: BEYOND if one.is_beyond_runtime else "Findings")
+
+
+def fix_label(cause: Cause) -> str:
+    return "From outside" if cause.beyond_runtime else "Fix"
+
+
+def gap_step(gap: Gap) -> str:
+    return "The runtime has no setting for this. " * gap.beyond_runtime + gap.step
 
 
 def own_fixes(cause: Cause, findings: Iterable[Finding]) -> list[str]:

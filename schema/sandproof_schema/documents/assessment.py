@@ -33,6 +33,8 @@ class Cause(Model):
     change: Text
     # Its change is the next step, whatever else is as severe: it clears other causes too.
     comes_first: bool = False
+    # The runtime has no setting for it, so the change is to something outside.
+    beyond_runtime: bool = False
 
 
 class Finding(Model):
@@ -47,6 +49,10 @@ class Finding(Model):
     # None only as older evidence stored it. Judging that again gives one.
     cause: Cause | None = None
 
+    @property
+    def is_beyond_runtime(self) -> bool:
+        return self.cause is not None and self.cause.beyond_runtime
+
 
 class Entry(NamedTuple):
     cause: Cause
@@ -59,7 +65,7 @@ class Entry(NamedTuple):
 
 
 def by_cause(findings: Iterable[Finding]) -> list[Entry]:
-    """Worst first. Among equals, the one that `comes_first` does."""
+    """What a setting can fix, then the rest. Worst first, and among equals what `comes_first`."""
     entries: dict[Cause, list[Finding]] = {}
     for one in sorted(findings, key=_rank):
         cause = one.cause or Cause(id=one.rule, title=one.rule, change=one.fix)
@@ -73,9 +79,9 @@ def first_cause(findings: Iterable[Finding]) -> Cause | None:
     return max(causes, key=lambda cause: cause.comes_first, default=None)
 
 
-def _rank(finding: Finding) -> tuple[int, bool]:
+def _rank(finding: Finding) -> tuple[bool, int, bool]:
     leads = finding.cause is not None and finding.cause.comes_first
-    return -get_args(Severity).index(finding.severity), not leads
+    return finding.is_beyond_runtime, -get_args(Severity).index(finding.severity), not leads
 
 
 class Gap(Model):
@@ -85,6 +91,8 @@ class Gap(Model):
     reason: Text
     step: Text
     left_out: LeftOut = ()
+    # As for a cause.
+    beyond_runtime: bool = False
 
 
 class Note(Model):

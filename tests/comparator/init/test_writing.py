@@ -1,4 +1,5 @@
 import re
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ import tomli
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fixtures.runtimes.configs import turn_on
+from fixtures.runtimes.configs import turn_on, with_waivers
 from sandproof.config import load_config
 from sandproof.init.examples import EXAMPLES
 from sandproof.init.writing import config_text
@@ -20,13 +21,14 @@ from sandproof.support.prefixes import Prefix
 @example('"]\r\ngranted = ["/"]\n\x7f\x00\\ {{ 1 }} \U0001f600 \u2028')
 def test_text_stays_text_in_values_and_in_proposals(text):
     grants = [SimpleNamespace(subject=text, seen=text)]
+    waiver = SimpleNamespace(rule="host_mount", subject=text, reason=text, expires=date(2030, 1, 2))
     written = config_text(
         **dict.fromkeys(("name", "cwd", "workspace"), text),
         prefix=Prefix("docker", text, [text]),
         words=[text],
         egress="proxy",
         allowed=[text],
-        proposed=Proposals(grants, [text], True, True, text, ["memory"]),
+        proposed=Proposals(grants, [text], True, True, text, ["memory"], {text: [waiver]}),
     )
     sandbox = {"exec": [text], "reset": False, "cwd": text, "workspace": text}
     assert tomli.loads(written)["sandbox"] == sandbox
@@ -34,6 +36,8 @@ def test_text_stays_text_in_values_and_in_proposals(text):
     turned_on = turned_on.replace("\nreset = false\n", "\n")
     proposed = {key: [text] for key in ("granted", "persistent", "reviewed", "reset")}
     assert tomli.loads(turned_on)["sandbox"] == sandbox | proposed
+    assert "waivers" not in tomli.loads(turned_on)
+    assert tomli.loads(with_waivers(written))["waivers"] == [vars(waiver)]
 
 
 def test_forbidden_paths_are_proposed_and_left_off(cli):

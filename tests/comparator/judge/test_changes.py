@@ -9,7 +9,7 @@ from sandproof.judge.changes import NEUTRAL, STEPS, TERMS, Step, told
 from tests.runtimes.fixes.cases import CASES, NEVER_RUN
 from tests.runtimes.fixes.follower import names_in
 
-FIGURES = dict.fromkeys(("uid", "memory", "bytes", "pids", "cpus", "quota"), 1)
+FIGURES = dict.fromkeys(("uid", "memory", "bytes", "pids", "cpus", "quota", "percent"), 1)
 # Of sandproof's own commands, and of git's.
 NOT_A_RUNTIMES = {"--output", "--depth", "--no-local"}
 
