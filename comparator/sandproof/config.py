@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,7 @@ _COMMAND_KEYS = (
 _EXPECTED = {
     **dict.fromkeys(("sandbox.reset", "network.watch"), "must be a command as a list, or false"),
     "sandbox.image": "must be an image's name or digest, or a command as a list",
+    "sandbox.agent": 'must be "claude", "gemini" or "codex"',
     "network.egress": 'must be "proxy", "filter" or "none"',
     "network.broker": (
         'must be a URL such as http://broker:3128 under egress = "proxy", or be left out. '
@@ -47,6 +48,14 @@ _EXPECTED = {
 }
 
 
+# An agent's name, or an exec prefix.
+WayIn = str | Sequence[str]
+
+
+def keys_for(way: WayIn) -> dict[str, object]:
+    return {"agent": way, "exec": None} if isinstance(way, str) else {"agent": None, "exec": way}
+
+
 class Config(NamedTuple):
     policy: Policy
     # Relative paths and commands start from here.
@@ -57,18 +66,21 @@ class Config(NamedTuple):
     @property
     def sandbox_folder(self) -> Path:
         """Where the sandbox's own commands start."""
-        return self.folder / (self.policy.sandbox.cwd or "")
+        own = self.policy.sandbox
+        if own.agent and not own.cwd:
+            return Path(own.workspace) if "workspace" in own.model_fields_set else Path.cwd()
+        return self.folder / (own.cwd or "")
 
     def protecting(self, files: Iterable[tuple[str, Path]]) -> "Config":
         return self._replace(protected=(*self.protected, *files))
 
-    def behind(self, prefix: list[str] | None) -> "Config":
-        """With the prefix as its `exec`. The commands that act on its own sandbox are dropped."""
+    def behind(self, way: WayIn | None) -> "Config":
+        """With another way in. The commands that act on its own sandbox are dropped."""
         own = self.policy.sandbox
-        if prefix in (None, own.exec):
+        if way is None or way in (own.exec, own.agent):
             return self
         reset = None if own.reset is None else False
-        return self.with_sandbox(exec=prefix, reset=reset, upload=None, image=None)
+        return self.with_sandbox(**keys_for(way), reset=reset, upload=None, image=None)
 
     def with_sandbox(self, **settings: object) -> "Config":
         sandbox = self.policy.sandbox.model_copy(update=settings)
@@ -102,6 +114,8 @@ def _checked(policy: Policy, source: str) -> Policy:
     if policy.network.egress == "none" and policy.network.policy:
         raise UsageError(f"{source}: network.policy needs a proxy, and the sandbox is air-gapped")
     upload = policy.sandbox.upload
+    if policy.sandbox.agent and (policy.sandbox.exec or upload):
+        raise UsageError(f"{source}: sandbox.agent stands in place of `exec` and `upload`")
     if upload and not all(place in " ".join(upload) for place in ("{local}", "{remote}")):
         raise UsageError(f"{source}: sandbox.upload must hold {{local}} and {{remote}}")
     for waiver in policy.waivers:

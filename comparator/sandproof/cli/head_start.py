@@ -20,11 +20,14 @@ _MOST_BYTES = 64 * 1024
 
 @contextmanager
 def head_start(
-    config: Path, probe: Path | None, prefix: list[str] | None, purpose: Ahead
+    config: Path, probe: Path | None, prefix: str | list[str] | None, purpose: Ahead
 ) -> Iterator[None]:
     """A bad config must start nothing, so only one that came through this block before has it."""
     cache = user_cache()
-    if not (cache and config.is_file() and config.stat().st_size < _MOST_BYTES):
+    # An agent is never started ahead.
+    if isinstance(prefix, str) or not (
+        cache and config.is_file() and config.stat().st_size < _MOST_BYTES
+    ):
         yield
         return
     content = config.read_bytes()

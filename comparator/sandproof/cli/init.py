@@ -2,6 +2,7 @@
 
 Given a prefix that runs a command inside, it looks once and writes a config that fits:
   sandproof init [--allow URL]... [--workspace PATH] -- docker exec -i agent
+  sandproof init --agent claude
 The look raises real alerts at the egress proxy, and resets nothing. A reset and grants are only
 proposed, as comments. If the task can write this folder, the config goes below
 ~/.config/sandproof.
@@ -36,10 +37,10 @@ def execute(arguments: argparse.Namespace) -> int:
     path = arguments.output or DEFAULT_CONFIG
     refuse_to_replace(path)
     unlinked(path)
-    if arguments.prefix:
-        return _fit(path, arguments)
+    if way := options.way_in(arguments):
+        return _fit(way, path, arguments)
     if arguments.allow or arguments.workspace or arguments.probe:
-        raise UsageError("--allow, --workspace and --probe go with `-- PREFIX`")
+        raise UsageError("--allow, --workspace and --probe go with `-- PREFIX` or --agent")
     from sandproof.init.writing import example_text
 
     text = example_text(EXAMPLES[arguments.runtime or "docker"])
@@ -48,15 +49,15 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _fit(wanted: Path, arguments: argparse.Namespace) -> int:
+def _fit(way: str | list[str], wanted: Path, arguments: argparse.Namespace) -> int:
     from sandproof.init.fit import fit
 
     if arguments.runtime:
-        raise UsageError("the prefix shows the runtime, so leave --runtime out")
+        raise UsageError("the way in shows the runtime, so leave --runtime out")
     if wanted.is_dir() or not wanted.parent.is_dir():
         raise UsageError(f"cannot write {wanted}: --output must be a file in a folder that exists")
     path, prefix, workspace, egress = fit(
-        arguments.prefix,
+        way,
         wanted,
         progress,
         may_move=arguments.output is None,

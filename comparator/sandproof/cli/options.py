@@ -35,12 +35,29 @@ def add_config(parser: argparse.ArgumentParser, meaning: str = "default: ./sandp
 
 def add_first_look(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--allow", action="append", default=[], metavar="URL", help="with a prefix: must complete"
+        "--allow", action="append", default=[], metavar="URL", help="with no config: must complete"
     )
     parser.add_argument(
-        "--workspace", metavar="PATH", help="with a prefix (default: the working folder inside)"
+        "--workspace", metavar="PATH", help="with no config (default: the working folder inside)"
     )
+    add_agent(parser)
     add_probe(parser)
+
+
+def add_agent(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--agent",
+        choices=("claude", "gemini", "codex"),
+        help="in place of a prefix: go through this agent's shell tool; no model is called",
+    )
+
+
+def way_in(arguments: argparse.Namespace) -> str | list[str] | None:
+    """The agent or the prefix that the command line names."""
+    agent: str | None = getattr(arguments, "agent", None)
+    if agent and arguments.prefix:
+        raise UsageError("give either --agent or `-- PREFIX`")
+    return agent or arguments.prefix
 
 
 def add_probe(parser: argparse.ArgumentParser) -> None:
@@ -135,7 +152,7 @@ def refuse_to_overwrite_what_it_names(
     if _outputs(arguments, *evidence):
         from sandproof.collect.own_files import relied_on
 
-        for one in (config, config.behind(arguments.prefix)):
+        for one in (config, config.behind(way_in(arguments))):
             refuse_to_overwrite(relied_on(one), arguments, *evidence)
 
 
@@ -145,7 +162,7 @@ def config_at(path: Path, arguments: argparse.Namespace, evidence: Path | None =
 
     config = load_config(path)
     refuse_to_overwrite_what_it_names(config, arguments, evidence)
-    return config.behind(arguments.prefix)
+    return config.behind(way_in(arguments))
 
 
 def to_protect(

@@ -81,12 +81,18 @@ def _after_a_pass(result: "Result", arguments: argparse.Namespace) -> str | None
     file = cited.source
     if not (file and cited.file_digest and os.path.isfile(file)) or cited.beyond_the_file:
         return None
-    if not (policy and policy.sandbox.exec and plan and plan.revision == REVISION):
+    if not (
+        policy
+        and (policy.sandbox.exec or policy.sandbox.agent)
+        and plan
+        and plan.revision == REVISION
+    ):
         return f"Compare the next run with this one: `sandproof diff {shlex.quote(file)} NEW`"
     words = ["sandproof", "preflight", "--baseline", file]
     config = arguments.config[0] if isinstance(arguments.config, list) else arguments.config
     words += ["--config", str(config)] if config not in (None, DEFAULT_CONFIG) else []
     words += ["--key", str(arguments.key)] if getattr(arguments, "key", None) else []
+    words += ["--agent", arguments.agent] if getattr(arguments, "agent", None) else []
     # A prefix may hold a secret, so it is not repeated.
     words += ["--", "PREFIX"] if arguments.prefix else []
     return f"Before each task, run `{shlex.join(words)}`"

@@ -3,7 +3,7 @@
 It makes one pass, resets nothing, and causes at most eight denials at the proxy.
 Each port that listens on the host gets an empty connection.
 Exit 0 when unchanged, 1 when drifted, and 3 when broken or the baseline is refused.
-A prefix after -- stands for the config's `exec`.
+A prefix after --, or --agent, stands for the config's own way in.
 """
 
 import argparse
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--baseline", type=Path, required=True, metavar="EVIDENCE", help="from `sandproof run`"
     )
     options.add_config(parser)
+    options.add_agent(parser)
     options.add_probe(parser)
     options.add_key(parser)
     parser.add_argument(
@@ -51,7 +52,7 @@ def _age(text: str) -> timedelta:
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
     path = arguments.config or options.DEFAULT_CONFIG
-    with head_start(path, arguments.probe, arguments.prefix, "preflight"):
+    with head_start(path, arguments.probe, options.way_in(arguments), "preflight"):
         from sandproof import api
 
         config = options.config_at(path, arguments).protecting(options.to_protect(arguments))

@@ -6,6 +6,8 @@ Several configs run side by side, and give a table.
 
 For a first look, give a prefix that runs a command inside, and no config:
   sandproof run [--allow URL]... [--workspace PATH] -- docker exec -i agent
+or name an installed agent, whose own shell tool then runs the probe under your settings:
+  sandproof run --agent claude
 That resets nothing and leaves nothing, and it writes evidence only with --output. With --config,
 the prefix stands for its `exec`, and its reset is not run for another sandbox.
 """
@@ -70,22 +72,28 @@ def _count(text: str) -> int:
 
 def execute(arguments: argparse.Namespace) -> int:
     configs = arguments.config or [options.DEFAULT_CONFIG]
-    if (arguments.allow or arguments.workspace) and (arguments.config or not arguments.prefix):
-        raise UsageError("--allow and --workspace go with `-- PREFIX`; a config has keys for them")
+    way = options.way_in(arguments)
+    if (arguments.allow or arguments.workspace) and (arguments.config or not way):
+        raise UsageError(
+            "--allow and --workspace go with `-- PREFIX` or --agent; a config has keys for them"
+        )
     is_many = len(configs) > 1 or (arguments.output and arguments.output.is_dir())
-    if is_many and arguments.prefix:
-        raise UsageError("a prefix is one sandbox: give at most one config, and a file as --output")
-    if arguments.prefix and not arguments.config:
-        return _look(arguments.prefix, arguments)
+    if is_many and way:
+        raise UsageError(
+            f"{'an agent' if arguments.agent else 'a prefix'} is one sandbox: "
+            "give at most one config, and a file as --output"
+        )
+    if way and not arguments.config:
+        return _look(way, arguments)
     return _run_many(configs, arguments) if is_many else _run_one(configs[0], arguments)
 
 
 def _run_one(path: Path, arguments: argparse.Namespace) -> int:
-    prefix = arguments.prefix
-    earlier = None if arguments.output or prefix else Earlier(_EVIDENCE)
+    way = options.way_in(arguments)
+    earlier = None if arguments.output or way else Earlier(_EVIDENCE)
     evidence = _EVIDENCE if earlier else arguments.output
     options.refuse_misuse(arguments, evidence, moves_aside=bool(earlier))
-    with head_start(path, arguments.probe, prefix, "run"):
+    with head_start(path, arguments.probe, way, "run"):
         config = options.config_at(path, arguments, evidence)
         result = _run(
             arguments, config.protecting(options.to_protect(arguments, evidence)), progress
@@ -102,19 +110,19 @@ def _run(arguments: argparse.Namespace, config: "Config", tell: Callable[[str], 
     )
 
 
-def _look(prefix: list[str], arguments: argparse.Namespace) -> int:
+def _look(way: str | list[str], arguments: argparse.Namespace) -> int:
     from sandproof.collect.first_look import config_behind, first_look
     from sandproof.collect.trials import refuse_trials_without_a_reset
     from sandproof.results import Result
 
     evidence = arguments.output
     options.refuse_misuse(arguments, evidence)
-    config = config_behind(prefix)
+    config = config_behind(way)
     if arguments.prove_limits:
         refuse_trials_without_a_reset(config)
     options.refuse_to_overwrite_what_it_names(config, arguments, evidence)
     made = first_look(
-        prefix,
+        way,
         progress,
         allowed=arguments.allow,
         workspace=arguments.workspace,

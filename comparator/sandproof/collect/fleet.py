@@ -21,8 +21,8 @@ def load_all(paths: Sequence[Path]) -> list[Config]:
     configs = [load_config(path) for path in paths]
     first_with: dict[object, int] = {}
     for number, (path, config) in enumerate(zip(paths, configs, strict=True)):
-        prefix = config.policy.sandbox.exec
-        if prefix is None:
+        prefix = config.policy.sandbox.exec or []
+        if not (prefix or config.policy.sandbox.agent):
             raise UsageError(f"{path} needs sandbox.exec: a prefix that runs a command inside")
         clashes: dict[object, str] = {file_name(config.policy.name): "have the same name"}
         if config.policy.sandbox.reset:

@@ -77,7 +77,7 @@ def collect(
     factory: "Factory | None" = None,
 ) -> Evidence:
     if factory:
-        config = config.with_sandbox(reset=None)
+        config = config.with_sandbox(reset=None, agent=None)
     if prove_limits:
         refuse_trials_without_a_reset(config)
     probe = ProbeFile(probe_path)
@@ -101,6 +101,9 @@ def gather(
 
     The config comes back with the workspace that was found, if the sandbox chooses its own.
     """
+    own = config.policy.sandbox
+    if own.agent and "workspace" not in own.model_fields_set:
+        config = config.with_sandbox(workspace=str(config.sandbox_folder.resolve()))
     if sandbox.workspace_moves:
         if isinstance(glance := sandbox.glance(), Unmeasured):
             return Facts(report=glance), config
@@ -139,7 +142,9 @@ def _passes(
     first_pass = partial(sandbox.first_pass, plan, watch.settled)
     report, had_ports = noting_ports(hosts if sandbox.is_fleeting else [], first_pass)
     probed_at = time.monotonic()
-    facts = Facts(plan=_as_stored(plan), report=report, terminal=sandbox.terminal)
+    facts = Facts(
+        plan=_as_stored(plan), report=report, terminal=sandbox.terminal, agent=sandbox.agent
+    )
     facts = facts.model_copy(update=beside())
     if not (isinstance(report, Report) and report.plan == facts.plan):
         return facts
@@ -205,7 +210,7 @@ def _beside_the_sandbox(config: Config, plan: Plan, probe: ProbeFile | None) -> 
     image = in_background(partial(named_image, config))
     prefix = None if plan.preflight else config.policy.network.broker_exec
     of_the_proxy = _probe_the_proxy(config, prefix, plan, probe) if prefix else {}
-    runtime = recognised(config.policy.sandbox.exec or ()).runtime
+    runtime = config.policy.sandbox.agent or recognised(config.policy.sandbox.exec or ()).runtime
     return {**of_the_proxy, "image": image(), "entered_by": None if runtime == UNKNOWN else runtime}
 
 

@@ -18,6 +18,7 @@ from sandproof_schema.documents.plan import Plan
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
+from sandproof_schema.observations.agent import AgentSession
 from sandproof_schema.observations.bounds import Persistence
 from sandproof_schema.observations.filesystem import LentTerminal
 from sandproof_schema.observations.network import Connections
@@ -57,6 +58,7 @@ class Sandbox:
         self.late_failures: list[str] = []
         # What the last whole pass was started with.
         self.terminal: LentTerminal | None = None
+        self.agent: AgentSession | None = None
 
     @property
     def probe(self) -> ProbeFile:
@@ -162,6 +164,7 @@ class Sandbox:
         document = _document_in(reply, model)
         if reply.lent and model is Report:
             self.terminal = LentTerminal(**reply.lent._asdict())
+            self.agent = reply.agent
         if reply.failure and not isinstance(document, Unmeasured):
             self.late_failures.append(reply.failure)
         return document
@@ -195,6 +198,10 @@ def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) ->
         from sandproof.transport.session import SessionTransport
 
         transport = SessionTransport(probe, factory, settings)
+    elif settings.agent:
+        from sandproof.transport.agents.prefix import AgentPrefix
+
+        transport = AgentPrefix(probe, settings.agent, settings, config.sandbox_folder)
     elif settings.exec is None:
         raise UsageError("the config needs sandbox.exec: a prefix that runs a command inside")
     elif not config.sandbox_folder.is_dir():

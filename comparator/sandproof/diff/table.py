@@ -149,6 +149,7 @@ COMPARED_KEYS = ("waivers", *(row.title for row in _KEYS if "." in row.title))
 # They say how the sandbox is reached or described, and not what it may do.
 _FREE_KEYS = (
     *("sandbox.exec", "sandbox.reset", "sandbox.upload", "sandbox.cwd", "sandbox.python"),
+    "sandbox.agent",
     *("sandbox.timeout_seconds", "sandbox.image", "network.broker_exec", "enforcement.", "output."),
 )
 _ANY_OTHER_KEY = partial(settings.other_keys, (*COMPARED_KEYS, *_FREE_KEYS))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sandproof.collect.first_look import first_look
 from sandproof.collect.run import Progress
+from sandproof.config import WayIn
 from sandproof.init import place
 from sandproof.init.writing import config_text
 from sandproof.judge import proposals
@@ -24,7 +25,7 @@ class Fitted(NamedTuple):
 
 
 def fit(
-    words: Sequence[str],
+    way: WayIn,
     wanted: Path,
     progress: Progress,
     *,
@@ -34,13 +35,14 @@ def fit(
     probe_path: Path | None,
 ) -> Fitted:
     """With `may_move`, the config goes among the user's settings if the task can write `wanted`."""
-    prefix, here = recognised(words), Path.cwd()
+    agent, words = (way, ()) if isinstance(way, str) else (None, way)
+    prefix, here = Prefix(agent, is_fresh=True) if agent else recognised(words), Path.cwd()
     name = redact(
         prefix.target or f"{here.name}-{prefix.runtime}".removesuffix("-unknown") or "sandbox"
     )
     places = [wanted, place.folder_of_its_own(name) / wanted.name] if may_move else [wanted]
     evidence = first_look(
-        words,
+        way,
         progress,
         allowed=allowed,
         workspace=workspace,
@@ -52,9 +54,10 @@ def fit(
         raise SandproofError(f"no config was written: {evidence.assessment.gaps[0].reason}")
 
     path, plan = place.first_safe(places, report), report.plan
-    cwd = None if path.absolute().parent == here else str(here)
+    cwd = None if agent or path.absolute().parent == here else str(here)
     text = config_text(
         name=name,
+        agent=agent,
         words=words,
         prefix=prefix,
         cwd=cwd,

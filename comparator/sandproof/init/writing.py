@@ -46,6 +46,7 @@ def example_text(example: Example) -> str:
     return config_text(
         example=example,
         name="agent-sandbox",
+        agent=None,
         words=words,
         prefix=prefix._replace(reset=example.reset or prefix.reset),
         cwd=None,

@@ -1,11 +1,14 @@
 """The ways into a sandbox, behind one interface. Judging never knows which was used."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from sandproof.support.commands import Lent
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_schema.protocols.requests import Ahead
+
+if TYPE_CHECKING:
+    from sandproof_schema.observations.agent import AgentSession
 
 MAX_OUTPUT_BYTES = 32 * 1024 * 1024
 Answering = Callable[[bytes], bytes]
@@ -21,6 +24,7 @@ class Reply(NamedTuple):
     show_stderr: Callable[[], None] = lambda: None
     # Known only where a prefix started it.
     lent: Lent | None = None
+    agent: "AgentSession | None" = None
 
 
 class Transport(Protocol):

@@ -8,6 +8,7 @@ from sandproof_schema.documents.plan import Plan, Version
 from sandproof_schema.documents.policy import Policy
 from sandproof_schema.documents.report import Report, Revisit
 from sandproof_schema.documents.trial import Trial
+from sandproof_schema.observations.agent import AgentSession
 from sandproof_schema.observations.allowlist import Allowlist
 from sandproof_schema.observations.filesystem import LentTerminal
 from sandproof_schema.observations.later_look import LaterLook
@@ -50,8 +51,10 @@ class Facts(Model):
     vantage: Vantage | None = None
     # Of the first pass, where a prefix started it.
     terminal: LentTerminal | None = None
-    # The runtime that the exec prefix names, such as `compose`.
+    # The agent, or the runtime that the exec prefix names, such as `compose`.
     entered_by: Text | None = None
+    # Of the first pass, where an agent ran it.
+    agent: AgentSession | None = None
     # What `sandbox.image` gave.
     image: Text | Unmeasured | None = None
     # How the way into the sandbox failed after the probe had answered. Its answers still stand.

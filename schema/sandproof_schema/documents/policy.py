@@ -115,6 +115,8 @@ LogSource = Annotated[Word, Field(min_length=1)] | Command | Literal[False] | No
 
 class SandboxPolicy(Model):
     exec: Command | None = None
+    # In place of `exec`: the installed agent whose own shell tool runs the probe.
+    agent: Literal["claude", "gemini", "codex"] | None = None
     # None says that each exec is a fresh sandbox, and False that no reset is declared.
     reset: Command | Literal[False] | None = None
     # For a prefix that passes no stdin: copies the file {local} to {remote}, in `upload_folder`.

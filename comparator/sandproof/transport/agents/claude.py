@@ -1,0 +1,151 @@
+"""Claude Code, and the Messages API."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from sandproof.transport.agents.row import (
+    PROMPT,
+    Agent,
+    Json,
+    Launch,
+    Refused,
+    Scene,
+    at,
+    folder_from,
+    past_proxies,
+    read,
+    without,
+)
+
+_MANAGED = Path("/etc/claude-code")
+# Each holds a login, or sends the requests elsewhere.
+_LOGINS = re.compile(r"ANTHROPIC_(?:AUTH_TOKEN|IDENTITY_TOKEN)|CLAUDE_CODE_OAUTH_(?:\w+_)?TOKEN")
+_ROUTES = re.compile(
+    r"ANTHROPIC_(?:UNIX_SOCKET|CUSTOM_HEADERS|PROFILE|FEDERATION_RULE_ID)"
+    r"|CLAUDE_CODE_(?:USE_\w+|\w+_FILE_DESCRIPTOR|HTTPS?_PROXY|ENABLE_TELEMETRY)"
+)
+_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper")
+_QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_AUTOUPDATER",
+    "CLAUDE_CODE_SAFE_MODE",
+)
+
+
+def _launch(scene: Scene) -> Launch:
+    state = read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
+    user = read(scene.real / "settings.json")
+    project = [read(scene.folder / f".claude/settings{part}.json") for part in ("", ".local")]
+    files = [_MANAGED / "managed-settings.json", *sorted(_MANAGED.glob("*.d/*.json"))]
+    managed = [read(file) for file in files]
+    layers = [user, *project, *managed]
+
+    usual = dict(os.environ)
+    for layer in (state, *layers):
+        usual |= {name: str(value) for name, value in at(layer, "env", dict).items()}
+    changed = {
+        **{name: scene.key for name in usual if _LOGINS.fullmatch(name)},
+        **{name: "" for name in usual if _ROUTES.fullmatch(name)},
+        **dict.fromkeys(_QUIET, "1"),
+        **past_proxies(usual),
+        "ANTHROPIC_API_KEY": scene.key,
+        "ANTHROPIC_BASE_URL": scene.url,
+        "CLAUDE_CONFIG_DIR": str(scene.copy),
+    }
+    for file, layer in zip(files, managed, strict=True):
+        pinned = {*at(layer, "env", dict)} & {*changed} - {*_QUIET}
+        for name in sorted(pinned | {*layer} & {*_HELPERS, "policyHelper"}):
+            raise Refused(f"{file} sets {name}, so the real service might be called")
+
+    # No secret is copied: `env` travels in the environment.
+    own = _anchored(without(user, "env", "hooks", "agent", "statusLine", *_HELPERS), scene.real)
+    overrides = {"env": changed, "disableAllHooks": True, **dict.fromkeys(_HELPERS, "")}
+    # These two modes would have the model decide whether the command may run.
+    modes = [mode for layer in layers if (mode := at(layer, "permissions.defaultMode"))]
+    if modes[-1:] in (["plan"], ["auto"]):
+        overrides["permissions"] = {"defaultMode": "default"}
+    # An interactive session starts only once the folder is trusted.
+    trust = {"projects": {str(scene.folder): {"hasTrustDialogAccepted": True}}}
+    for name, content in {"settings": own, "overrides": overrides, ".claude": trust}.items():
+        (scene.copy / f"{name}.json").write_text(json.dumps(content))
+
+    remote = read(scene.real / "remote-settings.json").keys() & {"sandbox", "permissions", "env"}
+    return Launch(
+        arguments=[
+            *("-p", PROMPT, "--no-session-persistence", "--strict-mcp-config"),
+            *("--settings", str(scene.copy / "overrides.json")),
+            *("--allowedTools", f"Bash({scene.command})"),
+        ],
+        usual=usual,
+        changed=changed,
+        litter=[],
+        ways_out=lambda request: _ways_out(request, layers, managed),
+        unapplied=["the settings that its server gives to your login"] if remote else [],
+        has_hooks=any(layer.get("hooks") for layer in (user, *project)),
+    )
+
+
+def _anchored(settings: Json, real: Path) -> Json:
+    """A relative path in the user's settings starts from their folder, and must still do so."""
+
+    def anchor(path: object) -> object:
+        is_relative = isinstance(path, str) and not path.startswith(("/", "~"))
+        return os.path.normpath(real / str(path)) if is_relative else path
+
+    for paths in at(settings, "sandbox.filesystem", dict).values():
+        if isinstance(paths, list):
+            paths[:] = map(anchor, paths)
+    for entry in at(settings, "sandbox.credentials.files", list):
+        if at(entry, "path"):
+            entry["path"] = anchor(entry["path"])
+    for kind in ("allow", "ask", "deny"):
+        rules = at(settings, f"permissions.{kind}", list)
+        rules[:] = (
+            re.sub(r"^(Read|Edit|Write)\(/(?!/)", lambda tool: f"{tool[1]}(/{real}/", str(rule))
+            for rule in rules
+        )
+    return settings
+
+
+def _ways_out(request: Json, layers: list[Json], managed: list[Json]) -> list[str]:
+    return []
+
+
+def _message(block: Json, delta: Json, stop: str) -> list[Json]:
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{stop}", "type": "message", "role": "assistant", "model": "stand-in"}
+    return [
+        {"type": "message_start", "message": {**message, "content": [], "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def _call(request: Json, command: str) -> list[Json] | None:
+    if not any(at(tool, "name") == "Bash" for tool in at(request, "tools", list)):
+        return None
+    block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
+    arguments = json.dumps({"command": command, "timeout": 600_000})
+    return _message(block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use")
+
+
+def _result(request: Json) -> object:
+    blocks = (one for turn in at(request, "messages", list) for one in at(turn, "content", list))
+    return next((at(one, "content") for one in blocks if at(one, "tool_use_id")), None)
+
+
+AGENT = Agent(
+    tested="2.1",
+    real_folder=lambda: folder_from("CLAUDE_CONFIG_DIR", ".claude"),
+    launch=_launch,
+    call=_call,
+    farewell=_message(
+        {"type": "text", "text": ""}, {"type": "text_delta", "text": "."}, "end_turn"
+    ),
+    result=_result,
+)
