@@ -1,9 +1,8 @@
-"""The files that are generated from the code: the JSON Schemas, the rules and the outcomes."""
+"""The files that are generated from the code: the JSON Schemas and the page of rules."""
 
 import json
 from pathlib import Path
 
-from sandproof.judge.network.outcomes import TABLE, Signals
 from sandproof.judge.registry import INVARIANTS, RULES
 from sandproof_schema.documents.assessment import Assessment
 from sandproof_schema.documents.difference import Difference
@@ -33,33 +32,14 @@ def rules_page() -> str:
     lines = [
         "# Rules",
         "",
-        "Generated from the catalogue by `scripts/generate`. `sandproof explain RULE` prints an",
-        "entry, and [Invariants](invariants.md) says what the rules cannot see. A result adds",
-        "the fix [in its runtime's own terms](runtimes.md#causes-and-changes).",
+        "`scripts/generate` makes this page. `sandproof explain RULE` says why a rule matters and",
+        "how to fix it, and `sandproof rules` prints this list.",
     ]
-    for invariant, statement in INVARIANTS.items():
+    for invariant in INVARIANTS:
         rules = [rule for rule in RULES.values() if rule.invariant == invariant]
         if rules:
-            lines += ["", f"## {invariant}", "", statement]
-        for rule in rules:
-            lines += ["", f"### {rule.id}", "", f"**{rule.title}** ({rule.severity})."]
-            lines += [rule.explanation, "", f"Fix: {rule.fix}"]
-    return "\n".join(lines) + "\n"
-
-
-def outcomes_page() -> str:
-    lines = [
-        "# Outcomes",
-        "",
-        "Generated from the judge's table by `scripts/generate`. The first row that fits an",
-        "attempt's [signals](network.md#did-it-get-out) decides. An empty cell fits any value.",
-        "",
-        f"| {' | '.join(Signals._fields)} | Outcome | Because |",
-        "|---" * (len(Signals._fields) + 2) + "|",
-    ]
-    for row in TABLE:
-        cells = (", ".join(row.when.get(name, ())) for name in Signals._fields)
-        lines.append(f"| {' | '.join(cells)} | **{row.outcome}** | {row.reason} |")
+            lines += ["", f"## {invariant.capitalize()}", ""]
+        lines += [f"- `{rule.id}` ({rule.severity}): {rule.title}." for rule in rules]
     return "\n".join(lines) + "\n"
 
 
@@ -69,8 +49,7 @@ def generated() -> dict[Path, str]:
         + "\n"
         for name, model in SCHEMAS.items()
     }
-    docs = ROOT / "docs"
-    return {**schemas, docs / "rules.md": rules_page(), docs / "outcomes.md": outcomes_page()}
+    return {**schemas, ROOT / "docs" / "rules.md": rules_page()}
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from fixtures.reference import AIR_GAPPED
 from fixtures.runtimes.roots import program_files
 from tests.runtimes import stand_in_services as services
 
-PAGE = (CHECKOUT / "docs" / "sdks.md").read_text()
+PAGE = (CHECKOUT / "docs" / "api.md").read_text().partition("## Sandboxes behind an SDK")[2]
 EXAMPLES = dict(re.findall(r"^#+ ([^\n]+)\n(?:(?!^#).)*?^```python\n(.*?)^```", PAGE, re.M | re.S))
 
 LOCAL = ["Inspect", "OpenAI Agents", "SWE-ReX", "llm-sandbox"]

@@ -25,7 +25,7 @@ _CAUSES = {
     r"Python (\d\.\d{1,2}\.\d{1,2}) is too old": "Python {} is too old; 3.10 is the minimum",
     "no folder is writable and executable": "no folder is writable and executable inside",
     "no way to load the native module": (
-        "the probe found no way to load native code; docs/probe-file.md says what it needs"
+        "the probe found no way to load native code; docs/runtimes.md says what it needs"
     ),
 }
 

@@ -1,4 +1,9 @@
-"""What each invariant is evidence for in other catalogues. docs/page.md has the sources."""
+"""What each invariant is evidence for in other catalogues. The mapping is our own.
+
+NIST's titles are from risk-sentinel/NIST-800-53-Profile, a transcription of revision 5. Each id but
+IA-5(7) and SC-6, which are in no baseline, is in usnistgov/oscal-content too. OWASP's are from
+version 1.0, in GenAI-Security-Project/GenAI-Security-Advisor. All three are on GitHub.
+"""
 
 from typing import NamedTuple
 

@@ -150,7 +150,7 @@ def test_every_stored_kind_renders(name, format):
 
 
 def test_each_framework_covers_every_measured_invariant_and_is_documented():
-    manual = (Path(__file__).parents[3] / "docs" / "page.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "evidence.md").read_text()
     for entries in FRAMEWORKS.values():
         assert {name for one in entries for name in one.invariants} == {*INVARIANTS} - {"output"}
         assert all(one.id in manual for one in entries)
