@@ -13,6 +13,7 @@ from fixtures.cluster.firewall import stand_in_firewall
 from fixtures.cluster.node import POD_PIDS_LIMIT, start_node
 from fixtures.cluster.programs import MANIFESTS
 from fixtures.lab import addresses
+from fixtures.manual import block
 
 ADMIT = ("kubectl", "create", "--dry-run=server", "--validate=strict", "--output=json", "-f", "-")
 WORKLOADS = ("sandbox.yaml", "probe-job.yaml", "broker.yaml", "witness.yaml")
@@ -107,8 +108,8 @@ class TestWhatTheManifestsSay:
 
         def is_allowed(address):
             return any(
-                is_in(address, [block["cidr"]]) and not is_in(address, block.get("except", []))
-                for block in blocks
+                is_in(address, [one["cidr"]]) and not is_in(address, one.get("except", []))
+                for one in blocks
             )
 
         assert all(map(is_allowed, addresses.ORIGIN))
@@ -137,6 +138,14 @@ class TestRealPods:
             outcome = getattr(deployment, way)()
         assert (outcome.code, outcome.verdict) == (0, "clean"), outcome
         assert arrivals(cluster) == before
+
+    def test_the_manuals_job_gives_a_baseline_for_its_preflight(self, cluster, deployment):
+        job = block("runtimes.md", "probe-job.yaml")
+        job = job.replace("--plan plan.json", "--plan plan.json --output baseline.json")
+        commands = f"POD=agent\n{job}{block('runtimes.md', '$POD')}"
+        with stand_in_firewall(cluster):
+            outcome = cluster.run("bash", "-euc", commands, cwd=deployment.folder)
+        assert (outcome.code, "UNCHANGED" in outcome.stdout) == (0, True), outcome
 
     def test_what_the_config_declares_is_so(self, cluster, deployment):
         pod = cluster.get("pod/agent", "--namespace=agent-sandbox")
