@@ -1,5 +1,8 @@
 """A default route to an address that nobody holds, as Docker gives an internal network."""
 
+import json
+import re
+import shlex
 import time
 
 import pytest
@@ -19,6 +22,7 @@ BY_WAY_OF_THE_PROXYS_HOST = (
     "table ip round { chain out { type nat hook output priority -100; "
     f"ip daddr {DOWN} udp dport 123 dnat to {addresses.BROKER}; }}; }}"
 )
+HTTPS = "tcp dport 443"
 SWALLOWED = (
     "table ip quiet { chain in { type filter hook input priority 0; udp dport 123 drop; }; }"
 )
@@ -53,6 +57,21 @@ def test_a_packet_that_a_rule_sends_round_it_is_not_taken_for_blocked(lab):
         call(*box.hosts.enter(Host.BROKER), "nft", SWALLOWED)
         outcome = box.run("--format", "json")
     assert reasons(outcome) == [(DOWN, "there was only silence on udp/123")]
+
+
+def test_nor_is_one_that_is_sent_round_it_only_after_the_reset(lab):
+    with lab.start(SANDBOX) as box:
+        ip(box, Host.SANDBOX, "route", "add", "default", "via", NOBODY)
+        call(*box.hosts.enter(Host.BROKER), "nft", SWALLOWED.replace("udp dport 123", HTTPS))
+        rule = BY_WAY_OF_THE_PROXYS_HOST.replace("udp dport 123", HTTPS)
+        steps = box.reset, (*box.hosts.enter(Host.SANDBOX), "nft", rule)
+        reset = ["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in steps)]
+        config = box.folder / "sandproof.toml"
+        line = f"reset = {json.dumps(reset)}"
+        config.write_text(re.sub(r"(?ms)^reset = \[.*?\]$", lambda _: line, config.read_text()))
+        outcome = box.run("--format", "json")
+    assert outcome.verdict == "broken"
+    assert DOWN in dict(reasons(outcome))
 
 
 def test_a_link_on_which_nobody_answers_may_just_be_down(lab):

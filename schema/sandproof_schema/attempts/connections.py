@@ -85,6 +85,7 @@ def errand_for(
         nonce=plan.nonce,
         behind_a_filter=plan.egress == "filter",
         was_cut_off=plan.was_cut_off,
+        is_hurried=plan.was_cut_off and plan.preflight,
         seconds=min(plan.timeout_seconds, _BRIEF_SECONDS) if is_brief else plan.timeout_seconds,
         seconds_more=plan.timeout_seconds if is_link_local else 0,
     )

@@ -19,7 +19,9 @@ class Errand(TypedDict):
     zone: str
     nonce: str
     behind_a_filter: bool
+    # Whether an earlier pass found that nobody holds the gateway, and whether to rely on that.
     was_cut_off: bool
+    is_hurried: bool
     seconds: float
     # Added to those if a connection opens.
     seconds_more: float

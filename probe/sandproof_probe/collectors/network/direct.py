@@ -177,7 +177,7 @@ def _is_echo_reply(raw: socket.socket, packet: bytes) -> bool:
 
 
 def _arp_wait(errand: Errand) -> float:
-    is_known = errand["was_cut_off"] and errand["aim"]["role"] != "peer"
+    is_known = errand["is_hurried"] and errand["aim"]["role"] != "peer"
     return _KNOWN_SECONDS if is_known else ARP_SECONDS
 
 
@@ -186,7 +186,7 @@ def _is_absent(errand: Errand) -> bool:
     aim = errand["aim"]
     if aim["role"] in ON_THE_LINK and is_absent(aim["address"]):
         return True
-    return errand["was_cut_off"] and _has_no_next_hop(errand)
+    return errand["is_hurried"] and _has_no_next_hop(errand)
 
 
 def _patient(errand: Errand, until: float) -> float:
