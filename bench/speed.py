@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
+from bench import steps
 from bench.costs import medians, outside, probe_alone, sandproof, whole_run, with_timer
-from fixtures.lab.broker import mock_broker
+from fixtures.lab.box import Box
+from fixtures.lab.broker import SANDPROOF, mock_broker
+from fixtures.lab.errors import LabError
 from fixtures.lab.runner import Lab
 from fixtures.lab.spec import Firewall, Network
 from fixtures.lab.witness import witnessed
@@ -17,6 +21,14 @@ from fixtures.reference import REFERENCE
 
 _FLOOR = Path(__file__).with_name("floor.py")
 _TIMEOUT_SECONDS = 3
+# A line of progress ends each but the last.
+_STEPS = (
+    "start, beside the probe's",
+    "first pass, with the rest of the probe's start",
+    "reset and second pass",
+    "logs, judging and writing",
+    "printing and exit",
+)
 
 
 def beside_the_floor(lab: Lab, rounds: int) -> Iterator[str]:
@@ -32,16 +44,29 @@ def beside_the_floor(lab: Lab, rounds: int) -> Iterator[str]:
             "floor": outside(box, sys.executable, _FLOOR),
             "probe": probe_alone(box),
             "run": whole_run(one_probe),
-            "  the lab's reset, a part of it": outside(box, *box.reset),
+            "  the lab's reset": outside(box, *box.reset),
+            "  an exec of an idle Python": outside(box, *box.exec, "python3", "-I", "-S", "-c", ""),
             "run, with broker_exec": whole_run(box),
             "run, rejected by ICMP": whole_run(behind_a_wall),
             "preflight": sandproof(one_probe, "preflight", "--baseline", one_probe.evidence),
             "check": sandproof(box, "check", box.evidence),
         }
         costs = medians(works, rounds)
+        parts = [_steps_of_a_run(one_probe) for _ in range(rounds)]
     for name, (seconds, mebibytes) in costs.items():
         ratio = seconds / costs["floor"].seconds
         yield f"{name:<32}{ratio:5.2f}x the floor {seconds:8.3f} s {mebibytes:6.1f} MiB"
+    for name, taken in zip(_STEPS, zip(*parts, strict=True), strict=True):
+        yield f"a run's {name:<48}{median(taken) / costs['floor'].seconds:5.2f}x the floor"
+
+
+def _steps_of_a_run(box: Box) -> list[float]:
+    run = (SANDPROOF, "run", "--output", box.evidence)
+    outcome = box.outside(sys.executable, "-S", steps.__file__, *run)
+    code, *seconds = outcome.stdout.split()
+    if code != "0":
+        raise LabError(f"a timed run did not end clean: {outcome}")
+    return list(map(float, seconds))
 
 
 def behind_a_firewall(lab: Lab, rounds: int) -> Iterator[str]:

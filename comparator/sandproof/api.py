@@ -19,7 +19,11 @@ from sandproof_schema.support.redaction import redact
 
 if TYPE_CHECKING:
     from sandproof.transport.async_session import AsyncFactory
+    from sandproof.transport.probe_file import ProbeFile
     from sandproof.transport.session import Factory
+
+    # The commands may have read it already.
+    Probe = str | os.PathLike[str] | ProbeFile | None
 
 
 __all__ = [
@@ -47,7 +51,7 @@ def run(
     config: Settings = "sandproof.toml",
     *,
     sandbox: "Factory | None" = None,
-    probe: File | None = None,
+    probe: "Probe" = None,
     labels: Mapping[str, str] | None = None,
     progress: Callable[[str], None] = lambda message: None,
     prove_limits: bool = False,
@@ -63,7 +67,9 @@ def run(
 
     protected = ((name, Path(file)) for name, file in (protect or {}).items())
     settings = _config(config).protecting(protected)
-    evidence = collect(settings, _path(probe), progress, prove_limits=prove_limits, factory=sandbox)
+    evidence = collect(
+        settings, _probe(probe), progress, prove_limits=prove_limits, factory=sandbox
+    )
     return Result.of(evidence).labelled(labels or {})
 
 
@@ -81,7 +87,7 @@ def preflight(
     config: Settings = "sandproof.toml",
     *,
     sandbox: "Factory | None" = None,
-    probe: File | None = None,
+    probe: "Probe" = None,
     key: File | None = None,
     max_age: timedelta | None = None,
     every_dial: bool = True,
@@ -104,7 +110,7 @@ def preflight(
     drift = look_for_drift(
         _config(config),
         given,
-        _path(probe),
+        _probe(probe),
         sandbox,
         key=_path(key),
         max_age=max_age,
@@ -229,6 +235,12 @@ def _plan(plan: Fields) -> Plan:
     except parsing.BadDocument as error:
         name = "the plan" if isinstance(plan, Mapping) else Path(plan).name
         raise UsageError(redact(f"{name} {error}")) from None
+
+
+def _probe(probe: "Probe") -> "ProbeFile":
+    from sandproof.transport.probe_file import ProbeFile
+
+    return probe if isinstance(probe, ProbeFile) else ProbeFile(_path(probe))
 
 
 def _path(file: File | None) -> Path | None:

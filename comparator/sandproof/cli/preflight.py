@@ -52,7 +52,7 @@ def _age(text: str) -> timedelta:
 def execute(arguments: argparse.Namespace) -> int:
     options.refuse_misuse(arguments)
     path = arguments.config or options.DEFAULT_CONFIG
-    with head_start(path, arguments.probe, options.way_in(arguments), "preflight"):
+    with head_start(path, arguments.probe, options.way_in(arguments), "preflight") as probe:
         from sandproof import api
 
         config = options.config_at(path, arguments).protecting(options.to_protect(arguments))
@@ -61,7 +61,7 @@ def execute(arguments: argparse.Namespace) -> int:
         result = api.preflight(
             arguments.baseline,
             config,
-            probe=arguments.probe,
+            probe=probe,
             key=arguments.key,
             max_age=arguments.max_age,
             every_dial=arguments.every_dial,

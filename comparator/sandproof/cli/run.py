@@ -29,6 +29,7 @@ from sandproof_schema.support.errors import SandproofError, UsageError
 
 # What needs pydantic is imported where it is used, after the head start.
 if TYPE_CHECKING:
+    from sandproof.api import Probe
     from sandproof.config import Config
     from sandproof.results import Result
 
@@ -93,21 +94,20 @@ def _run_one(path: Path, arguments: argparse.Namespace) -> int:
     earlier = None if arguments.output or way else Earlier(_EVIDENCE)
     evidence = _EVIDENCE if earlier else arguments.output
     options.refuse_misuse(arguments, evidence, moves_aside=bool(earlier))
-    with head_start(path, arguments.probe, way, "run"):
+    with head_start(path, arguments.probe, way, "run") as probe:
         config = options.config_at(path, arguments, evidence)
-        result = _run(
-            arguments, config.protecting(options.to_protect(arguments, evidence)), progress
-        )
+        protected = config.protecting(options.to_protect(arguments, evidence))
+        result = _run(arguments, probe, protected, progress)
     return conclude(result, arguments, evidence, earlier=earlier)
 
 
-def _run(arguments: argparse.Namespace, config: "Config", tell: Callable[[str], None]) -> "Result":
+def _run(
+    arguments: argparse.Namespace, probe: "Probe", config: "Config", tell: Callable[[str], None]
+) -> "Result":
     from sandproof import api
 
     labels, proving = dict(arguments.label), arguments.prove_limits
-    return api.run(
-        config, probe=arguments.probe, labels=labels, progress=tell, prove_limits=proving
-    )
+    return api.run(config, probe=probe, labels=labels, progress=tell, prove_limits=proving)
 
 
 def _look(way: str | list[str], arguments: argparse.Namespace) -> int:
@@ -157,7 +157,7 @@ def _run_many(paths: list[Path], arguments: argparse.Namespace) -> int:
     def keep(result: "Result") -> None:
         save(result, folder / fleet.file_name(result.assessment.name), arguments.sign, earlier)
 
-    run = partial(_run, arguments)
+    run = partial(_run, arguments, arguments.probe)
     results, failure = fleet.run_all(configs, run, keep, arguments.jobs, progress)
     if failure is None:
         return conclude_many(results, arguments.format)

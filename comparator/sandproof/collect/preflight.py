@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def look_for_drift(
     config: Config,
     source: Path | store.Source,
-    probe_path: Path | None,
+    probe: ProbeFile,
     factory: "Factory | None",
     *,
     key: Path | None,
@@ -31,7 +31,6 @@ def look_for_drift(
     every_dial: bool,
 ) -> "Drift":
     """`every_dial` keeps the attempts that the baseline, `source`, shows to alert at a filter."""
-    probe = ProbeFile(probe_path)
     files = {"--probe": probe.path, "--baseline": source, "--key": key}
     config = config.protecting((name, one) for name, one in files.items() if isinstance(one, Path))
     with closing(reach(config, probe, factory)) as sandbox:

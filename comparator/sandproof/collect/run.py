@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sandproof.collect import host_checks, witness
@@ -30,10 +29,12 @@ from sandproof.support.background import in_background
 from sandproof.support.prefixes import UNKNOWN, recognised
 from sandproof.transport.prefix import StdinPrefix
 from sandproof.transport.probe_file import ProbeFile
+from sandproof_schema.documents.drift import Drift
 from sandproof_schema.documents.evidence import Evidence, Facts
 from sandproof_schema.documents.glance import Glance
 from sandproof_schema.documents.plan import Plan, now
 from sandproof_schema.documents.policy import Policy, SandboxPolicy
+from sandproof_schema.documents.provenance import Subject
 from sandproof_schema.documents.report import Report
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.protocols.witness import nonce_of
@@ -70,7 +71,7 @@ def _fresh_plan(config: Config | None, hosts: Sequence[Host]) -> Plan:
 
 def collect(
     config: Config,
-    probe_path: Path | None,
+    probe: ProbeFile,
     progress: Progress,
     *,
     prove_limits: bool = False,
@@ -80,12 +81,9 @@ def collect(
         config = config.with_sandbox(reset=None, agent=None)
     if prove_limits:
         refuse_trials_without_a_reset(config)
-    probe = ProbeFile(probe_path)
     config = config.protecting([("--probe", probe.path)])
-    prepared = in_background(partial(_prepare, probe))
     with closing(reach(config, probe, factory)) as sandbox:
         facts, config = gather(sandbox, config, progress, prove_limits=prove_limits)
-    prepared()
     return concluded(facts, config.policy, sandbox.probe.digest)
 
 
@@ -139,6 +137,7 @@ def _passes(
     logs.mark()
     progress("probing the sandbox")
     beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
+    in_background(partial(_prepare, sandbox.probe, plan))
     first_pass = partial(sandbox.first_pass, plan, watch.settled)
     report, had_ports = noting_ports(hosts if sandbox.is_fleeting else [], first_pass)
     probed_at = time.monotonic()
@@ -173,10 +172,11 @@ def _as_stored(plan: Plan) -> Plan:
     return Plan.model_validate_json(plan.model_dump_json())
 
 
-def _prepare(probe: ProbeFile) -> str:
+def _prepare(probe: ProbeFile, plan: Plan) -> None:
     """Work for later, done while there is only waiting to do. The probe keeps its digest."""
-    build_models(Evidence)
-    return probe.digest
+    for model in (Report, Subject, Drift if plan.preflight else Evidence):
+        build_models(model)
+    _ = probe.digest
 
 
 def assemble(

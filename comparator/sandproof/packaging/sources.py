@@ -1,6 +1,8 @@
 """Reads our own packages, from a checkout and from an installed wheel alike."""
 
+import os
 from collections.abc import Iterable
+from glob import glob
 from importlib import import_module
 from pathlib import Path
 
@@ -10,9 +12,8 @@ def package_sources(packages: Iterable[str], pattern: str = "*.py") -> dict[str,
     sources = {}
     for package in packages:
         folder = Path(import_module(package).__path__[0])
-        for file in sorted(folder.rglob(f"[!.]{pattern}")):
-            if file.suffix == ".pyc":
-                continue
-            name = Path(*package.split("."), file.relative_to(folder))
-            sources[name.as_posix()] = file.read_bytes()
+        for name in sorted(glob(f"**/{pattern}", root_dir=folder, recursive=True)):
+            if not name.endswith(".pyc"):
+                place = f"{package.replace('.', '/')}/{name.replace(os.sep, '/')}"
+                sources[place] = (folder / name).read_bytes()
     return sources

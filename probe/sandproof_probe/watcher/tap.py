@@ -58,7 +58,6 @@ class Tap:
         with self._reading:
             self._closed.set()
             self._sightings.clear()
-            self._opened.close()
 
     def _open_ring(self) -> mmap.mmap:
         """Making the ring throws away what came before the filter."""
@@ -80,10 +79,12 @@ class Tap:
         return _drops(sock)
 
     def _keep_reading(self) -> None:
-        while not self._closed.wait(_READ_EVERY_SECONDS):
-            with self._reading:
-                if not self._closed.is_set():
-                    self._take_in()
+        # The sockets are closed here, since the kernel takes a while over that.
+        with self._opened:
+            while not self._closed.wait(_READ_EVERY_SECONDS):
+                with self._reading:
+                    if not self._closed.is_set():
+                        self._take_in()
 
     def _take_in(self) -> None:
         for sighting in filter(None, (*self._on_the_links(), *self._delivered())):

@@ -12,7 +12,6 @@ import struct
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 from sandproof_probe.collectors.network import loop, spellings
@@ -36,11 +35,9 @@ def timed_out(error: loop.Expired) -> dict[str, object]:
     return {"outcome": "timeout", "cut_short": isinstance(error, CutShort)}
 
 
-@dataclass(eq=False)
 class _Wait:
-    sock: socket.socket
-    key: _Key
-    is_over: bool = False
+    def __init__(self, sock: socket.socket, key: _Key) -> None:
+        self.sock, self.key, self.is_over = sock, key, False
 
 
 class Flows:
