@@ -18,6 +18,7 @@ from fuzz import (
     rotated_logs,
     sandbox_text,
     server_name,
+    wire,
 )
 
 
@@ -37,6 +38,8 @@ TARGETS = {
     "mountinfo": Target(kernel_files.check_mountinfo, kernel_files.MOUNT_SEEDS),
     "cgroup": Target(kernel_files.check_cgroup, kernel_files.CGROUP_SEEDS, [b"max", b"9" * 200]),
     "dns": Target(dns.check, dns.SEEDS),
+    "packets": Target(wire.check_packet, wire.PACKET_SEEDS),
+    "host-listings": Target(wire.check_listing, wire.LISTING_SEEDS),
     "log-lines": Target(log_lines.check, log_lines.SEEDS, log_lines.WORDS),
     "squid-config": Target(allowlists.check_policy, allowlists.SQUID_SEEDS, allowlists.SQUID_WORDS),
     "smokescreen-acl": Target(
