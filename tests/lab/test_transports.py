@@ -20,7 +20,7 @@ from fixtures.lab.sessions import entered, entered_async
 from fixtures.lab.spec import GUEST_PROGRAMS, WORKSPACE, HostFolder, Tmpfs
 from fixtures.lab.system import CACHE
 from fixtures.reference import AIR_GAPPED, REFERENCE
-from sandproof.packaging.launcher import launcher_for
+from sandproof.packaging.launcher import Packed
 
 LEAKY = AIR_GAPPED.with_env(GITHUB_TOKEN=GITHUB_TOKEN).with_mounts(
     HostFolder("/host", {".env": f"KEY={GITHUB_TOKEN}\n"}, writable=True)
@@ -217,7 +217,7 @@ def test_the_comparator_needs_no_call_that_only_linux_has(lab, probe_file):
 def test_a_broker_with_no_shell_gets_the_usual_probe(lab, probe_file, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE))
     for_a_shell = tmp_path / "probe.sh"
-    for_a_shell.write_bytes(launcher_for(b"", "") + probe_file.read_bytes())
+    for_a_shell.write_bytes(Packed({}).for_shell() + probe_file.read_bytes())
     with lab.start(REFERENCE) as box:
         assert box.outside(*box.broker_exec, "sh", "-c", "true").code != 0
         box.run("--probe", for_a_shell)

@@ -24,7 +24,7 @@ PREPARED = CACHE / "abis"
 PROBE = PREPARED / "sandproof-probe.pyz"
 WITH_WHEELS = ("env", f"XDG_CACHE_HOME={PREPARED}")
 SMALL = Limits(memory=64 * MIB, swap=0, pids=8)
-TOOLS = ("sh", "chmod", "gzip", "head", "mkdir", "rm", "tail", "tar")
+TOOLS = ("sh", "chmod", "head", "mkdir", "rm")
 
 # By folder in .cache/pythons: the ABI, and the command once that folder is /opt.
 INTERPRETERS = {
@@ -153,8 +153,6 @@ def carrying_probe(request, tmp_path_factory):
     prefix = folder / "python"
     tree = base_image() if request.param == "glibc" else PYTHONS / "musl"
     shutil.copytree(tree / "usr", prefix, symlinks=True)
-    # With its debugging symbols, pyenv's Python does not fit in the reference's workspace.
-    call("strip", *prefix.glob("lib/libpython*"), *prefix.glob("lib/*/lib-dynload/*.so"))
     call(*WITH_WHEELS, SANDPROOF, "build", "--interpreter", prefix, cwd=folder)
     return folder / "sandproof-probe.sh"
 

@@ -1,9 +1,12 @@
-"""Write a Compose deployment that holds, with its sandproof.toml. It overwrites and starts nothing.
+"""Write a Compose deployment that holds, with its sandproof.toml. It overwrites nothing.
 
 The agent gets an internal network, an egress proxy that passes only the --allow hosts, logs,
 limits, a wall clock and a fresh container for each task. For each --api, a secrets broker makes
 the calls, so the key stays outside. The APIs of Anthropic, OpenAI and Gemini are known by their
 host or by NAME; any other is taken to be like OpenAI's.
+
+Docker is asked whether the image has Python 3.10 or later, in a container with no network that
+ends at once. If not, or if that cannot be told, sandproof's own Python is mounted.
 
 example:
   sandproof scaffold sandbox --image python:3.13 --project . \\
@@ -16,16 +19,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sandproof.collect.own_files import COMPOSE_FILES
+from sandproof.packaging.own_python import write_mount
 from sandproof.scaffold import project
 from sandproof.scaffold.apis import apis_from
 from sandproof.scaffold.deployment import (
     BUNDLE,
+    PYTHON,
     WALLCLOCK_SECONDS,
     Deployment,
     checked_image,
     files_of,
 )
 from sandproof.scaffold.hosts import checked_url, private_addresses
+from sandproof.scaffold.image import python_for
 from sandproof.scaffold.writing import give, refuse_to_overwrite, written
 from sandproof.support.files import unlinked
 from sandproof_schema.protocols.capabilities import MOST_TOLD
@@ -39,7 +45,7 @@ _MOST_ALLOWED = 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="where the files go")
-    add("--image", required=True, help="the agent's; it needs python3, and git for --project")
+    add("--image", required=True, help="the agent's; it needs git for --project")
     add("--allow", action="append", default=[], metavar="URL", help="its host and port are opened")
     add("--api", action="append", default=[], metavar="NAME=URL", help="an API that needs a key")
     add("--project", type=Path, metavar="PATH", help="a git checkout; each task gets a clone")
@@ -50,10 +56,15 @@ def execute(arguments: argparse.Namespace) -> int:
     deployment = _asked_for(arguments)
     folder, files = deployment.folder, files_of(deployment)
     refuse_to_overwrite(folder, files, (*COMPOSE_FILES, BUNDLE))
+    if python := python_for(deployment.image):
+        files = files_of(deployment := deployment._replace(mounts_python=True))
+        refuse_to_overwrite(folder, files, ())
     with written(folder, files):
         if deployment.project:
             project.bundle(deployment.project, folder / BUNDLE)
             give(folder / BUNDLE)
+        if python:
+            write_mount(python, folder / PYTHON)
     print(inert_text("\n".join(_what_follows(deployment, arguments.folder))))
     return 0
 
@@ -107,5 +118,7 @@ def _remarks(deployment: Deployment) -> Iterator[str]:
     for host in dict.fromkeys(url.host for url in deployment.allowed):
         if kind := channel_kind(host):
             yield f"A task can send data out through {host} ({kind}), and a run will say so."
+    if deployment.mounts_python:
+        yield f"{PYTHON}/ holds sandproof's own Python, which the agent gets read-only."
     if deployment.project:
         yield "A task gets the current branch's commits: no uncommitted file, and no submodule."

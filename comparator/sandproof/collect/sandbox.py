@@ -191,8 +191,6 @@ def _document_in(reply: Reply, model: type[Document]) -> Document | Unmeasured:
 def reach(config: Config, probe: ProbeFile, factory: "Factory | None" = None) -> Sandbox:
     """By the transport that was asked for. Only the usual one is imported unasked."""
     settings = config.policy.sandbox
-    if probe.carries_interpreter and (factory or settings.upload):
-        raise UsageError("a probe that carries its interpreter needs a prefix with stdin")
     transport: Transport
     if factory:
         from sandproof.transport.session import SessionTransport

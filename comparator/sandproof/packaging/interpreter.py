@@ -1,110 +1,136 @@
-"""Reads and packs a Python installation for a probe to carry. It is never run here."""
+"""Trims a Python installation to what the probe needs. It is read here, and never run."""
 
-import gzip
 import io
+import posixpath
 import re
-import tarfile
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
-from sandproof.packaging.launcher import launcher_for
 from sandproof.packaging.targets import PYTHONS, Target
 from sandproof_schema.support.errors import UsageError
+from sandproof_schema.support.own_python import LINKER, PROGRAM
 
-_LEFT_OUT = (
-    *("__pycache__", "site-packages", "dist-packages", "sitecustomize.py", "config-*", "*.a"),
-    *("test", "tests", "_test*", "ensurepip", "idlelib", "lib2to3", "pydoc_data", "venv"),
-    *("tkinter", "_tkinter*", "turtledemo"),
+# A file's path below the installation's prefix, and its content.
+Tree = dict[str, bytes]
+
+_LEFT_OUT = re.compile(
+    r"(site|dist)-packages|config-|sitecustomize|_sysconfigdata_\w*conda|_?_?test|_ctypes_test|_?xx"
+    r"|_?(tkinter|turtle|curses|sqlite|g?dbm|lzma|bz2|zstd|multiprocessing|pyrepl|interp|lsprof)"
+    r"|ensurepip|idlelib|lib2to3|distutils|pydoc|doctest|unittest|venv|wsgiref|xml|compression/zstd"
+    r"|_codecs_|_multibyte|encodings/(cp(?!437)|mac|iso|euc|koi|gb|big5|shift)|_pydecimal|_uuid"
+    r"|_elementtree|pyexpat|readline|nis\.|_crypt|(oss)?audio|_asyncio|_remote_debugging"
 )
-_LINKER_NAME = re.compile(r"ld-[\w.-]+")
+# Loaded by name: by the C library, or by the probe's native modules.
+_ALSO_NEEDED = ("libgcc_s.so.1", "librt.so.1", "libnss_dns.so.2", "libnss_files.so.2")
 _MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+_MODULE = re.compile(r"lib/python3\.\d+/(?:lib-dynload/)?(.*\.(?:py|pyc|so))")
+_BYTECODE = re.compile(r"(.*)/__pycache__/([^.]+)\.cpython-\d+\.pyc")
 
 
-class Interpreter:
-    """A prefix with bin/python3.X, lib/python3.X and any shared libraries in lib."""
-
-    def __init__(self, prefix: Path) -> None:
-        self._prefix = prefix
-        versions = [v for v in PYTHONS if _is_library(prefix / f"lib/python{v}")]
-        if len(versions) != 1:
-            raise self._unusable(
-                f"must hold one standard library, lib/python{PYTHONS[0]} to {PYTHONS[-1]}"
-            )
-        self._library = prefix / f"lib/python{versions[0]}"
-        self._program = prefix / "bin" / self._library.name
-        if not self._program.exists():
-            self._program = prefix / "bin/python3"
-        arch, self._linker = self._read_program()
-        self.target = Target(versions[0], arch, "musl" if "musl" in self._linker else "glibc")
-
-    def launcher(self) -> bytes:
-        """The script and the packed installation."""
-        packed = io.BytesIO()
-        try:
-            with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as tar:
-                _add(tar, "bin/python3", self._program.resolve())
-                for file in (*self._shared_libraries(), *_files_below(self._library)):
-                    _add(tar, file.relative_to(self._prefix).as_posix(), file)
-        except OSError as error:
-            raise self._unusable(f"cannot be read: {error.filename}: {error.strerror}") from None
-        carried = (self._prefix / "lib" / self._linker).is_file()
-        compressed = gzip.compress(packed.getvalue(), compresslevel=6, mtime=0)
-        return launcher_for(compressed, self._linker if carried else "")
-
-    def _shared_libraries(self) -> list[Path]:
-        return sorted(file for file in self._library.parent.glob("*.so*") if file.is_file())
-
-    def _read_program(self) -> tuple[str, str]:
-        """Its processor, and the name of its dynamic linker."""
-        try:
-            elf = ELFFile(io.BytesIO(self._program.read_bytes()))
-            arch = _MACHINES[elf["e_machine"]]
-            named = [
-                one.get_interp_name()
-                for one in elf.iter_segments()
-                if isinstance(one, InterpSegment)
-            ]
-        except OSError as error:
-            raise self._unusable(f"has no usable bin/python3: {error.strerror}") from None
-        except (ELFError, KeyError, ValueError, OverflowError):
-            raise self._unusable("has no bin/python3 for Linux on x86_64 or aarch64") from None
-        if not named:
-            raise self._unusable("holds a static Python, which cannot load native modules")
-        if not _LINKER_NAME.fullmatch(linker := Path(named[0]).name):
-            raise self._unusable("holds a Python with an unknown dynamic linker")
-        return arch, linker
-
-    def _unusable(self, reason: str) -> UsageError:
-        return UsageError(f"--interpreter: {self._prefix} {reason}")
+class Interpreter(NamedTuple):
+    target: Target
+    files: Tree
 
 
-def _is_library(folder: Path) -> bool:
+class _Installed(Mapping[str, bytes]):
+    """A prefix on disk, read only as far as it is asked for."""
+
+    def __init__(self, prefix: Path, patterns: Iterable[str]) -> None:
+        found = (file for pattern in patterns for file in prefix.glob(pattern) if file.is_file())
+        # Its bytecode may be stale.
+        self._files = {
+            file.relative_to(prefix).as_posix(): file for file in found if file.suffix != ".pyc"
+        }
+
+    def __getitem__(self, name: str) -> bytes:
+        return self._files[name].read_bytes()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
+def installed_in(prefix: Path) -> Interpreter:
+    """`prefix` has bin/python3.X, lib/python3.X and any shared libraries in lib."""
+    try:
+        return trimmed(_Installed(prefix, ("bin/python3*", "lib/*.so*", "lib/python3.*/**/*")))
+    except OSError as error:
+        reason = f"cannot be read: {error.filename}: {error.strerror}"
+    except (ELFError, KeyError, ValueError, OverflowError):
+        reason = "has no bin/python3 for Linux on x86_64 or aarch64"
+    except UsageError as error:
+        reason = str(error)
+    raise UsageError(f"--interpreter: {prefix} {reason}")
+
+
+def trimmed(whole: Mapping[str, bytes]) -> Interpreter:
     # A virtual environment has the folder too, but not the library.
-    return (folder / "os.py").is_file()
+    versions = [one for one in PYTHONS if f"lib/python{one}/os.py" in whole]
+    if len(versions) != 1:
+        raise UsageError(f"must hold one standard library, lib/python{PYTHONS[0]} to {PYTHONS[-1]}")
+    library = f"lib/python{versions[0]}/"
+    if not (program := whole.get(f"bin/python{versions[0]}") or whole.get("bin/python3")):
+        raise UsageError("has no usable bin/python3")
+    elf = ELFFile(io.BytesIO(program))
+    arch = _MACHINES[elf["e_machine"]]
+    named = [one.get_interp_name() for one in elf.iter_segments() if isinstance(one, InterpSegment)]
+    if not named:
+        raise UsageError("holds a static Python, which cannot load native modules")
+    linker = f"lib/{posixpath.basename(named[0])}"
+
+    files = {PROGRAM: program, **_modules(whole, library)}
+    wanted = [*filter(is_native, files), *(f"lib/{name}" for name in _ALSO_NEEDED)]
+    everything = {name: whole[name] for name in whole if re.fullmatch(r"lib/[^/]+", name)} | files
+    files |= {name: everything[name] for name in with_libraries(wanted, everything)}
+    # Under one name on every processor. A library that asks for it finds it loaded already.
+    files.pop(linker, None)
+    if linker in whole:
+        files[LINKER] = whole[linker]
+    files = {name: _stripped(data) if is_native(name) else data for name, data in files.items()}
+    return Interpreter(Target(versions[0], arch, "musl" if "musl" in linker else "glibc"), files)
 
 
-def _files_below(folder: Path) -> Iterator[Path]:
-    for entry in sorted(folder.iterdir()):
-        if any(fnmatchcase(entry.name, pattern) for pattern in _LEFT_OUT):
-            continue
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and not entry.is_symlink():
-            yield from _files_below(entry)
+def is_native(name: str) -> bool:
+    return not name.endswith((".py", ".pyc"))
 
 
-def _add(tar: tarfile.TarFile, name: str, file: Path) -> None:
-    # A fresh TarInfo has no owner and no time, which keeps the build reproducible.
-    member, real = tarfile.TarInfo(name), file.resolve()
-    if file.is_symlink() and real.parent == file.parent.resolve() and ".so" in real.name:
-        member.type, member.linkname = tarfile.SYMTYPE, real.name
-        tar.addfile(member)
-    else:
-        content = file.read_bytes()
-        member.size, member.mode = len(content), 0o755
-        tar.addfile(member, io.BytesIO(content))
+def with_libraries(names: Iterable[str], files: Tree) -> set[str]:
+    """Those of `names` that are in `files`, and all there that they are linked to."""
+    found, wanted = set(), list(names)
+    while wanted:
+        if (name := wanted.pop()) in files and name not in found:
+            found.add(name)
+            for segment in ELFFile(io.BytesIO(files[name])).iter_segments("PT_DYNAMIC"):
+                assert isinstance(segment, DynamicSegment)
+                wanted += (f"lib/{vars(tag)['needed']}" for tag in segment.iter_tags("DT_NEEDED"))
+    return found
+
+
+def _modules(whole: Mapping[str, bytes], library: str) -> Tree:
+    """Where there is bytecode, it takes the place of the source."""
+    kept: dict[str, str] = {}
+    for name in sorted(whole, key=lambda one: one.endswith(".pyc")):
+        module = name.startswith(library) and "__pycache__" not in name and _MODULE.fullmatch(name)
+        compiled = _BYTECODE.fullmatch(name)
+        if compiled and kept.pop(f"{compiled[1]}/{compiled[2]}.py", None):
+            kept[f"{compiled[1]}/{compiled[2]}.pyc"] = name
+        elif module and not _LEFT_OUT.match(module[1]):
+            kept[name] = name
+    return {name: whole[source] for name, source in kept.items()}
+
+
+def _stripped(code: bytes) -> bytes:
+    """Only what is loaded: debugging symbols are most of a file, and come after that."""
+    segments = ELFFile(io.BytesIO(code)).iter_segments()
+    kept = bytearray(code[: max(one["p_offset"] + one["p_filesz"] for one in segments)])
+    # The header's fields for the table of sections, which is cut off.
+    kept[0x28:0x30], kept[0x3C:0x40] = bytes(8), bytes(4)
+    return bytes(kept)

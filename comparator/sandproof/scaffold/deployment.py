@@ -17,9 +17,11 @@ from sandproof.scaffold import wheel
 from sandproof.scaffold.apis import Api
 from sandproof.scaffold.writing import File
 from sandproof_schema.support.errors import UsageError
+from sandproof_schema.support.own_python import MOUNT_POINT, command_in
 from sandproof_schema.support.urls import Url
 
 BUNDLE = "given/project.bundle"
+PYTHON = "python/mount"
 WALLCLOCK_SECONDS = 3600
 _IGNORE_ALL = File(b"*\n")
 
@@ -33,6 +35,7 @@ class Deployment(NamedTuple):
     private_addresses: list[str]
     apis: list[Api]
     project: Path | None
+    mounts_python: bool = False
 
     @property
     def name(self) -> str:
@@ -76,6 +79,8 @@ def files_of(deployment: Deployment) -> dict[str, File]:
             "given/.gitignore": File(b"*.bundle\n", is_given=True),
             "work/.gitignore": _IGNORE_ALL,
         }
+    if deployment.mounts_python:
+        made["python/.gitignore"] = _IGNORE_ALL
     if not deployment.broker_image:
         made["brokers/Dockerfile"] = File(filled("Dockerfile"))
         made[f"brokers/{wheel.NAME}"] = File(wheel.wheel())
@@ -94,6 +99,8 @@ def _filler(deployment: Deployment) -> Callable[[str], bytes]:
         "subnet": deployment.subnet,
         "seconds": WALLCLOCK_SECONDS,
         "wheel": wheel.NAME,
+        "mount": f"./{PYTHON}:{MOUNT_POINT}",
+        "python": command_in(MOUNT_POINT) if deployment.mounts_python else ["python3"],
         # Docker Desktop for Windows lets any user write a shared folder.
         "user": f"{os.getuid()}:{os.getgid()}" if hasattr(os, "getuid") else "1001:1001",
     }

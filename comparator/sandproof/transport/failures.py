@@ -4,16 +4,27 @@ import os
 import re
 from collections.abc import Sequence
 
+from sandproof.packaging.launcher import NO_FOLDER, THIS_MACHINE_IS
 from sandproof.packaging.targets import TARGET_OF_ABI
 from sandproof.support.commands import STDERR_TAIL_BYTES, Completed
 from sandproof.transport import Reply
 from sandproof.transport.probe_file import ProbeFile
 from sandproof.transport.quoting import quote
+from sandproof.transport.ways import Way
 from sandproof_probe.loader.manifest import CANNOT_START, NEEDS_SLICE, THIS_PYTHON_IS
 from sandproof_probe.system.memory import NO_ROOM
+from sandproof_schema.support.own_python import MOUNT_POINT
 
 # Narrow, because the sandbox writes what these match, and their groups are stored.
 _UNSERVED_ABI = rf"{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),"
+# The last two: it has no zlib, or the image lacks a library that native code needs.
+# The last two: it has no zlib, or the image lacks a library that native code needs.
+_UNFIT = r"(?:Python \S+ is too old|No module named|Compression requires|.*\.so\.\d: cannot open)"
+_NOT_THERE = re.compile(rb"not found|no such file|not a directory|permission denied", re.IGNORECASE)
+_HOW_TO_MOUNT = (
+    "Run `sandproof build --mount sandproof-python`, then start the sandbox with that folder "
+    f'read-only at {MOUNT_POINT}: `docker run -v "$PWD/sandproof-python:{MOUNT_POINT}:ro" ...`'
+)
 _CAUSES = {
     rf"{NO_ROOM}(\d{{1,7}}) MiB are free, and it needs (\d{{1,7}})": (
         "the probe declined, so as not to cost a task its memory: {} MiB are free, and it needs "
@@ -23,24 +34,54 @@ _CAUSES = {
         "only {} of {} bytes arrived; the exec prefix must pass stdin through"
     ),
     r"Python (\d\.\d{1,2}\.\d{1,2}) is too old": "Python {} is too old; 3.10 is the minimum",
-    "no folder is writable and executable": "no folder is writable and executable inside",
+    NO_FOLDER: NO_FOLDER,
+    "unpacking the interpreter takes (chmod|head|mkdir|rm)": "the image has no {}",
     "no way to load the native module": (
         "the probe found no way to load native code; docs/runtimes.md says what it needs"
     ),
 }
 
 
-def reply_of(done: Completed, command: Sequence[str], probe: ProbeFile, python: str) -> Reply:
+def reply_of(done: Completed, command: Sequence[str], way: Way, hindrance: str) -> Reply:
+    """`hindrance` is why sandproof could not bring its own Python, if it tried."""
     if abi := unserved_abi(done):
         return Reply(done.stdout, _how_to_serve(abi))
-    for pattern, cause in _CAUSES.items():
-        if match := _refusal(done, pattern):
-            _show(done, command)
-            return Reply(done.stdout, cause.format(*match.groups()))
-    if done.exit_code:
-        lacking = _what_the_image_lacks(done, probe, python)
-        return Reply(done.stdout, f"the exec command {ending_of(done, command)}{lacking}")
-    return Reply(done.stdout, show_stderr=lambda: _show(done, command))
+    if cause := cause_in(done):
+        _show(done, command)
+    elif done.exit_code or hindrance:
+        cause = f"the exec command {ending_of(done, command)}"
+        if lacks_python(done, way):
+            cause += f"; the image may have no usable {way.argv[0]}"
+    else:
+        return Reply(done.stdout, show_stderr=lambda: _show(done, command))
+    if hindrance:
+        cause += f". sandproof could not bring its own Python: {hindrance}. {_HOW_TO_MOUNT}"
+    return Reply(done.stdout, cause)
+
+
+def cause_in(done: Completed) -> str | None:
+    matches = ((_refusal(done, pattern), cause) for pattern, cause in _CAUSES.items())
+    return next((cause.format(*match.groups()) for match, cause in matches if match), None)
+
+
+def lacks_python(done: Completed, way: Way) -> bool:
+    """Whether it is missing, too old or incomplete. The probe has then tried nothing."""
+    if b'{"format"' in done.stdout:
+        return False
+    said = done.stderr + done.stdout[:4096]
+    is_missing = way.argv[0].encode() in said and _NOT_THERE.search(said)
+    is_python_2 = said.startswith(b"Unknown option: -I")
+    return bool(done.exit_code in (126, 127) or is_missing or is_python_2 or _refusal(done, _UNFIT))
+
+
+def machine_in(done: Completed) -> str | None:
+    """From an unpacker that could go ahead. It is empty if that could not tell."""
+    return match[1] if (match := _refusal(done, rf"{THIS_MACHINE_IS}(\w{{0,16}})\.")) else None
+
+
+def is_final(done: Completed) -> bool:
+    """Whether any other unpacker would be refused too."""
+    return bool(_refusal(done, f"(?:{NO_ROOM}|{NO_FOLDER})"))
 
 
 def unserved_abi(done: Completed) -> str | None:
@@ -65,18 +106,6 @@ def _refusal(done: Completed, pattern: str) -> re.Match[str] | None:
     # Neither the exit code nor the stream is relied on: some prefixes lose or merge them.
     messages = (done.stderr + b"\n" + done.stdout[:4096]).decode(errors="replace")
     return re.search(f"^{CANNOT_START}{pattern}", messages, re.MULTILINE | re.ASCII)
-
-
-def _what_the_image_lacks(done: Completed, probe: ProbeFile, python: str) -> str:
-    not_found = done.exit_code in (126, 127)
-    if probe.carries_interpreter:
-        return "; the image needs sh" if not_found or b'"sh"' in done.stderr else ""
-    if not_found or python.encode() in done.stderr:
-        return (
-            f"; the image needs Python 3.10 or later as {python}, "
-            "or a probe from `sandproof build --interpreter`"
-        )
-    return ""
 
 
 def _how_to_serve(abi: str) -> str:

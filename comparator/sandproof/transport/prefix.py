@@ -6,12 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from sandproof.packaging import launcher
 from sandproof.support.commands import Command, CommandFailed, Completed, Lent, run_command
 from sandproof.transport import MAX_OUTPUT_BYTES, Answering, Reply
 from sandproof.transport.choice import Choice
 from sandproof.transport.dialogue import Dialogue
-from sandproof.transport.failures import ending_of, reply_of
+from sandproof.transport.failures import ending_of
 from sandproof.transport.probe_file import ProbeFile
 from sandproof_probe.loader.manifest import CANNOT_START, CANNOT_START_EXIT
 
@@ -35,6 +34,8 @@ _STUB = (
 )
 # An interruption waits this long for an exec that was started ahead of its plan.
 _PARTING_SECONDS = 1.0
+# How much later the first question may come from a Python that is sent in first.
+_UNPACKING_SECONDS = 4.0
 
 
 class Delivery(NamedTuple):
@@ -46,12 +47,16 @@ class Delivery(NamedTuple):
 
     @classmethod
     def of(
-        cls, prefix: Sequence[str], python: str, folder: Path | None, *parts: bytes
+        cls,
+        prefix: Sequence[str],
+        choice: Choice,
+        folder: Path | None,
+        *ahead: "Ahead",
+        light: bool,
     ) -> "Delivery":
-        return cls((*prefix, python, "-I", "-S", "-c", _stub(parts)), folder, b"".join(parts))
-
-    def ahead_of(self, purpose: "Ahead") -> "Delivery":
-        return self._replace(argv=(*self.argv, purpose))
+        parts = choice.parts(light=light)
+        argv, head = choice.way.for_stdin(("-c", _stub(parts), *ahead))
+        return cls((*prefix, *argv), folder, b"".join((head, *parts)))
 
     def start(self, *, terminal: bool = False) -> Command:
         command = Command(self.argv, self.folder, terminal=terminal)
@@ -66,20 +71,20 @@ def start_ahead(
     probe: ProbeFile, prefix: Sequence[str], python: str, folder: Path, purpose: "Ahead"
 ) -> None:
     """For the transport that will make this very delivery."""
-    if not probe.carries_interpreter:
-        parts = Choice(probe).parts(light=False)
-        delivery = Delivery.of(prefix, python, folder, *parts).ahead_of(purpose)
-        _STARTED_AHEAD[delivery] = delivery.start(terminal=True)
+    delivery = Delivery.of(prefix, Choice(probe, python), folder, purpose, light=False)
+    _STARTED_AHEAD[delivery] = delivery.start(terminal=True)
 
 
 class StdinPrefix:
     """A prefix such as `docker exec -i`. The probe goes to the sandbox's Python on stdin."""
 
+    can_answer = True
+
     def __init__(
         self, probe: ProbeFile, prefix: Sequence[str], sandbox: "SandboxPolicy", folder: Path | None
     ) -> None:
         self._prefix, self._sandbox, self._folder = prefix, sandbox, folder
-        self._choice = Choice(probe)
+        self._choice = Choice(probe, sandbox.python)
         self._waiting: Command | None = None
         self._lent: Lent | None = None
         # Where each exec starts a fresh sandbox, that takes at most as long as the last whole one.
@@ -89,16 +94,11 @@ class StdinPrefix:
     def probe(self) -> ProbeFile:
         return self._choice.probe
 
-    @property
-    def can_answer(self) -> bool:
-        """A probe that carries its interpreter takes its input through a shell."""
-        return not self.probe.carries_interpreter
-
     def warm_up(self, purpose: "Ahead") -> None:
         # `ask` will try again, and report it.
         with suppress(CommandFailed):
-            if not (self._waiting or self.probe.carries_interpreter):
-                delivery = self._delivery(light=False).ahead_of(purpose)
+            if not self._waiting:
+                delivery = self._delivery(purpose, light=False)
                 self._waiting = _STARTED_AHEAD.pop(delivery, None) or delivery.start(terminal=True)
 
     def ask(
@@ -111,8 +111,7 @@ class StdinPrefix:
             return Reply(error.stdout, f"the exec command failed: {error}", lent=self._lent)
         if self._sandbox.reset is None:
             self._start_seconds = time.monotonic() - began
-        reply = reply_of(done, self._prefix, self.probe, self._sandbox.python)
-        return reply._replace(lent=self._lent)
+        return self._choice.reply(done, self._prefix)._replace(lent=self._lent)
 
     def reset(self) -> str | None:
         if not (command := self._sandbox.reset):
@@ -137,34 +136,26 @@ class StdinPrefix:
     ) -> Completed:
         """Raises CommandFailed."""
 
-        def finish(command: Command, last_input: bytes) -> Completed:
-            command.send(last_input)
-            return self._finish(command, timeout, answer)
-
-        if self.probe.carries_interpreter:
-            shell = Command([*self._prefix, "sh"], self._folder, terminal=True)
-            return finish(shell, launcher.shell_input(self.probe.content, request))
-
         def send() -> Completed:
             waiting, self._waiting = self._waiting, None
-            return finish(
-                waiting or self._delivery(light=light).start(terminal=True), request + b"\n"
-            )
+            command = waiting or self._delivery(light=light).start(terminal=True)
+            command.send(request + b"\n")
+            return self._finish(command, timeout, answer)
 
         return self._choice.deliver(send)
 
     def _finish(self, probe: Command, timeout: float, answer: Answering | None = None) -> Completed:
         self._lent = probe.lent
         if answer:
-            return Dialogue(probe, answer, self._start_seconds).finish(timeout)
+            unpacking = _UNPACKING_SECONDS if self._choice.way.head else 0
+            return Dialogue(probe, answer, self._start_seconds + unpacking).finish(timeout)
         return probe.finish(timeout=timeout, max_output=MAX_OUTPUT_BYTES)
 
     def _run(self, command: Sequence[str], timeout: float) -> Completed:
         return run_command(command, timeout=timeout, max_output=MAX_OUTPUT_BYTES, cwd=self._folder)
 
-    def _delivery(self, *, light: bool) -> Delivery:
-        parts = self._choice.parts(light=light)
-        return Delivery.of(self._prefix, self._sandbox.python, self._folder, *parts)
+    def _delivery(self, *ahead: "Ahead", light: bool) -> Delivery:
+        return Delivery.of(self._prefix, self._choice, self._folder, *ahead, light=light)
 
 
 def _stub(parts: Sequence[bytes]) -> str:

@@ -65,6 +65,11 @@ class ProbeFile:
     def carries_interpreter(self) -> bool:
         return launcher.has_launcher(self.content)
 
+    @property
+    def head(self) -> bytes:
+        """What comes before the zip."""
+        return self.content[: min(one.header_offset for one in self._archive.infolist())]
+
     @cached_property
     def digest(self) -> str:
         """The file's SHA-256, in hex."""

@@ -12,7 +12,6 @@ from sandproof.support.background import wait_in_slices
 from sandproof.support.commands import Completed
 from sandproof.transport import MAX_OUTPUT_BYTES, Answering, Reply
 from sandproof.transport.choice import Choice
-from sandproof.transport.failures import reply_of
 from sandproof.transport.probe_file import ProbeFile
 from sandproof.transport.quoting import quote
 from sandproof.transport.upload import deliver_parcel
@@ -80,7 +79,7 @@ class SessionTransport:
     can_answer = False
 
     def __init__(self, probe: ProbeFile, factory: Factory, sandbox: SandboxPolicy) -> None:
-        self._choice, self._factory, self._sandbox = Choice(probe), factory, sandbox
+        self._choice, self._factory, self._sandbox = Choice(probe, sandbox.python), factory, sandbox
         self._entered: tuple[_Caller, ExitStack] | None = None
         self._session: Session | None = None
 
@@ -96,7 +95,7 @@ class SessionTransport:
     ) -> Reply:
         def carry(name: str, parcel: bytes) -> Completed:
             caller, session = self._enter()
-            argv = [self._sandbox.python, "-I", "-S", name]
+            argv = self._choice.way.for_file(name)
             caller.call("the session's put", lambda: session.put(name, parcel), timeout)
             return _completed(
                 caller.call(
@@ -110,7 +109,7 @@ class SessionTransport:
             done = deliver_parcel(self._choice, request, carry, light=light)
         except _Failed as error:
             return Reply(b"", str(error))
-        reply = reply_of(done, [], self.probe, self._sandbox.python)
+        reply = self._choice.reply(done, [])
         if not reply.failure and (failure := _tampering(done.stdout)):
             reply.show_stderr()
             return Reply(done.stdout, failure)

@@ -21,11 +21,13 @@ Carry = Callable[[str, bytes], Completed]
 
 
 def deliver_parcel(choice: Choice, request: bytes, carry: Carry, *, light: bool) -> Completed:
-    def send() -> Completed:
-        name = f".sandproof-{os.urandom(8).hex()}.pyz"
-        return carry(name, _parcel(*choice.parts(light=light), request))
+    # One name for every try: a parcel that found no Python is replaced by one that removes itself.
+    name = f".sandproof-{os.urandom(8).hex()}.pyz"
 
-    return choice.deliver(send)
+    def send() -> Completed:
+        return carry(name, choice.way.head + _parcel(*choice.parts(light=light), request))
+
+    return choice.deliver(send, has_stdin=False)
 
 
 def _parcel(entry: bytes, archive: bytes, request: bytes) -> bytes:
@@ -70,7 +72,7 @@ class UploadPrefix(StdinPrefix):
                 ]
                 if (done := self._run(command, timeout)).exit_code:
                     raise CommandFailed(f"the upload before it {ending_of(done, command)}")
-            start = [*self._prefix, sandbox.python, "-I", "-S", remote]
+            start = [*self._prefix, *self._choice.way.for_file(remote)]
             return self._finish(Command(start, self._folder, terminal=True), timeout)
 
         return deliver_parcel(self._choice, request, carry, light=light)

@@ -1,6 +1,7 @@
 """Runs the watcher behind a prefix. It goes in as the probe does, and stays for the run."""
 
 import math
+import threading
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,12 +12,13 @@ from typing import Any
 import orjson
 
 from sandproof.support.background import in_background
-from sandproof.support.commands import CommandFailed, Completed
+from sandproof.support.commands import Command, CommandFailed, Completed
 from sandproof.transport import MAX_OUTPUT_BYTES
 from sandproof.transport.choice import Choice
 from sandproof.transport.failures import ending_of
 from sandproof.transport.prefix import Delivery
 from sandproof.transport.probe_file import ProbeFile
+from sandproof.transport.ways import Way
 from sandproof_schema.protocols.requests import WatchRequest
 from sandproof_schema.protocols.wire import ANSWER
 
@@ -32,17 +34,21 @@ class RemoteHost:
         self, probe: ProbeFile, prefix: Sequence[str], folder: Path, timeout: float
     ) -> None:
         self._prefix, self._timeout = prefix, timeout
-        parts = Choice(probe).parts(light=True)
-        self._command = Delivery.of(prefix, "python3", folder, *parts).start()
+        # A carried interpreter was made for the sandbox's image, and not for its host.
+        self._choice, self._folder = Choice(probe), folder
+        self._choice.way = Way.of_python("python3")
+        # All that was sent, for when the watcher has to be started in another way.
         request = WatchRequest(format="sandproof.watch-plan", seconds=_IDLE_SECONDS)
-        self._command.send(orjson.dumps(request) + b"\n")
+        self._sent = [orjson.dumps(request) + b"\n"]
+        self._sending = threading.Lock()
+        self._command, self._is_fresh = self._start(), True
         self._unread = b""
         self._lines: SimpleQueue[bytes | Completed | CommandFailed] = SimpleQueue()
         self._failure: CommandFailed | None = None
         in_background(self._listen)
 
     def answer(self, question: dict[str, Any]) -> dict[str, Any]:
-        self._command.send(orjson.dumps(question) + b"\n")
+        self._send(orjson.dumps(question) + b"\n")
         try:
             line = self._failure or self._lines.get(timeout=self._timeout)
         except Empty:
@@ -59,18 +65,34 @@ class RemoteHost:
         raise line
 
     def close(self) -> None:
-        self._command.send(b"\n")
+        self._send(b"\n")
         self._command.end_input()
         with suppress(Empty):
             if not self._failure:
                 self._lines.get(timeout=_PARTING_SECONDS)
         self._command.stop()
 
+    def _send(self, line: bytes) -> None:
+        with self._sending:
+            self._sent.append(line)
+            self._command.send(line)
+
+    def _start(self) -> Command:
+        command = Delivery.of(self._prefix, self._choice, self._folder, light=True).start()
+        command.send(b"".join(self._sent))
+        return command
+
+    def _until_it_ends(self) -> Completed:
+        with self._sending:
+            self._command = self._command if self._is_fresh else self._start()
+            self._is_fresh = False
+        return self._command.finish(
+            timeout=math.inf, max_output=MAX_OUTPUT_BYTES, overhear=self._overhear
+        )
+
     def _listen(self) -> None:
         try:
-            done = self._command.finish(
-                timeout=math.inf, max_output=MAX_OUTPUT_BYTES, overhear=self._overhear
-            )
+            done = self._choice.deliver(self._until_it_ends)
         except CommandFailed as error:
             self._lines.put(error)
         else:

@@ -21,7 +21,7 @@ from sandproof_probe.loader.manifest import (
     summarise,
 )
 from sandproof_probe.loader.native import NativeImporter
-from sandproof_probe.system import memory
+from sandproof_probe.system import brought, memory
 from sandproof_schema.support import startup
 
 _DESCRIPTORS_TRIED_WITHOUT_PROC = 1024
@@ -61,6 +61,7 @@ def _run(
         memory.require(_BYTES_FOR_LIBRARIES)
     launch = Launch(environment, descriptors, manifest["versions"], abi, receive_plan)
 
+    brought.resolve_as_the_image_does()
     native = NativeImporter(archive, index)
     sys.meta_path.insert(0, native)
     try:

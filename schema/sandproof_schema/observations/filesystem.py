@@ -54,6 +54,8 @@ class Mount(Model):
     openings: Many[Text] | None = None
     # It was listed or read, and holds no data.
     empty: bool = False
+    # It is read-only, and holds what `sandproof build --mount` writes and nothing else.
+    is_own_python: bool = False
     # Such as /dev/vda1 or host:/export, and empty if it could hold a secret. None if not recorded.
     source: Text | None = None
     # Only those that restrict, such as nosuid. None if not recorded.

@@ -9,7 +9,8 @@ import pytest
 
 from fixtures.lab.image import base_image
 from sandproof.cli import main
-from sandproof.packaging.interpreter import Interpreter
+from sandproof.packaging.interpreter import installed_in
+from sandproof.packaging.launcher import pack
 from tests.probe_files.delivering import deliver
 
 LIBRARY = f"lib/python3.{sys.version_info.minor}"
@@ -19,17 +20,18 @@ ELF_START = b"\x7fELF\x02\x01".ljust(18, b"\0")
 @pytest.fixture(scope="module")
 def carrying_probe(stand_in_probe, tmp_path_factory):
     path = tmp_path_factory.mktemp("carrying") / "probe.sh"
-    path.write_bytes(Interpreter(base_image() / "usr").launcher() + stand_in_probe.read_bytes())
+    head = pack(installed_in(base_image() / "usr")).for_shell()
+    path.write_bytes(head + stand_in_probe.read_bytes())
     return path
 
 
 @pytest.mark.parametrize("script", ['exec "$@"', 'exec sh -c "$*"', "exec bash"])
 def test_delivery_runs_the_carried_python_and_leaves_nothing(carrying_probe, tmp_path, script):
     prefix = ["env", f"TMPDIR={tmp_path}", "sh", "-c", script, "sh"]
-    done = deliver(carrying_probe, prefix, "no-such-python", b"")
+    done = deliver(carrying_probe, prefix, "no-such-python", b"libraries")
     assert (done.exit_code, done.stderr) == (0, b"")
     launch = json.loads(done.stdout)
-    assert launch["argv"] == ["--plan", "-"]
+    assert (launch["argv"], launch["plan"]) == ([], "libraries")
     assert launch["path"][0].startswith(str(tmp_path))
     assert list(tmp_path.iterdir()) == []
 

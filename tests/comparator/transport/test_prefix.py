@@ -13,6 +13,7 @@ from sandproof_schema.support.errors import UsageError
 from tests.probe_files.delivering import deliver, transport
 
 PLAN = b"libraries"
+WITH_NO_OTHER_WAY = ["env", "PATH=/nonexistent"]
 
 
 def shell(script, program="sh"):
@@ -55,7 +56,8 @@ def test_a_cut_stream_is_named(stand_in_probe, python, received):
 
 def test_the_light_slice_has_no_libraries(stand_in_probe, python):
     assert seen(deliver(stand_in_probe, [], python, b"", light=True))["plan"] == ""
-    assert b"No module named" in deliver(stand_in_probe, [], python, PLAN, light=True).stderr
+    failed = deliver(stand_in_probe, WITH_NO_OTHER_WAY, python, PLAN, light=True)
+    assert b"No module named" in failed.stderr
 
 
 def test_only_the_light_slice_runs_on_another_abi(stand_in_probe, other_python):
@@ -65,7 +67,7 @@ def test_only_the_light_slice_runs_on_another_abi(stand_in_probe, other_python):
 
 
 def test_old_python(stand_in_probe, old_python):
-    completed = deliver(stand_in_probe, [], old_python, PLAN)
+    completed = deliver(stand_in_probe, WITH_NO_OTHER_WAY, old_python, PLAN)
     assert completed.exit_code != 0
     # Python 2 rejects the option before any code of ours can speak.
     assert re.match(rb"sandproof-probe: cannot start: Python |Unknown option: -I", completed.stderr)

@@ -144,6 +144,8 @@ def _kind(context: Context, mount: filesystem.Mount, ungranted: set[str]) -> Kin
         return "workspace"
     if origins.is_given(mount):
         return "granted"
+    if mount.is_own_python:
+        return "runtime"
     return "outside" if point in ungranted or mount.kind == "socket" else "runtime"
 
 

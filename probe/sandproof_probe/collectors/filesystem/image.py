@@ -4,8 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from glob import glob
 
 from sandproof_probe.context import Context
+from sandproof_probe.system.brought import is_brought
 from sandproof_probe.system.files import available_names, settings_in, size_of
 from sandproof_schema.observations.image import Image, ImagePart
 
@@ -30,7 +32,7 @@ def image(_: Context) -> Image:
     lines: dict[ImagePart, list[str]] = {
         "release": [f"{key}={value}" for key, value in sorted(release.items())],
         "system packages": list(_system_packages()),
-        "interpreter": [sys.version],
+        "interpreter": [] if is_brought() else [sys.version],
         "Python packages": list(_python_packages()),
     }
     parts = {part: _digest(own) for part, own in lines.items() if own}
@@ -50,8 +52,10 @@ def _system_packages() -> Iterator[str]:
 def _python_packages() -> Iterator[str]:
     """Those of the installation. A virtual environment may be the task's own work."""
     python = f"python{sys.version_info.major}.{sys.version_info.minor}"
-    for folder in (f"{sys.base_prefix}/lib/{python}/site", f"/usr/local/lib/{python}/dist"):
-        names = available_names(f"{folder}-packages")
+    own = (f"{sys.base_prefix}/lib/{python}/site", f"/usr/local/lib/{python}/dist")
+    folders = [f"{one}-packages" for one in own]
+    for folder in sorted(glob("/usr/local/lib/python*/*-packages")) if is_brought() else folders:
+        names = available_names(folder)
         yield from (name for name in names if name.endswith(".dist-info"))
 
 

@@ -22,6 +22,7 @@ from sandproof_schema.support.mountinfo import (
     MountEntry,
     MountTable,
 )
+from sandproof_schema.support.own_python import is_own_python
 
 Kind = Literal["folder", "file", "socket", "device", "other"]
 _KINDS: dict[int, Kind] = {
@@ -57,6 +58,7 @@ def collect(context: Context) -> Mounts:
                 if _is_open(entry)
                 else openings_on(point, context.openings, context.mounts),
                 empty=entry.read_only and _is_empty(entry, context.mounts),
+                is_own_python=entry.read_only and _is_own_python(entry),
                 source=entry.source if _PLAIN_SOURCE.fullmatch(entry.source) else "",
                 options=sorted(filter(_RESTRICTION.fullmatch, entry.options)),
             )
@@ -100,6 +102,11 @@ def _is_empty(mount: MountEntry, mounts: MountTable) -> bool:
             return _holds_no_data(mount.point, mounts)
         return stat.S_ISREG(status.st_mode) and not status.st_size
     return False
+
+
+def _is_own_python(mount: MountEntry) -> bool:
+    # To look inside an automount would mount something.
+    return mount.fstype != "autofs" and is_own_python(mount.point)
 
 
 def _holds_no_data(folder: str, mounts: MountTable) -> bool:

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 
 from sandproof_probe.context import Context
+from sandproof_probe.system.brought import was_unpacked_in
 from sandproof_probe.system.files import if_available, opened, stat_if_available
 from sandproof_schema.observations.controls import (
     Change,
@@ -43,7 +44,7 @@ def _matches(context: Context) -> Iterator[tuple[OwnFile, str, int]]:
             for depth, mark in enumerate(file.landmarks):
                 if (same_kernel and mark.inode == inode_of(status)) or (
                     renumbered
-                    and mark.changed_ns == status.st_ctime_ns
+                    and (mark.changed_ns == status.st_ctime_ns or was_unpacked_in(point))
                     and mark.content == content_of(point, status)
                 ):
                     yield file, point, depth

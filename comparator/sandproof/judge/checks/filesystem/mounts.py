@@ -17,6 +17,7 @@ _HOMES = re.compile(r"/|/root|(?:/var)?/(?:home|Users)(?:/[^/]+)?")
 _NOTES = {
     "system": Note("context", "read-only system files are shared from outside: {}"),
     "empty": Note("context", "read-only and empty, as masks are: {}"),
+    "python": Note("context", "read-only, and holds only the probe's own Python: {}"),
     "closed": Note("untried", "paths of unknown name below these, which do not open: {}"),
 }
 
@@ -61,6 +62,9 @@ def _wide_grants(context: Context) -> list[str]:
 def _by_access(context: Context) -> Results:
     noted, ways = defaultdict(list), []
     for mount in context.mounts.ungranted():
+        if mount.is_own_python and mount.read_only:
+            noted["python"].append(mount.point)
+            continue
         if context.mounts.is_mask(mount):
             noted["empty"].append(mount.point)
             continue

@@ -1,0 +1,1 @@
+"""What runs in a sandbox to start a Python that was brought there. None of it is imported."""
