@@ -10,17 +10,17 @@ from typing import NamedTuple
 from sandproof_probe.watcher.programs import printed_by
 
 ANY_PORT = "any"
-_PORTS = r"\d+(?:[-:]\d+)?"
-_ADDRESS = r"\[?(?P<to>\d+(?:\.\d+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*[0-9a-f])\]?"
+_PORTS = r"\d{1,5}(?:[-:]\d{1,5})?"
+_ADDRESS = r"\[?(?P<to>\d{1,3}(?:\.\d{1,3}){3}|(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4})\]?"
 _TARGET = re.compile(rf"(?:(?P<key>{_PORTS}) : )?{_ADDRESS}(?:(?::| \. )(?P<port>\d+))?")
 _DNAT = re.compile(
     r"(?P<match>.*?)(?:\bdnat (?:ip6? )?(?:addr \. port |prefix )?to |-j DNAT\b)(?P<target>.*)"
 )
 _COMMENT = re.compile(r'(?<!-m )(?:--)?comment (?:"(?:\\.|[^"\\])*"|\S+)')
-_NAMED = re.compile(r"^\s*(?:map|set) (\S+) \{[^{}]*elements = (\{[^{}]*\})", re.MULTILINE)
+_NAMED = re.compile(r"^[ \t]*(?:map|set) (\S+) \{[^{}]*elements = (\{[^{}]*\})", re.MULTILINE)
 _DESTINATION = re.compile(r"(?:daddr|(?<!! )-d) ([0-9a-f.:]+)(?:/32|/128)?\s")
 _DESTINATION_PORTS = re.compile(
-    rf"(?:(?<!! )--dports?|(?<!-)dport) (\{{[^}}]*\}}|{_PORTS}(?:,{_PORTS})*)"
+    rf"(?:(?<!! )--dports?|(?<!-)dport) (\{{[^{{}}]*\}}|{_PORTS}(?:,{_PORTS})*)"
 )
 # The kernel keeps the older kind of rules apart, and lists their tables here.
 _OLDER_TABLES = {"iptables": "ip_tables_names", "ip6tables": "ip6_tables_names"}

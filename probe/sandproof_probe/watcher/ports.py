@@ -10,7 +10,7 @@ from sandproof_probe.watcher.programs import printed_by
 
 # Windows translates the state's name, so a listener is known by having no far end.
 _NETSTAT_LISTENER = re.compile(
-    r"^\s*tcp(?P<version>\w*)\s+(?:\d+\s+\d+\s+)?(?P<address>\S+)[.:](?P<port>\d+)"
+    r"^[ \t]*tcp(?P<version>\w*)\s+(?:\d+\s+\d+\s+)?(?P<address>\S+)[.:](?P<port>\d{1,5})"
     r"\s+\S+[.:][0*]\s+(?!CLOSED)\S",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -27,7 +27,7 @@ def listening() -> list[tuple[str, int]] | None:
 
 def from_netstat(text: str) -> list[tuple[str, int]] | None:
     # A `netstat` that cannot read the kernel's tables may print its headings and end well.
-    if not re.search(r"^\s*(tcp|udp)", text, re.IGNORECASE | re.MULTILINE):
+    if not re.search(r"^[ \t]*(tcp|udp)", text, re.IGNORECASE | re.MULTILINE):
         return None
     return _tidy(_netstat_rows(text))
 
