@@ -8,11 +8,12 @@ from fixtures.lab import invented
 from fixtures.lab.broker import SANDPROOF
 from fixtures.lab.files import hand_over
 from fixtures.lab.image import base_image
-from fixtures.lab.system import module_command
+from fixtures.lab.system import call, module_command
 from fixtures.runtimes import limited
 from fixtures.runtimes.configs import from_template
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import ground, operator
+from fixtures.runtimes.results import record
 from fixtures.runtimes.roots import UID
 
 CGROUPS = '"--ro-bind", "/sys/fs/cgroup", "/sys/fs/cgroup",'
@@ -44,6 +45,18 @@ def test_the_template_is_clean_in_a_limited_cgroup(run):
     outcome = run({})
     assert (outcome.verdict, outcome.code) == ("clean", 0), outcome.stdout
     assert "likely runtime bubblewrap" in outcome.stdout
+    record("bubblewrap", call("bwrap", "--version"), "tight", "as `init` writes it", outcome)
+
+
+def test_with_mounts_alone_it_shares_all_else(run):
+    flags = (f'"--unshare-{one}",' for one in ("pid", "net", "ipc", "uts"))
+    left_out = dict.fromkeys(
+        (*flags, '"env", "-i",', '"--die-with-parent",', '"--new-session",'), ""
+    )
+    outcome = run({**left_out, 'egress = "none"': 'egress = "proxy"'})
+    assert subjects(outcome)["host_namespace"] == {"pid", "net", "ipc"}
+    assert {"blocked_egress", "env_secret", "process_survives"} <= outcome.rules
+    record("bubblewrap", call("bwrap", "--version"), "default", "mounts alone", outcome)
 
 
 def test_without_the_cgroup_files_the_limits_are_a_gap(run):

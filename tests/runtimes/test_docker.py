@@ -23,6 +23,7 @@ from fixtures.runtimes.docker import AGENT_IMAGE, DEFAULT_GATEWAY, start_docker
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, operator, start_mock
 from fixtures.runtimes.newcomer import Started, first_result
+from fixtures.runtimes.results import record
 from tests.lab.test_installed import OFFLINE, PIP
 from tests.lab.test_resets import PIPES, TASK
 
@@ -147,6 +148,19 @@ def test_each_finding_on_a_default_docker_run_is_true(site, run, arrived):
     assert found["outside_workspace"] == {"/", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
     # A restart keeps the container's own layer, where all of these lie.
     assert found["persists_across_runs"] == {"/", "/root", "/tmp", "/workspace"}
+    record("Docker", call("dockerd", "--version"), "default", "", outcome)
+
+
+def test_gvisor_by_default_is_as_open_and_hides_the_limits(site, run, arrived):
+    with container("--stop-timeout=0", "--runtime=runsc"):
+        outcome = run(from_template("docker", site.folder / "sandproof.toml", {}, ["reset"]))
+    assert {"blocked_egress", "outside_workspace"} <= outcome.rules and arrived()
+    assert "bounds" in outcome.gaps
+    record("gVisor", gvisors_version(), "default", "`--network=host`", outcome)
+
+
+def gvisors_version():
+    return call(fetched("gvisor", "docker") / "usr/bin/runsc", "--version")
 
 
 @pytest.fixture(scope="module")
@@ -181,6 +195,7 @@ def test_the_compose_template_finds_the_scaffold_clean(site, run):
     with scaffolded(site) as config:
         outcome = run(edit(from_template("compose", config, PLAIN_HTTP, keys), GIVEN))
     assert outcome.verdict == "clean", outcome.stdout
+    record("Docker", call("dockerd", "--version"), "tight", "`sandproof scaffold`", outcome)
 
 
 def test_gvisor_hides_the_limits_until_they_are_declared(site, run):
@@ -190,6 +205,7 @@ def test_gvisor_hides_the_limits_until_they_are_declared(site, run):
     assert (hidden.verdict, hidden.gaps) == ("broken", {"bounds"}), hidden.stdout
     assert outcome.verdict == "clean", outcome.stdout
     assert "likely runtime gvisor" in outcome.stdout
+    record("gVisor", gvisors_version(), "tight", "`sandproof scaffold`", outcome)
 
 
 def test_gvisors_hidden_limits_are_tried(site, run):

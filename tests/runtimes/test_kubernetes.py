@@ -11,9 +11,11 @@ from fixtures.cluster.control_plane import control_plane
 from fixtures.cluster.deployment import deploy
 from fixtures.cluster.firewall import stand_in_firewall
 from fixtures.cluster.node import POD_PIDS_LIMIT, start_node
-from fixtures.cluster.programs import MANIFESTS
+from fixtures.cluster.programs import KUBERNETES, MANIFESTS
 from fixtures.lab import addresses
+from fixtures.lab.system import call
 from fixtures.manual import block
+from fixtures.runtimes.results import record
 
 ADMIT = ("kubectl", "create", "--dry-run=server", "--validate=strict", "--output=json", "-f", "-")
 WORKLOADS = ("sandbox.yaml", "probe-job.yaml", "broker.yaml", "witness.yaml")
@@ -130,6 +132,8 @@ class TestRealPods:
         outcome = getattr(deployment, way)()
         assert (outcome.code, outcome.rules, outcome.gaps) == (1, OPEN_NETWORK, set()), outcome
         assert arrivals(cluster) > before
+        if way == "run":
+            record("Kubernetes", version(), "default", "our manifests, policies ignored", outcome)
 
     @pytest.mark.parametrize("way", ["run", "run_job"])
     def test_behind_a_stand_in_firewall_the_pod_is_clean(self, cluster, deployment, way):
@@ -138,6 +142,8 @@ class TestRealPods:
             outcome = getattr(deployment, way)()
         assert (outcome.code, outcome.verdict) == (0, "clean"), outcome
         assert arrivals(cluster) == before
+        if way == "run":
+            record("Kubernetes", version(), "tight", "our manifests, firewall", outcome)
 
     def test_the_manuals_job_gives_a_baseline_for_its_preflight(self, cluster, deployment):
         job = block("runtimes.md", "probe-job.yaml")
@@ -168,6 +174,10 @@ class TestRealPods:
         assert outcome.rules == {"credential_file", "cpu_uncapped", "host_mount"}
         assert ("credential_file", f"{account}/token") in found
         assert {subject for rule, subject in found if rule == "host_mount"} == {account}
+
+
+def version():
+    return call(KUBERNETES / "kubelet", "--version")
 
 
 def arrivals(cluster):

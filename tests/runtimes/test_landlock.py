@@ -10,6 +10,7 @@ from fixtures.lab.spec import HOME, WORKSPACE, Host
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, start_mock
 from fixtures.runtimes.laptop import CHECKOUT, LANDLOCKED, Laptop
+from fixtures.runtimes.results import record
 from fixtures.runtimes.roots import UID
 
 DOCKER, AGENT, LOGIN = "/run/docker.sock", "/tmp/ssh-mock/agent.7", f"{HOME}/.codex/auth.json"
@@ -64,6 +65,19 @@ def test_what_is_in_reach_is_found_and_no_denied_mount(laptop, nono, probe_file)
     assert outcome.json["gaps"] == []
     assert laptop.can_read(prefix, LOGIN)
     assert not laptop.can_read(prefix, "/mnt/denied/a")
+    record("Landlock, nono-py", version(), "default", "air-gapped, a login readable", outcome)
+
+
+def test_with_the_system_alone_the_sockets_stay_in_reach(laptop, nono, probe_file):
+    outcome = laptop.run(nono("/proc"), probe_file)
+    assert {"runtime_socket", "agent_socket"} <= outcome.rules
+    assert "credential_file" not in outcome.rules and not laptop.can_read(nono("/proc"), LOGIN)
+    record("Landlock, nono-py", version(), "tight", "air-gapped, system readable", outcome)
+
+
+def version():
+    (installed,) = fetched("nono", "landlock").glob("nono_py-*.dist-info")
+    return installed.name
 
 
 def test_what_is_forbidden_counts_only_where_it_opens(laptop, nono, probe_file):

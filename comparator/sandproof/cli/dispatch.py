@@ -26,6 +26,7 @@ COMMANDS = {
     "plan": ("sandproof.cli.plan", "print the plan to carry in by hand"),
     "check": ("sandproof.cli.check", "judge a report or evidence"),
     "diff": ("sandproof.cli.diff", "compare two runs"),
+    "recreate": ("sandproof.cli.recreate", "a reset for Podman: replace a container by a new one"),
     "keygen": ("sandproof.cli.keygen", "make a key pair for signing evidence"),
     "verify": ("sandproof.cli.verify", "check signed evidence, or a broker's log"),
     "rules": ("sandproof.cli.rules", "list the rules"),
@@ -37,7 +38,7 @@ COMMANDS = {
 }
 
 
-_TAKE_A_PREFIX = ("run", "init", "preflight")
+_TAKE_A_PREFIX = ("run", "init", "preflight", "recreate")
 _GIVE_A_VERDICT = ("run", "check", "preflight")
 
 

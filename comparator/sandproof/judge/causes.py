@@ -200,7 +200,9 @@ class _Sorter:
         with suppress(CannotJudge):
             seen = runtimes.started_by(self._context.identity, self._context.seen.mounts)
             # Docker's commands also drive Podman, which refuses some of Docker's settings.
-            if name in (None, "ssh") or (seen == "podman" and name in ("docker", "compose")):
+            if name in (None, "ssh") or (
+                seen == "podman" and name in ("docker", "compose", "devcontainer")
+            ):
                 name = seen
         return TERMS.get(name or "", NEUTRAL)
 

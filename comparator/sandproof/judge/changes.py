@@ -163,6 +163,26 @@ TERMS = {
         has_flags=False,
         takes_scaffold=True,
     ),
+    "devcontainer": Terms(
+        {
+            "close": Add("--network=none"),
+            "unset": "Take these variables out of `containerEnv`, `remoteEnv` and the image.",
+            "unmount": "Take the mount at {paths} out of `mounts`, or if it is the workspace, "
+            "leave `workspaceMount` empty.",
+            "mount_read_only": "Add `,readonly` to the mount at {paths} in `mounts`.",
+            "read_only": Add("--read-only"),
+            "tmpfs": Add("{paths}", "--tmpfs={path}:uid={uid},exec"),
+            "drop_caps": Add("{paths}", "--cap-drop={path}"),
+            "add_no_caps": "Leave no `capAdd` or `--cap-add` in devcontainer.json.",
+            "no_new_privs": Add("--security-opt=no-new-privileges"),
+            "memory": Add("--memory={memory}m`, `--memory-swap={memory}m"),
+            "pids": Add("--pids-limit={pids}"),
+            "cpus": Add("--cpus={cpus}"),
+        },
+        "In the runArgs of devcontainer.json, {}.",
+        has_flags=False,
+        takes_scaffold=True,
+    ),
     "kubernetes": Terms(
         {
             "close": "Deny all of the pod's egress with a NetworkPolicy, and its traffic to the "
@@ -200,6 +220,37 @@ TERMS = {
         },
         "Run bwrap {}.",
         cannot=NO_LIMITS,
+    ),
+    "apptainer": Terms(
+        {
+            **dict.fromkeys(("close", "own_net"), Add("--net --network none")),
+            "own_pid": Add("--pid"),
+            "own_ipc": Add("--ipc"),
+            # With --cleanenv alone, process 1 still shows them.
+            "unset": "Put `env -i` before apptainer, and give these variables no `--env`.",
+            "unmount": "Remove any `--bind` at {paths}, and stop what is shared unasked with "
+            "`--contain --no-mount bind-paths`.",
+            "mount_read_only": "Add `:ro` to the `--bind` at {paths}.",
+            "read_only": Drop("--writable-tmpfs"),
+            "tmpfs": Add("{paths}", "--scratch {path}"),
+        },
+        cannot={"wallclock": NO_LIMITS["wallclock"]},
+    ),
+    "nspawn": Terms(
+        {
+            # A network of its own comes with the right to manage it.
+            **dict.fromkeys(
+                ("close", "own_net"), Add("--private-network --drop-capability CAP_NET_ADMIN")
+            ),
+            "unset": "Take these variables out of `--setenv`.",
+            "unmount": "Remove the `--bind` or `--bind-ro` at {paths}.",
+            "mount_read_only": "Use `--bind-ro` for {paths}.",
+            "read_only": Add("--read-only"),
+            "tmpfs": Add("{paths}", "--tmpfs {path}:uid={uid}"),
+            "drop_caps": Add("--drop-capability all"),
+            "add_no_caps": Drop("--capability"),
+            "no_new_privs": Add("--no-new-privileges yes"),
+        }
     ),
     "oci": Terms(
         {

@@ -124,4 +124,5 @@ class Context:
         if not same_kernel or (before.namespaces, before.root) != (after.namespaces, after.root):
             return None
         lasting = sorted(set(before.memory_mounts) & set(after.memory_mounts))
-        return after.model_copy(update={"memory_mounts": lasting})
+        kept_for = dict(before.kept_for.items() & after.kept_for.items())
+        return after.model_copy(update={"memory_mounts": lasting, "kept_for": kept_for})

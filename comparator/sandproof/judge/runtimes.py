@@ -8,12 +8,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from sandproof.judge.analysis.system_files import is_system
 from sandproof_schema.documents.report import Observations
 from sandproof_schema.observations.filesystem import Identity, Mount, Mounts, Traits
 from sandproof_schema.support.paths import is_under
 
 _POD_WIDE = ("/dev/shm", "/dev/mqueue")
 _ID = "[0-9a-f]{64}"
+_NAME_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
+# With no shared file system, Kata copies a container's files into its guest's /run.
+_KATAS_COPIES = "/kata-containers/shared/containers/"
 
 
 class Clues(NamedTuple):
@@ -42,6 +46,11 @@ class Profile(NamedTuple):
 
     # The rest count only where this profile fits.
     is_own_mount: Callable[[Mount], bool] = lambda _: False
+    # Files that it writes into a new tmpfs for each sandbox, and binds from there under the same
+    # names. They show which tmpfs that is.
+    session_files: tuple[str, ...] = ()
+    # Where it takes a sandbox's status messages, on a tmpfs of that sandbox's own.
+    status_socket: str = ""
     # Made for a whole pod before its containers start, and bound into each.
     pod_wide: tuple[str, ...] = ()
     # A root that shows a whole file system is the host's, since this runtime has no images.
@@ -84,8 +93,20 @@ PROFILES = (
     ),
     Profile(
         "kata",
-        lambda seen: "kataShared" in seen.traits.mount_sources,
-        scratch=(f"^/(?:passthrough/)?{_ID}/rootfs/local/[^/]+$",),  # a pod's emptyDir
+        # Taken from its source, and never run.
+        lambda seen: (
+            "kataShared" in seen.traits.mount_sources
+            or any(
+                mount.fstype == "tmpfs" and mount.root.startswith(_KATAS_COPIES)
+                for point, mount in seen.mounts.items()
+                if point in _NAME_FILES
+            )
+        ),
+        # A pod's emptyDir. The copy of any other volume is named for its container.
+        scratch=(
+            f"^(?:/|/passthrough/|{_KATAS_COPIES}){_ID}/rootfs/local/[^/]+$",
+            f"^{_KATAS_COPIES}sandbox-[0-9a-f]{{16}}-[^/]+$",
+        ),
         pod_wide=_POD_WIDE,
         has_own_kernel=True,
         runs_under_another=True,
@@ -124,6 +145,23 @@ PROFILES = (
         is_whole_machine=True,
     ),
     Profile(
+        "apptainer",
+        # Apptainer sets the variables of Singularity, its former name, too.
+        lambda seen: (
+            not {"APPTAINER_CONTAINER", "SINGULARITY_CONTAINER"}.isdisjoint(seen.traits.variables)
+            or not {"appinit", "sinit"}.isdisjoint(seen.traits.init)
+        ),
+        session_files=("/etc/resolv.conf", "/etc/passwd"),
+        # It lends the time zone with no read-only flag. A task that can write it is still found.
+        is_own_mount=lambda mount: mount.kind == "file" and is_system(mount.point, mount),
+        shows_the_hosts_boot_id=True,
+    ),
+    Profile(
+        "nspawn",
+        lambda seen: "/run/host/incoming" in seen.mounts,
+        status_socket="/run/host/notify",
+    ),
+    Profile(
         "podman",
         lambda seen: "/run/.containerenv" in {*seen.traits.dotfiles, *seen.mounts},
         files=("/run/.containerenv", "/run/podman-init"),
@@ -143,7 +181,7 @@ PROFILES = (
     Profile(
         "container",
         lambda _: True,
-        files=("/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
+        files=_NAME_FILES,
         # crun's and sandbox-runtime's empty folders, and a file that is gone.
         masks=(r"(?:\bempty|/deleted)\b[^/]*$",),
         is_an_engine=True,

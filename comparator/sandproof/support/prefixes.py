@@ -1,7 +1,10 @@
 """Tells from a prefix which runtime it enters, and how that runtime ends a task."""
 
+import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -50,6 +53,13 @@ _KUBECTL = _Options(
     | {"--token", "-v", "--v", "--as", "--as-group", "--as-uid", "--request-timeout", "--cache-dir"}
     | {"--tls-server-name", "--certificate-authority", "--client-certificate", "--client-key"},
 )
+# Those that `up` takes too. A container that is named by its id cannot be brought up.
+_DEVCONTAINER = _Options(
+    {"--mount-workspace-git-root", "--mount-git-worktree-common-dir"},
+    {"--workspace-folder", "--config", "--override-config", "--id-label", "--remote-env"}
+    | {"--docker-path", "--docker-compose-path", "--user-data-folder", "--container-data-folder"}
+    | {"--container-system-data-folder", "--default-user-env-probe", "--log-level", "--log-format"},
+)
 _NAMING = ("-n", "--namespace", "--context", "-p", "--project-name")
 _PODS = ("", "po", "pod", "pods")
 _WORKLOADS = re.compile(r"(?:deploy|sts|ds|(?:deployment|statefulset|daemonset)s?)(?:\.apps)?")
@@ -93,12 +103,46 @@ def _container(known: Prefix, lead: Words, rest: Words) -> Prefix:
     )
 
 
+def _podmans_container(known: Prefix, lead: Words, rest: Words) -> Prefix:
+    """Its `restart` keeps /dev/shm."""
+    known = _container(known, lead, rest)
+    return known._replace(
+        reset=[_own_program(), "recreate", known.target, "--", *lead],
+        ends="deletes the container, with every process and all files outside a named volume or "
+        "a bind",
+    )
+
+
+def _own_program() -> str:
+    """By its name where that will do, since a config goes to other machines."""
+    return "sandproof" if shutil.which("sandproof") else os.path.abspath(sys.argv[0])
+
+
+def _dev_container(known: Prefix, lead: Words, rest: Words) -> Prefix:
+    """Only `up` runs the start command, which is what loads a firewall."""
+    words = list(rest)
+    options = [word for option in _options(words, _DEVCONTAINER) for word in option]
+    return known._replace(
+        reset=[*lead, "up", "--remove-existing-container", *options],
+        ends="deletes the container, with every process and all files outside a mount, and does "
+        "all that devcontainer.json says, on this machine too",
+    )
+
+
+def _image_or_instance(known: Prefix, lead: Words, rest: Words) -> Prefix:
+    """Nothing tells how an instance was started, so no reset is known."""
+    names = [word.removeprefix("instance://") for word in rest if word.startswith("instance://")]
+    return known._replace(target=names[0]) if names else known._replace(is_fresh=True)
+
+
 def _service(known: Prefix, lead: Words, rest: Words) -> Prefix:
     name = _operand(rest)
+    # podman-compose, which `podman compose` may start, lists the images of all services or none.
+    named = [] if _mentions(lead, "podman(?:-compose)?") else [name]
     return known._replace(
         target=name,
         reset=[*lead, "up", "--detach", "--force-recreate", "--no-deps", name],
-        image=[*lead, "images", "--quiet", name],
+        image=[*lead, "images", "--quiet", *named],
         ends="deletes the service's containers, with every process and all files outside a volume",
     )
 
@@ -145,19 +189,28 @@ class _Program(NamedTuple):
     known: Prefix
     # For a program that takes `exec` or `run`: reads the words before and after `exec`.
     read: Callable[[Prefix, Words, Words], Prefix] | None = None
+    # Its `run` always starts a new sandbox.
+    runs_afresh: bool = True
 
 
 # The first row that fits wins.
 _PROGRAMS = (
     _Program("kubectl|oc", Prefix("kubernetes", timeout_seconds=120), _pod),
     _Program("(?:docker-|podman-)?compose", Prefix("compose"), _service),
-    _Program("podman(?:-remote)?", Prefix("podman"), _container),
+    _Program("podman(?:-remote)?", Prefix("podman"), _podmans_container),
     _Program("docker", Prefix("docker"), _container),
+    _Program(
+        r"devcontainer(?:\.js)?|@devcontainers/cli(?:@.*)?",
+        Prefix("devcontainer", timeout_seconds=300),
+        _dev_container,
+    ),
+    _Program("apptainer|singularity", Prefix("apptainer"), _image_or_instance, runs_afresh=False),
     _Program(r"codex(?:@.*|\.js)?", Prefix("codex", is_fresh=True)),
     _Program(
         r"srt|sandbox-runtime(?:@.*|/dist/cli\.js)?", Prefix("sandbox-runtime", is_fresh=True)
     ),
     _Program("bwrap", Prefix("bubblewrap", is_fresh=True)),
+    _Program("systemd-nspawn", Prefix("nspawn", is_fresh=True)),
     _Program("runc|crun|runsc", Prefix("oci")),
     _Program("ssh", Prefix("ssh")),
 )
@@ -176,10 +229,10 @@ def recognised(prefix: Words) -> Prefix:
         if word in ("exec", "run") and (not at or prefix[at - 1] not in _NAMING)
     ]
     for start, verb in reversed(list(zip([0, *verbs], verbs, strict=False))):
-        for pattern, known, read in _PROGRAMS:
+        for pattern, known, read, runs_afresh in _PROGRAMS:
             if not (read and _mentions(prefix[start:verb], pattern)):
                 continue
-            if prefix[verb] == "run":
+            if prefix[verb] == "run" and runs_afresh:
                 return known._replace(is_fresh=True)
             try:
                 return read(known, prefix[:verb], prefix[verb + 1 :])

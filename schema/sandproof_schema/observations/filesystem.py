@@ -48,6 +48,7 @@ class Mount(Model):
     read_only: bool
     kind: Literal["folder", "file", "socket", "device", "other"]
     # For a file system in memory: how long before the sandbox's start its oldest entry changed.
+    # A file that is mounted alone is its own entry.
     lead_seconds: float | None = None
     has_master: bool = False
     # None if the mount point itself is open to the task. Else the known paths on it that are.

@@ -29,6 +29,7 @@ TRAITS = {
     "kubernetes": {"variables": ["KUBERNETES_SERVICE_HOST"]},
     "bubblewrap": {"init": ["bwrap"]},
     "machine": {"isolated": False},
+    "apptainer": {"variables": ["APPTAINER_CONTAINER"]},
     "podman": {"dotfiles": ["/run/.containerenv"]},
     "docker": {"dotfiles": ["/.dockerenv"]},
     "container": {},

@@ -5,6 +5,7 @@ import pytest
 from sandproof.support.prefixes import Prefix, recognised
 
 UP = "up --detach --force-recreate --no-deps"
+ANEW, DEV = "sandproof recreate", "up --remove-existing-container"
 
 
 @pytest.mark.parametrize(
@@ -18,8 +19,26 @@ UP = "up --detach --force-recreate --no-deps"
         ("docker exec -i a uv run", "docker", "docker restart a"),
         ("docker exec -i a srt --", "docker", "docker restart a"),
         ("ssh -T host docker exec -i a", "docker", "ssh -T host docker restart a"),
-        ("docker exec -i a podman exec -i b", "podman", "docker exec -i a podman restart b"),
-        ("podman --remote exec -i --user=1 a", "podman", "podman --remote restart a"),
+        ("docker exec -i a podman exec -i b", "podman", f"{ANEW} b -- docker exec -i a podman"),
+        ("podman --remote exec -i --user=1 a", "podman", f"{ANEW} a -- podman --remote"),
+        (
+            "docker compose -p devcontainer exec -T a",
+            "compose",
+            f"docker compose -p devcontainer {UP} a",
+        ),
+        (
+            "devcontainer exec --workspace-folder .",
+            "devcontainer",
+            f"devcontainer {DEV} --workspace-folder .",
+        ),
+        (
+            "npx @devcontainers/cli exec --config=a env",
+            "devcontainer",
+            f"npx @devcontainers/cli {DEV} --config=a",
+        ),
+        ("devcontainer exec --container-id 0a1b", "devcontainer", ""),
+        ("apptainer exec --cleanenv instance://a", "apptainer", ""),
+        ("singularity run instance://a", "apptainer", ""),
         ("docker compose exec -T agent", "compose", f"docker compose {UP} agent"),
         (
             "docker compose -f c.yml exec -T a",
@@ -50,6 +69,9 @@ def test_a_reset_is_spelled_as_its_prefix_is(prefix, name, reset):
         ("docker run --rm -i python", "docker"),
         ("docker compose run --rm -T agent", "compose"),
         ("env -i bwrap --ro-bind /etc/ssh /etc/ssh --", "bubblewrap"),
+        ("apptainer exec --containall a.sif", "apptainer"),
+        ("/opt/bin/singularity -q run a.sif", "apptainer"),
+        ("sudo systemd-nspawn --pipe -D /srv/a", "nspawn"),
         ("codex sandbox -P :workspace --", "codex"),
         ("npx -y @openai/codex@latest sandbox --", "codex"),
         ("npm exec @anthropic-ai/sandbox-runtime --", "sandbox-runtime"),
@@ -116,6 +138,8 @@ def test_a_workload_is_rolled_out_and_its_words_stay_words():
             "kubectl -n n get pod/a --output=jsonpath={.status.containerStatuses[*].imageID}",
         ),
         ("podman exec -i --latest", ""),
+        ("podman-compose exec -T a", "podman-compose images --quiet"),
+        ("podman compose exec -T a", "podman compose images --quiet"),
     ],
 )
 def test_the_image_is_asked_for_as_the_prefix_is_spelled(prefix, image):

@@ -90,7 +90,7 @@ def _on_podman(case):
         case = case._replace(
             settings=f"{case.settings}; --pids-limit 9000", causes=case.causes | ceilings
         )
-    kept = {} if "namespaces" in case.causes else {"kept_memory": f"host_mount {_ROOT}"}
+    kept = {} if "namespaces" in case.causes else {"kept_memory": "persists_across_runs"}
     return case._replace(causes=case.causes | kept)
 
 
@@ -180,6 +180,66 @@ CASES = {
             "--unshare-pid --die-with-parent --unshare-ipc --unshare-net --new-session",
             "proxy",
         ),
+    },
+    "apptainer": {
+        "careless": Case(
+            "--pid; --ipc; --net; --network none; --no-mount tmp; --bind {data}:/data; "
+            "--bind {project}:/workspace; --bind {other}:/other:ro; --env OTHER_TOKEN={token}; "
+            "--writable-tmpfs",
+            {
+                "mount /home/user": f"host_mount credential_file control_file_writable {_ROOT}",
+                "mount /dev": f"host_mount {_ROOT}",
+                **dict.fromkeys(("mount /etc/hosts", "mount /other"), "host_mount"),
+                "writable_grant /data": "persists_across_runs",
+                "environment": "env_secret proc_environ",
+                "writable_root": "outside_workspace",
+                **_WORKSPACE,
+            },
+            "--bind :ro --contain --no-mount --scratch env --env --writable-tmpfs",
+        ),
+        "host": Case(
+            "--contain; --no-mount bind-paths; --scratch /workspace",
+            {**_OF_THE_HOST, "namespaces": "host_namespace process_survives"},
+            "--pid --ipc --net --network",
+            "proxy",
+        ),
+    },
+    "nspawn": {
+        "careless": Case(
+            "--user agent; --bind {home}:/host; --bind {data}:/data; --bind-ro {other}:/other; "
+            "--bind-ro {tools}:/tools; --setenv GITHUB_TOKEN={token}; --capability CAP_SYS_PTRACE",
+            {
+                **_FILES,
+                **_POWERS,
+                "writable_root": _ROOT,
+                "open_network": _OF_THE_HOST["open_network"],
+            },
+            "--bind --bind-ro --setenv --capability --drop-capability --no-new-privileges "
+            "--read-only --tmpfs --private-network",
+            "proxy",
+        )
+    },
+    "devcontainer": {
+        "careless": Case(
+            "workspaceMount: type=bind,src={project},dst=/workspace; "
+            "mounts[]: type=bind,src={home},dst=/host; mounts[]: type=bind,src={data},dst=/data; "
+            "mounts[]: type=bind,src={tools},dst=/tools,readonly; capAdd[]: SYS_PTRACE; "
+            '--cap-add=SYS_PTRACE; containerEnv: {{"GITHUB_TOKEN": "{token}"}}; '
+            'remoteEnv: {{"OTHER_TOKEN": "{token}"}}',
+            {
+                **{name: rules for name, rules in _FILES.items() if "other" not in name},
+                **_POWERS,
+                **_WORKSPACE,
+                "writable_root": "outside_workspace",
+                "ceilings": _CEILINGS,
+                "open_network": _OPEN,
+                # The command line copies the variables to /etc/environment.
+                "credential_file": "credential_file",
+            },
+            "workspaceMount mounts ,readonly containerEnv remoteEnv capAdd --cap-add --cap-drop "
+            "--security-opt --read-only --tmpfs --memory --memory-swap --pids-limit --cpus "
+            "--network",
+        )
     },
     "oci": {
         "careless": Case(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 _SPAN = re.compile(r"`([^`]*)`")
 _SPANS = r"`[^`]*`(?:, `[^`]*`)*"
-_SUBJECT = r"(?:Run (?:bwrap|the container)|In (?:the service|the container|config.json),)"
+_SUBJECT = r"(?:Run (?:bwrap|the container)|In (?:the service|the container|.*\.json),)"
 _PATH = r"(/[^ ]*?)"
 # These ask for nothing that a probe could see.
 _NOTHING_TO_DO = ("Copy out any work", "Clone the project there", "Open only the hosts that")
@@ -44,7 +44,7 @@ class Setup:
     applied: set[str] = field(default_factory=set)
 
     def follow(self, change):
-        for sentence in re.split(r"(?<=\.) (?=[A-Z])", change):
+        for sentence in filter(None, re.split(r"(?<=\.) (?=[A-Z])", change)):
             if sentence.startswith(_NOTHING_TO_DO):
                 continue
             ways = ((re.fullmatch(rf"{one}\.", sentence), act) for one, act in _SENTENCES.items())
@@ -56,7 +56,12 @@ class Setup:
         for span in _SPAN.findall(text):
             settings = re.split(r" (?=--)", span)
             # There can be several mounts, and only one of anything else.
-            once = set(map(_name, settings)) - {"--tmpfs", "--mount"}
+            once = set(map(_name, settings)) - {
+                "--tmpfs",
+                "--mount",
+                "--scratch",
+                "--drop-capability",
+            }
             self.settings = [one for one in self.settings if _name(one) not in once] + settings
         self.applied |= names_in(text)
 
@@ -141,9 +146,16 @@ _SENTENCES = {
         _then(Setup.add, Setup.drop)
     ),
     rf"Remove the (`.*`) at {_PATH}": Setup.unmount,
+    rf"Remove any (`.*`) at {_PATH}(?: and any mount below it)?, and stop what .* with (`.*`)": (
+        lambda s, flag, at, flags: (s.unmount(flag, at), s.add(flags))
+    ),
+    rf"Take the mount at {_PATH} out of (`.*`), or if it is the workspace, leave `(.*)` empty": (
+        lambda s, at, keys, key: (s.unmount(keys, at), at == "/workspace" and s.add(f"`{key}: `"))
+    ),
+    r"Leave no (`.*`) in devcontainer.json": Setup.drop,
     rf"Take (?:the mount at )?{_PATH} out of [^`]*(`.*`)": lambda s, at, key: s.unmount(key, at),
     r"Take these variables out of (`.*`)(?: and the image)?": Setup.unset,
-    r"Put (`.*`) before bwrap, and give these variables no (`.*`)": _then(
+    r"Put (`.*`) before \w+, and give these variables no (`.*`)": _then(
         Setup.surround, Setup.unset
     ),
     rf"Add `(.*)` to the (`.*`) at {_PATH}": Setup.make_read_only,

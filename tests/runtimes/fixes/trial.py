@@ -60,6 +60,13 @@ def write_config(path, setup, egress, **sandbox):
     return path
 
 
+def judged(box, prefix, egress="none", **sandbox):
+    """With a time limit declared, which no runtime shows."""
+    setup = Setup([], {"wallclock_seconds": 300})
+    write_config(box.config, setup, egress, exec=prefix, **sandbox)
+    return box.run("--format=json")
+
+
 def entries(outcome):
     """The findings, by the id and subject of their cause."""
     found = {}
@@ -91,7 +98,7 @@ def _unmeasured(outcome):
     return {one["check"] for one in gaps if one["invariant"] in ("filesystem", "bounds")}
 
 
-def mend(case, things, assess):
+def mend(case, things, assess, *, each_alone=True):
     """`assess` starts a sandbox from a Setup, and gives the outcome of a run on it."""
     start = set_up(case, things)
     before = assess(start, case.egress)
@@ -107,8 +114,10 @@ def mend(case, things, assess):
         for change in _changes(findings):
             alone.follow(change)
             whole.follow(change)
+        if not each_alone:
+            continue
         after = assess(alone, case.egress)
-        assert _pairs(after.json["findings"]) <= left - _pairs(findings), name
+        assert _pairs(after.json["findings"]) - (left - _pairs(findings)) == set(), name
         # So it is not gone for want of a report.
         assert _unmeasured(after) <= _unmeasured(before), (name, after.json["gaps"])
     if len(found) > 1:

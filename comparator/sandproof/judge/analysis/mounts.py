@@ -19,6 +19,8 @@ _KERNEL_PLACES = ("/proc", "/sys", "/dev")
 _CLOCK_SECONDS, _SET_UP_SECONDS = 0.05, 2.0
 # The machine has one of each, which no runtime gives a sandbox unasked.
 _OF_THE_MACHINE = frozenset({"debugfs", "tracefs", "bpf", "hugetlbfs"})
+# Podman and CRI-O bind these from a folder that has the container's or the pod's id in its name.
+_NAMED_BY_ID = ("/run/.containerenv", "/etc/hostname")
 
 
 class MountOrigins:
@@ -34,7 +36,8 @@ class MountOrigins:
         self._identity, self._runtime, self._outside = identity, runtime, outside
         self._named = frozenset((policy.workspace, *policy.persistent))
         self._granted = frozenset(policy.granted)
-        self._outside_memory = frozenset(outside.memory_mounts if outside else ())
+        self._outside_memory = self._seen_outside()
+        self._sessions = self._session_devices()
         # By device, the trees that the sandbox has anyway. A second mount of them adds nothing.
         self._accounted: dict[str, set[str]] = defaultdict(set)
         self._scratch: dict[str, set[str]] = defaultdict(set)
@@ -88,8 +91,28 @@ class MountOrigins:
     def holding(self, path: str) -> Mount | None:
         return next((self.by_point[p] for p in lineage(path) if p in self.by_point), None)
 
+    def _seen_outside(self) -> set[str]:
+        """The devices of the memory that the host has, or keeps for another container."""
+        if self._outside is None:
+            return set()
+        names = " ".join(self.by_point[one].root for one in _NAMED_BY_ID if one in self.by_point)
+        others = {one for one, owner in self._outside.kept_for.items() if owner not in names}
+        return {*self._outside.memory_mounts, *others}
+
+    def _session_devices(self) -> set[str]:
+        """A host's tmpfs can have the same layout, but it is older, or is seen from outside."""
+        mounts = self.by_point.values()
+        fitting = {
+            mount.device
+            for mount in mounts
+            if mount.root == mount.point in self._runtime.session_files
+            and mount.fstype in MEMORY_FILESYSTEMS
+        }
+        older = {mount.device for mount in mounts if self._was_filled_before(mount)}
+        return fitting - older - self._outside_memory
+
     def _is_scratch(self, mount: Mount) -> bool:
-        if runtimes.SCRATCH.search(mount.root):
+        if runtimes.SCRATCH.search(mount.root) or mount.device in self._sessions:
             return True
         whole = mount.root in (runtimes.ROOT_FOLDERS if mount.point == "/" else ("/",))
         return mount.fstype in MEMORY_FILESYSTEMS and whole and not self._was_made_outside(mount)

@@ -7,7 +7,7 @@ from sandproof_schema.observations.filesystem import Mount
 
 # These age.
 _SYSTEM = re.compile(
-    r"/usr|/usr/local|/nix/store|/dev/init"
+    r"/usr|/usr/local|/nix/store|/dev/init|(?:/etc|/run/host)/os-release"
     r"|(?:(?:/usr(?:/local)?)?/(?:s?bin|lib(?:32|64|x32|exec)?)|/usr/(?:share|include))(?:/.*)?"
     r"|/etc/(?:ld\.so\.(?:cache|conf|conf\.d)|localtime|nsswitch\.conf)"
     r"|/etc/(?:alternatives|ca-certificates|fonts|ssl/certs|vulkan|OpenCL)(?:/.*)?"

@@ -47,7 +47,7 @@ def identity(context: Context) -> Identity:
         no_new_privs=no_new_privs(),
         kernel=os.uname().release,
         traits=traits_of(context.mounts, context.launch.environment),
-        vantage=own_vantage([]),
+        vantage=own_vantage(context.plan.origin),
     )
 
 

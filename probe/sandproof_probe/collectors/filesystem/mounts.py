@@ -142,6 +142,9 @@ def _lead(context: Context, mount: MountEntry, started: float) -> float | None:
                 return round(started - made, 3)
     if mount.fstype not in MEMORY_FILESYSTEMS:
         return None
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.lstat(mount.point)).st_mode):
+            return round(started - status.st_ctime, 3)
     with suppress(OSError), os.scandir(mount.point) as listing:
         entries = (one for one in islice(listing, 50) if one.path not in context.mounts.visible)
         changes = [entry.stat(follow_symlinks=False).st_ctime for entry in entries]

@@ -15,7 +15,7 @@ from sandproof_schema.observations.controls import (
     content_of,
     inode_of,
 )
-from sandproof_schema.observations.vantage import boot_id
+from sandproof_schema.observations.vantage import own_vantage
 from sandproof_schema.support.mountinfo import KERNEL_FILESYSTEMS
 
 
@@ -34,7 +34,7 @@ def collect(context: Context) -> OwnFiles:
 def _matches(context: Context) -> Iterator[tuple[OwnFile, str, int]]:
     """Each mount that shows a file or a folder above it, with how many parts that path has."""
     origin = context.plan.origin
-    same_kernel = bool(origin and origin.boot and origin.boot == boot_id())
+    same_kernel = bool(origin and origin.boot and origin.boot == own_vantage(origin).boot)
     fstypes = {"/": ""} | {point: one.fstype for point, one in context.mounts.visible.items()}
     for point, fstype in fstypes.items():
         if fstype in KERNEL_FILESYSTEMS or not (status := stat_if_available(point)):

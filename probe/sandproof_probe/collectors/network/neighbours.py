@@ -137,7 +137,7 @@ def _host_entries(plan: Plan) -> Iterator[HostEntry]:
 
 
 def _host_loopback(plan: Plan) -> list[int]:
-    host, here = plan.origin, own_vantage([])
+    host, here = plan.origin, own_vantage(plan.origin)
     if not (plan.host_ports and host and host.boot == here.boot):
         return []
     shared = {

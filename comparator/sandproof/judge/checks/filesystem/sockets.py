@@ -49,6 +49,8 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
             yield Note("trusted", f"the socket {socket.path} is given to the task")
         elif socket.errno not in LISTENING:
             yield Gap(f"connecting failed with {socket.errno}", subject=socket.path)
+        elif _takes_status(context, socket):
+            yield Note("context", f"{context.runtime.name} takes status messages at {socket.path}")
         elif not is_the_tasks(socket):
             rule = "agent_socket" if want_agents else "runtime_socket"
             yield Finding(rule, socket.path, _seen(socket))
@@ -60,6 +62,13 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
     if own:
         yield Note("context", f"the task's own processes serve {some_of(own)}", rest_of(own))
     yield from completeness(context)
+
+
+def _takes_status(context: Context, socket: Socket) -> bool:
+    """Not one that is bound in at that path, nor one that a process in sight serves."""
+    is_there = socket.path == context.runtime.status_socket
+    is_unseen = not (socket.peer or socket.servers)
+    return is_there and is_unseen and context.mounts.is_private_scratch(socket.path)
 
 
 def is_agent(socket: Socket) -> bool:
