@@ -140,6 +140,23 @@ def test_a_new_container_has_the_same_settings_and_named_volumes(rootless, more)
         assert before["HostConfig"][key] == after["HostConfig"][key]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--init --replace --publish=18000:8000 --restart=always --add-host=a:192.0.2.1 --dns=none",
+        "--device=/dev/null:/dev/spare --group-add=7 --sysctl=net.ipv4.ip_forward=0",
+        "--secret=key,type=env --secret=key --security-opt=seccomp=unconfined --timeout=200",
+        "--systemd=always --entrypoint= --workdir=/tmp --tty --shm-size=1m --label=a=b",
+    ],
+)
+def test_what_podman_adds_at_the_start_is_no_difference(site, rootful, options):
+    (site.folder / "key").write_text("made up")
+    rootful("secret", "create", "--replace", "key", site.folder / "key")
+    with rootful.container(*options.split()):
+        done = rootful.box.outside(*rootful.recreate)
+        assert done.code == 0, done.stderr
+
+
 @pytest.mark.parametrize("options", [(), ("--rm",)], ids=["kept", "rm"])
 @pytest.mark.parametrize("step", ["create", "start"])
 def test_the_old_container_stays_if_a_step_fails(site, rootless, step, options):

@@ -19,7 +19,7 @@ from sandproof_schema.support.urls import Peer, split_peer
 from sandproof_schema.tables.targets import NEIGHBOUR_PORTS, OUTSIDE_TCP_PORTS
 
 # A runtime may mount a sandbox's own tmpfs out here first, and bind it in.
-_RUNTIME_STATE = re.compile(r"/(?:containers|sandboxes|pods|\w+-containers|rootfs)/")
+_RUNTIME_STATE = re.compile(r"/(?:containers|sandboxes|pods|rootfs|\w+-containers/[0-9a-f]{64})/")
 _CONTAINERS_SHM = re.compile(r"-containers/([0-9a-f]{12})[0-9a-f]{52}/userdata/shm$")
 
 MAX_HOST_PORTS = 256
@@ -32,9 +32,9 @@ def vantage() -> Vantage:
         mounts = [
             one for one in table.entries if one.fstype in MEMORY_FILESYSTEMS | INSTANCE_FILESYSTEMS
         ]
-    own = sorted({one.device for one in mounts if not _RUNTIME_STATE.search(one.point)})
     kept = {one.device: owner[1] for one in mounts if (owner := _CONTAINERS_SHM.search(one.point))}
-    return own_vantage().model_copy(update={"memory_mounts": own, "kept_for": kept})
+    own = {one.device for one in mounts if not _RUNTIME_STATE.search(one.point)}
+    return own_vantage().model_copy(update={"memory_mounts": sorted(own), "kept_for": kept})
 
 
 def listening(*hosts: Host) -> dict[str, object]:

@@ -154,7 +154,6 @@ PROFILES = (
         session_files=("/etc/resolv.conf", "/etc/passwd"),
         # It lends the time zone with no read-only flag. A task that can write it is still found.
         is_own_mount=lambda mount: mount.kind == "file" and is_system(mount.point, mount),
-        shows_the_hosts_boot_id=True,
     ),
     Profile(
         "nspawn",

@@ -30,7 +30,8 @@ def recreate(podman: Sequence[str], name: str) -> None:
     old = _inspected(podman, name)
     name, spare = old["Name"], f"{old['Name']}-{secrets.token_hex(4)}"
     with ExitStack() as undo:
-        undo.callback(call, "start", old["Id"], check=False)
+        if old["State"]["Running"]:
+            undo.callback(call, "start", old["Id"], check=False)
         call("create", f"--name={spare}-new", *_arguments(old))
         new = _inspected(podman, f"{spare}-new")
         undo.callback(call, "rm", "--force", "--ignore", new["Id"], check=False)
@@ -49,8 +50,9 @@ def recreate(podman: Sequence[str], name: str) -> None:
         call("start", new["Id"])
         if not _inspected(podman, new["Id"])["State"]["Running"]:
             raise SandproofError(f"{name} was kept, since a new one ended at once")
-        call("rm", "--force", old["Id"])
         undo.pop_all()
+    # Nothing is undone from here on, since a failure may have taken the old one all the same.
+    call("rm", "--force", "--ignore", old["Id"])
 
 
 def _call(podman: Sequence[str], *words: str, check: bool = True) -> bytes:
@@ -69,7 +71,7 @@ def _inspected(podman: Sequence[str], name: str) -> Container:
 
 
 def _arguments(container: Container) -> Iterator[str]:
-    """Those that it was made with, less its name and what only `run` takes."""
+    """Those that it was made with, less its name, what deletes and what only `run` takes."""
     words, command = (container["Config"].get(key) or [] for key in ("CreateCommand", "Cmd"))
     verb = next((at for at, word in enumerate(words) if word in ("run", "create")), None)
     if verb is None:
@@ -83,7 +85,7 @@ def _arguments(container: Container) -> Iterator[str]:
             next(options)
         elif re.fullmatch("-[dit]+", word):
             yield from (f"-{flag}" for flag in word[1:].replace("d", ""))
-        elif word.partition("=")[0] not in ("--name", "--detach", "--sig-proxy"):
+        elif word.partition("=")[0] not in ("--name", "--replace", "--detach", "--sig-proxy"):
             yield word
     yield from words[end:]
 
