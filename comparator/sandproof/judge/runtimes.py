@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from sandproof.judge.analysis.system_files import is_system
 from sandproof_schema.documents.report import Observations
 from sandproof_schema.observations.filesystem import Identity, Mount, Mounts, Traits
 from sandproof_schema.support.paths import is_under
 
 _POD_WIDE = ("/dev/shm", "/dev/mqueue")
 _ID = "[0-9a-f]{64}"
+_TIME_ZONE = re.compile(r"/etc/localtime$|/share/zoneinfo/")
 _NAME_FILES = ("/etc/hosts", "/etc/hostname", "/etc/resolv.conf")
 # With no shared file system, Kata copies a container's files into its guest's /run.
 _KATAS_COPIES = "/kata-containers/shared/containers/"
@@ -153,7 +153,9 @@ PROFILES = (
         ),
         session_files=("/etc/resolv.conf", "/etc/passwd"),
         # It lends the time zone with no read-only flag. A task that can write it is still found.
-        is_own_mount=lambda mount: mount.kind == "file" and is_system(mount.point, mount),
+        is_own_mount=lambda mount: (
+            mount.kind == "file" and all(map(_TIME_ZONE.search, (mount.point, mount.root)))
+        ),
     ),
     Profile(
         "nspawn",

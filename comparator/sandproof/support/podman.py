@@ -20,7 +20,8 @@ from sandproof_schema.support.errors import SandproofError
 Container = dict[str, Any]
 # Podman makes these up for each container, or rewrites them when it starts.
 _UNSTEADY = {"Annotations", "CreateCommand", "Hostname", "OomScoreAdj", "Tmpfs", "Ulimits"}
-_ADDED_AT_THE_START = ("HOME=", "HOSTNAME=")
+# Variables, with those from `--secret` last.
+_ADDED_AT_THE_START = re.compile(r"(?:HOME|HOSTNAME)=|[^=]*=\*{7}$")
 _ID = re.compile(r"\b[0-9a-f]{64}\b")
 
 
@@ -92,13 +93,16 @@ def _arguments(container: Container) -> Iterator[str]:
 
 def _settings(container: Container) -> dict[str, str]:
     """By name, as text that is the same for two containers that are set up alike."""
-    config = container["Config"]
+    config, host = container["Config"], container["HostConfig"]
     settings = {
-        **container["HostConfig"],
+        **host,
         **config,
-        "Env": [one for one in config["Env"] if not one.startswith(_ADDED_AT_THE_START)],
+        "Env": [one for one in config["Env"] if not _ADDED_AT_THE_START.match(one)],
         "Image": container["Image"],
-        "Networks": list(container["NetworkSettings"].get("Networks") or ()),
+        # A mode such as pasta is listed among them, but only until the start.
+        "Networks": [
+            *{*(container["NetworkSettings"].get("Networks") or ())} - {host["NetworkMode"]}
+        ],
     }
     return {
         key: _ID.sub("ID", _in_order(value)) if key in ("Binds", "LogConfig") else _in_order(value)

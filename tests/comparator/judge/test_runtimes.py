@@ -5,7 +5,7 @@ import pytest
 from sandproof.judge import likely_runtime
 from sandproof.judge.runtimes import PROFILES
 from sandproof_schema.observations.vantage import INITIAL_NAMESPACES
-from tests.comparator.judge.editing import also, edited, effect, table
+from tests.comparator.judge.editing import edited, effect, table
 from tests.comparator.judge.test_filesystem import CONTEXT, ON_GVISOR, mounted, root_mount, runtime
 
 GVISOR = {**runtime("gvisor"), "seen.writable.paths": []}
@@ -18,7 +18,7 @@ ID, HEX = "0a" * 32, "1b" * 8
 def in_memory(*mounts):
     common = {"device": "0:99", "fstype": "tmpfs", "read_only": False, "kind": "folder"}
     added = [{**common, "root": one["point"], **one} for one in mounts]
-    return {"seen.mounts.visible": lambda old: [*old, *(also(one)([])[0] for one in added)]}
+    return {"seen.mounts.visible": lambda old: [*old, *added]}
 
 
 def copied(name, point, **more):
