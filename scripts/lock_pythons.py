@@ -11,7 +11,7 @@ from sandproof.packaging import conda
 from sandproof.packaging.interpreter import trimmed
 from sandproof.packaging.lock import PYTHONS_LOCK_FILE, Pins, read_lock
 from sandproof.packaging.targets import Target, select
-from sandproof_schema.support.own_python import digest_of
+from sandproof_schema.support.own_python import LINKER, digest_of
 from sandproof_schema.tables import own_pythons
 
 PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
@@ -44,7 +44,9 @@ def package(path: str, digest: str) -> tuple[str, bytes]:
 
 def digest_for(pins: Pins) -> str:
     whole = conda.files_in(package(*pin) for pin in pins.items())
-    return digest_of(trimmed(whole).files.items())
+    if LINKER not in (files := trimmed(whole).files):
+        sys.exit(f"No dynamic linker is among {', '.join(pins)}")
+    return digest_of(files.items())
 
 
 def main() -> None:

@@ -87,6 +87,16 @@ def test_an_unpacker_hides_no_variable_and_leaves_nothing(name):
     assert outcome.gaps == set()
 
 
+@pytest.mark.parametrize("name", ["node", "3.8", "2.7"])
+def test_a_program_unpacks_behind_a_shell_that_has_no_tools(name, monkeypatch):
+    with Lab().start(image_of({**IMAGES[name](), **busybox("sh")})) as box:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(PREPARED))
+        as_ssh_does = [*box.exec, "sh", "-c", 'eval "$*"', "sh"]
+        way_in = StdinPrefix(ProbeFile(None), as_ssh_does, SandboxPolicy(), None)
+        reply = way_in.ask(b'{"format": "sandproof.glance-plan"}', light=True, timeout=30)
+    assert (reply.failure, b"sandproof.glance" in reply.stdout) == (None, True)
+
+
 def test_names_in_the_hosts_file_resolve_with_no_nsswitch():
     proxy = addresses.BROKER_URL.replace(addresses.BROKER, "proxy")
     files = {**IMAGES["busybox"](), "/etc/hosts": f"{addresses.BROKER} proxy\n"}

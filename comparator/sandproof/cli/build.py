@@ -5,8 +5,8 @@ wheels once, pinned by hash. The same sandproof on the same Python always gives 
 
 Where an image has no usable Python, `sandproof run` sends in its own, fetched once from
 conda-forge. For an image with no shell, or nothing executable to write to, mount it instead:
-  sandproof build --mount sandproof-python
-  docker run -v "$PWD/sandproof-python:/sandproof:ro" ...
+  sandproof build --mount ~/sandproof-python
+  docker run -v "$HOME/sandproof-python:/sandproof:ro" ...
 """
 
 import argparse

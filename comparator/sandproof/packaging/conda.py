@@ -22,7 +22,7 @@ _SETTINGS_FILES = ("~/.mambarc", "~/.condarc", "~/.config/conda/.condarc", "/etc
 _CONNECT_SECONDS, _READ_SECONDS = 10, 120
 _MOST_BYTES = 128 * 1024 * 1024
 # The C library is packed for a compiler to link against.
-_SYSROOT = re.compile(r"^\w+-conda-linux-gnu/sysroot/lib64/")
+_SYSROOT = re.compile(r"^\w+-conda-linux-gnu/sysroot/lib(64)?/")
 
 
 def fetch(pins: Pins) -> list[tuple[str, bytes]]:
@@ -38,7 +38,8 @@ def files_in(packages: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
         for tar, member in stream_conda_component(path, io.BytesIO(content)):
             name = _SYSROOT.sub("lib/", member.name)
             if member.issym():
-                links[name] = posixpath.join(posixpath.dirname(name), member.linkname)
+                target = posixpath.join(posixpath.dirname(member.name), member.linkname)
+                links[name] = _SYSROOT.sub("lib/", posixpath.normpath(target))
             elif member.isfile() and name.startswith(("bin/", "lib/")):
                 files[name] = tar.extractfile(member).read()
     return files | {name: files[target] for name, target in links.items() if target in files}

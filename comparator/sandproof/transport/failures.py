@@ -22,8 +22,8 @@ _UNSERVED_ABI = rf"{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1
 _UNFIT = r"(?:Python \S+ is too old|No module named|Compression requires|.*\.so\.\d: cannot open)"
 _NOT_THERE = re.compile(rb"not found|no such file|not a directory|permission denied", re.IGNORECASE)
 _HOW_TO_MOUNT = (
-    "Run `sandproof build --mount sandproof-python`, then start the sandbox with that folder "
-    f'read-only at {MOUNT_POINT}: `docker run -v "$PWD/sandproof-python:{MOUNT_POINT}:ro" ...`'
+    "Run `sandproof build --mount ~/sandproof-python`, then start the sandbox with that folder "
+    f'read-only at {MOUNT_POINT}: `docker run -v "$HOME/sandproof-python:{MOUNT_POINT}:ro" ...`'
 )
 _CAUSES = {
     rf"{NO_ROOM}(\d{{1,7}}) MiB are free, and it needs (\d{{1,7}})": (

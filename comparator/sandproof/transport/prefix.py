@@ -12,6 +12,7 @@ from sandproof.transport.choice import Choice
 from sandproof.transport.dialogue import Dialogue
 from sandproof.transport.failures import ending_of
 from sandproof.transport.probe_file import ProbeFile
+from sandproof.transport.ways import python_word
 from sandproof_probe.loader.manifest import CANNOT_START, CANNOT_START_EXIT
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from sandproof_schema.protocols.requests import Ahead
 
 # It reads exact sizes and then a line, because some prefixes never pass on the end of input.
-# It must stay one line with no single quote: see _stub.
+# It must stay one line with no single quote: see python_word.
 _STUB = (
     "import sys;"
     # Before the archive takes any memory: if that runs out, the kernel is to end this first.
@@ -159,13 +160,8 @@ class StdinPrefix:
 
 
 def _stub(parts: Sequence[bytes]) -> str:
-    r"""The `-c` program, spelled so that it runs whether or not a shell unquotes it first.
-
-    As it stands it is two string literals, the code and a comment:  '"\''"";CODE#'
-    A shell, as behind ssh, sees one quoted word and leaves:         "\"";CODE#
-    """
     sizes = [len(part) for part in parts]
     code = _STUB.format(
         sizes=sizes, total=sum(sizes), cannot_start=CANNOT_START, exit_code=CANNOT_START_EXIT
     )
-    return f"""'"\\''"";{code}#'"""
+    return python_word(code)

@@ -12,6 +12,20 @@ _SHELL = ("sh",)
 _ISOLATED = ("-I", "-S")
 
 
+def python_word(code: str) -> str:
+    r"""One line of code for `-c`, spelled so that it runs whether or not a shell unquotes it first.
+
+    As it stands it is two string literals, the code and a comment:  '"\''"";CODE#'
+    A shell, as behind ssh, sees one quoted word and leaves:         "\"";CODE#
+    """
+    return f"""'"\\''"";{code}#'"""
+
+
+_PYTHON_STUB = python_word("import sys;exec(bytes(bytearray.fromhex(sys.argv.pop(1))))")
+# Likewise: a string comes before the code, or else a comment.
+_NODE_STUB = r"""'/*\'"*/"';eval(String(Buffer.from(process.argv[1],"hex")))//'"""
+
+
 class Way(NamedTuple):
     argv: tuple[str, ...]
     # What an unpacker reads before Python starts.
@@ -49,12 +63,13 @@ def unpackers(python: str, *, has_stdin: bool) -> Iterator[Callable[[Packed], Wa
     yield lambda packed: Way.of_shell(packed.for_shell())
     if has_stdin:
         for name in dict.fromkeys((python, "python")):
-            yield partial(_by_program, (name, "-E", "-S", "-B", "-c"), "unpack.py")
+            yield partial(_by_program, (name, "-E", "-S", "-B", "-c", _PYTHON_STUB), "unpack.py")
         # Distroless images keep Node off the PATH.
         for name in ("node", "/nodejs/bin/node"):
-            yield partial(_by_program, (name, "-e"), "unpack.js")
+            yield partial(_by_program, (name, "-e", _NODE_STUB), "unpack.js")
 
 
 def _by_program(command: tuple[str, ...], source: str, packed: Packed) -> Way:
+    """In hex, which no shell on the way takes for commands of its own."""
     arguments, content = packed.for_program(source)
-    return Way((*command, *arguments), content)
+    return Way((*command, *(one.encode().hex() for one in arguments)), content)

@@ -26,29 +26,36 @@ def digest_of(files: Iterable[tuple[str, bytes]]) -> str:
 
 def is_own_python(folder: str) -> bool:
     """Whether it holds what `sandproof build --mount` writes, and nothing else."""
+    if not os.path.isfile(f"{folder}/{PROGRAM}"):
+        return False
     try:
-        return os.path.isfile(f"{folder}/{PROGRAM}") and (
-            digest_of(_files_in(folder)) in DIGESTS.values()
-        )
+        # Nothing is opened until the listing has shown that all of it is plain files.
+        paths = list(_files_in(folder))
+        found = digest_of((os.path.relpath(path, folder), _read(path)) for path in paths)
     except (OSError, ImportError):
         return False
+    return found in DIGESTS.values()
 
 
-def _files_in(top: str) -> Iterator[tuple[str, bytes]]:
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(os.path.getsize(path) + 1)
+
+
+def _files_in(top: str) -> Iterator[str]:
     folders, entries, room = [top], 0, _MOST_BYTES
     while folders:
         before = entries
         with os.scandir(folders.pop()) as listing:
             for entry in listing:
                 entries += 1
-                room -= (size := entry.stat(follow_symlinks=False).st_size)
+                room -= entry.stat(follow_symlinks=False).st_size
                 if entries > _MOST_ENTRIES or room < 0:
                     raise OSError("it holds too much")
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
                 elif entry.is_file(follow_symlinks=False):
-                    with open(entry, "rb") as file:
-                        yield os.path.relpath(entry, top), file.read(size + 1)
+                    yield entry.path
                 else:
                     raise OSError("it holds a link or a special file")
         if entries == before:

@@ -65,7 +65,8 @@ def _restore_environment() -> None:
     with suppress(OSError), open("/proc/self/stat", "rb") as stat:
         with open(b"/proc/%s/environ" % stat.read().rpartition(b")")[2].split()[1], "rb") as file:
             pairs = [entry.partition(b"=") for entry in file.read().split(b"\0")]
-        os.environb.clear()
+        if len(pairs) > 1:  # Some kernels show nothing there.
+            os.environb.clear()
         os.environb.update((name, value) for name, equals, value in pairs[::-1] if name and equals)
 
 

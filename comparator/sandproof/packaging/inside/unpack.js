@@ -1,6 +1,7 @@
 // What unpack.sh does, for an image with no shell and only Node.
 const fs = require("fs"), path = require("path"), { spawnSync } = require("child_process");
-const [, settings, ...rest] = process.argv, job = JSON.parse(settings), MIB = 1048576;
+const [, , settings, ...rest] = process.argv, job = JSON.parse(Buffer.from(settings, "hex"));
+const MIB = 1048576;
 const attempt = (work) => { try { return work(); } catch (_) { return undefined; } };
 const read = (name) => fs.readFileSync(name, "latin1");
 let folder = "";

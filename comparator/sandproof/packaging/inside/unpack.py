@@ -11,7 +11,7 @@ import shutil
 import signal
 import subprocess
 
-job, folder = json.loads(sys.argv[1]), ""
+job, folder = json.loads(bytearray.fromhex(sys.argv[1]).decode()), ""
 refusal = "sandproof-probe: cannot start: %s"
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
 try:
