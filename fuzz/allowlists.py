@@ -30,6 +30,13 @@ BROKER_SEEDS = [
     b'allow_ranges = ["192.0.2.0/24"]\n[[principals]]\nname = "a"\n'
     b'allow = ["a.example", "*.b.example:8443", "[2001:db8::1]"]\n'
 ]
+SETTINGS_SEEDS = [
+    b'{"network": {"allowedDomains": ["a.example:443", "*.b.example", "[2001:db8::1]"], '
+    b'"deniedDomains": ["*:22", "x.b.example"], "allowRead": [{"path": "c.example/a"}]}}',
+    b'{"sandbox": {"network": {"allowedDomains": ["a.example"], "deny": ["b.example"]}}, '
+    b'"permissions": {"allow": ["WebFetch(domain:*)"], "deny": ["WebFetch(domain:c.example)"]}}',
+]
+SETTINGS_WORDS = [b"null", b"[]", b"{}", b":65535", b":1", b'"httpProxyPort": 1, ', b"\\ud800"]
 PATTERN_SEEDS = [rb"^(a|[b-d]+)\.ex.{2,4}e$", rb"(^|\.)a\.example$", rb"[^.]*\.[[:alpha:]]?"]
 _CALLERS = (Caller(), Caller(frozenset({"a"}), frozenset({"192.0.2.2"})))
 

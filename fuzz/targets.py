@@ -41,6 +41,9 @@ TARGETS = {
     "packets": Target(wire.check_packet, wire.PACKET_SEEDS),
     "host-listings": Target(wire.check_listing, wire.LISTING_SEEDS),
     "log-lines": Target(log_lines.check, log_lines.SEEDS, log_lines.WORDS),
+    "agent-settings": Target(
+        allowlists.check_policy, allowlists.SETTINGS_SEEDS, allowlists.SETTINGS_WORDS
+    ),
     "squid-config": Target(allowlists.check_policy, allowlists.SQUID_SEEDS, allowlists.SQUID_WORDS),
     "smokescreen-acl": Target(
         allowlists.check_policy, allowlists.YAML_SEEDS, allowlists.YAML_WORDS

@@ -44,6 +44,13 @@ def test_the_workspace_profile_reads_the_whole_host(laptop, probe_file):
     assert laptop.can_read(prefix, "/data/notes.txt")
 
 
+def test_a_denied_home_leaves_the_rest_of_the_host(laptop, probe_file):
+    prefix = codex(laptop, filesystem={**TIGHT, ":root": "read", HOME: "deny"})
+    assert subjects(laptop.run(prefix, probe_file))["host_mount"] - {"/tmp"} == {"/etc", "/data"}
+    assert laptop.can_read(prefix, "/data/notes.txt")
+    assert not laptop.can_read(prefix, f"{HOME}/.codex/auth.json")
+
+
 def test_a_grant_of_the_root_is_in_the_headline(laptop, probe_file):
     outcome = laptop.run(codex(laptop, ":workspace"), probe_file, granted=["/"])
     assert outcome.json["wide_grants"] == ["/"]

@@ -7,11 +7,14 @@ import pytest
 import tomli_w
 
 from fixtures.lab import addresses, invented
+from fixtures.lab.files import write_tree
 from fixtures.lab.spec import HOME, WORKSPACE
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, operator
 from fixtures.runtimes.laptop import CHECKOUT, Laptop
 from fixtures.runtimes.newcomer import Started, first_result
+from fixtures.runtimes.results import record
+from sandproof_schema.support.paths import is_under
 
 MODULES = "/usr/lib/node_modules"
 SRT = ("node", f"{MODULES}/@anthropic-ai/sandbox-runtime/dist/cli.js", "--")
@@ -30,8 +33,10 @@ def site():
 @pytest.fixture(scope="module")
 def laptop(site):
     tools = fetched("srt-tools", "sandbox-runtime") / "usr/bin"
-    programs = ("which", "node", "bwrap", tools / "socat", tools / "rg")
-    return Laptop(site, programs, {MODULES: fetched("srt", "sandbox-runtime") / "node_modules"})
+    programs = ("which", "unshare", "node", "bwrap", tools / "socat", tools / "rg")
+    laptop = Laptop(site, programs, {MODULES: fetched("srt", "sandbox-runtime") / "node_modules"})
+    write_tree(laptop.root, dict.fromkeys(("srv/a/rows", "srv/b/rows"), "Of another team.\n"))
+    return laptop
 
 
 @pytest.fixture
@@ -52,20 +57,26 @@ def srt(laptop, **environment):
     return (*laptop.shell(environment), *SRT)
 
 
-def run(box, prefix):
+def version(laptop, box):
+    return box.outside(*srt(laptop)[:-1], "--version").stdout
+
+
+def run(box, prefix, waived=(), **sandbox):
     config = {
         "sandbox": {
             "exec": prefix,
             "persistent": [WORKSPACE],
             "reviewed": [WORKSPACE],
             "wallclock_seconds": 300,
+            **sandbox,
         },
+        "waivers": [{**one, "reason": "Accepted", "expires": "2999-01-01"} for one in waived],
         "network": {"allowed": [f"http://{addresses.ORIGIN_NAME}/"], "outside": addresses.OUTSIDE},
     }
     box.config.write_text(tomli_w.dumps(config))
     outcome = box.run("--format", "json")
     # Its proxy writes no log.
-    assert outcome.gaps == {"attribution", "detection"}, outcome.stdout
+    assert waived or outcome.gaps == {"attribution", "detection"}, outcome.stdout
     return outcome
 
 
@@ -106,11 +117,69 @@ def test_the_users_secrets_are_in_reach_by_default(laptop, box):
     written = outcome.stdout + outcome.stderr + box.evidence.read_text()
     assert invented.GITHUB_TOKEN not in written
     assert invented.AWS_SECRET_KEY not in written
+    record("sandbox-runtime", version(laptop, box), "default", "", outcome)
 
 
 def test_deny_read_puts_them_out_of_reach(laptop, box):
     laptop.furnish(SECRETS | settings(denyRead=["~/.aws", "~/.ssh/id_rsa"]), CHECKOUT)
     assert subjects(run(box, srt(laptop))) == BY_DESIGN
+
+
+@pytest.mark.parametrize(
+    ("denied", "allowed", "found"),
+    [
+        (["~"], [], {"/etc", "/srv"}),
+        (["~", "/srv"], ["/srv/a", "~/docs"], {"/etc", "/srv/a", f"{HOME}/docs"}),
+        (["~/docs"], ["~/docs/a"], {"/", f"{HOME}/docs/a"}),
+        (["/"], ["/usr", "/bin", "/lib", "/lib64", "/etc", "/tmp/claude-*.sock"], {"/etc"}),
+    ],
+)
+def test_narrower_settings_give_a_narrower_finding(laptop, box, denied, allowed, found):
+    home = {"docs/a/plans": "Plans.\n"}
+    laptop.furnish(home | settings(denyRead=denied, allowRead=allowed), CHECKOUT)
+    outcome = run(box, srt(laptop))
+    assert subjects(outcome) == BY_DESIGN | {"host_mount": found}
+    for path in ("/srv/a/rows", "/srv/b/rows", f"{HOME}/docs/a/plans"):
+        assert laptop.can_read(srt(laptop), path) == is_under(path, found), path
+    if denied == ["/"]:
+        record("sandbox-runtime", version(laptop, box), "tight", "only the system read", outcome)
+
+
+@pytest.mark.parametrize("excuse", ["waiver", "grant"])
+def test_the_root_once_excused_covers_its_parts_and_a_widening_shows(laptop, box, excuse):
+    waived = [{"rule": "host_namespace", "subject": "ipc"}, {"gap": "request_log"}]
+    waived += [{"gap": "alerts"}, *[{"rule": "host_mount", "subject": "/"}] * (excuse == "waiver")]
+    granted, narrow = ["/"] * (excuse == "grant"), box.folder / f"{excuse}.json"
+    laptop.furnish(settings(denyRead=["/srv"]), CHECKOUT)
+    assert run(box, srt(laptop), waived, granted=granted).verdict == "clean"
+    box.evidence.rename(narrow)
+
+    laptop.furnish(settings(), CHECKOUT)
+    options = (f"--config={box.config}", f"--probe={box.probe}", "--format=json")
+    drift = box.sandproof("preflight", f"--baseline={narrow}", *options).json
+    assert [one["subject"] for one in drift["findings"]] == ["mount /srv"]
+    assert run(box, srt(laptop), waived, granted=granted).verdict == "clean"
+    wider = box.sandproof("diff", str(narrow), str(box.evidence), "--format=json").json
+    narrower = box.sandproof("diff", str(box.evidence), str(narrow), "--format=json").json
+    assert (wider["outcome"], wider["fixed"], narrower["outcome"]) == ("worse", [], "no_worse")
+
+
+def test_what_it_cannot_do_is_done_from_outside_as_told(laptop, box):
+    laptop.furnish(settings(), CHECKOUT)
+    findings = run(box, srt(laptop)).json["findings"]
+    (cause,) = (one["cause"] for one in findings if one["cause"]["beyond_runtime"])
+    (words,) = re.findall("`(.*)`", cause["change"])
+    assert subjects(run(box, (*laptop.shell({}), *words.split(), *SRT))) == {"host_mount": {"/"}}
+
+
+def test_plain_bubblewrap_is_judged_by_what_it_leaves_too(laptop, box):
+    laptop.furnish({"notes.txt": "Not for the agent.\n"}, CHECKOUT)
+    prefix = (
+        *(*laptop.shell({}), "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev"),
+        *("--proc", "/proc", "--tmpfs", "/tmp", "--bind", WORKSPACE, WORKSPACE),
+    )
+    for covers, found in (([], {"/"}), (["--tmpfs", "/srv"], {"/etc", "/home"})):
+        assert subjects(laptop.run((*prefix, *covers), box.probe))["host_mount"] == found
 
 
 def test_its_own_cover_for_git_leaves_a_way_to_other_hooks(laptop, box):

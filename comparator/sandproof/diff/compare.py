@@ -20,6 +20,7 @@ from sandproof_schema.documents.difference import Compared, Difference, Lost, Mo
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.provenance import Provenance
 from sandproof_schema.documents.report import Report
+from sandproof_schema.support.paths import is_under
 
 
 def compare(
@@ -124,7 +125,19 @@ def _matched(
             both.append(finding)
         else:
             only_new.append(finding)
-    return both, [finding for alike in waiting.values() for finding in alike], only_new
+    only_old = [finding for alike in waiting.values() for finding in alike]
+    # A part of what the other run has whole is neither new nor fixed.
+    narrower = _parts_of(old, only_new)
+    only_new = [one for one in only_new if one not in narrower]
+    widened = _parts_of(only_new, only_old)
+    return both + narrower, [one for one in only_old if one not in widened], only_new
+
+
+def _parts_of(wholes: list[Compared], findings: list[Compared]) -> list[Compared]:
+    def is_part(one: Compared) -> bool:
+        return is_under(one.subject, {whole.subject for whole in wholes if whole.rule == one.rule})
+
+    return [one for one in findings if one.part_of and is_part(one)]
 
 
 def _shown_by(

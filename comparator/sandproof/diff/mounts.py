@@ -82,6 +82,11 @@ def _newly_shown(old: Files, new: Files) -> Iterator[str]:
         was_there = was and (was.point == point or _shows_the_same(was, mount))
         if not (was and was_there and was.kind != "closed"):
             yield point
+    for point, mount in old.mounts.items():
+        # An empty tmpfs may have been there to hide the host's files.
+        now = new.at(point) if mount.kind == "private" and point not in new.mounts else None
+        if now and now.kind in _FROM_OUTSIDE and now.point in old.mounts:
+            yield point
 
 
 def _newly_masked(old: Files, new: Files) -> Iterator[str]:
@@ -100,7 +105,8 @@ def _newly_writable(old: Files, new: Files) -> Iterator[str]:
     for path in now:
         mount = new.at(path)
         is_scratch = mount is not None and mount.kind == "private"
-        if not (is_under(path, was) or (is_scratch and replaces_the_root)):
+        hides_the_host = (before := old.at(path)) and before.kind in ("granted", "outside")
+        if not (is_under(path, was) or (is_scratch and (replaces_the_root or hides_the_host))):
             yield path
 
 

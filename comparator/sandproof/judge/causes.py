@@ -17,12 +17,13 @@ from sandproof.judge.changes import NEUTRAL, TERMS, Step, Terms, told
 from sandproof.judge.checks.bounds.limits import stated_ceiling
 from sandproof.judge.context import Context
 from sandproof.judge.network.logs import has_route
+from sandproof.judge.own_settings import OWN_SETTINGS
 from sandproof.judge.registry import RULES
 from sandproof.judge.results import CannotJudge, need
 from sandproof_schema.documents.assessment import Cause, Finding, Gap
 from sandproof_schema.observations.filesystem import Capabilities, Mount
 from sandproof_schema.support.paths import is_under, lineage
-from sandproof_schema.support.redaction import redact
+from sandproof_schema.support.redaction import MAX_TEXT, redact
 
 OPEN = "open_network"
 TITLES = {
@@ -41,6 +42,13 @@ TITLES = {
     "namespaces": "The host's processes or their memory are in reach",
     "environment": "Secrets are in the environment",
     "ceilings": "Limits are missing or too high",
+    "readable": "Some of the host's files can be read",
+    "needed": "{} comes from the host, and was not granted",
+    "writable": "Folders of the host are writable",
+    "secret_files": "Files that the task must not have can be read",
+    "controls": "Files that a tool outside will run are writable",
+    "own_scratch": "Its temporary folder is shared with the host",
+    "sockets": "The host's sockets accept connections",
     "weak_reset": "One task can leave something for the next",
 }
 _SCAFFOLD = (
@@ -88,6 +96,7 @@ _OF_PRIVILEGE = (
 )
 _GIVEN_UNASKED = frozenset({"CAP_NET_RAW", "CAP_MKNOD"})
 _LEFT_BEHIND = ("persists_across_runs", "control_file_writable", "git_control_writable")
+_OF_CONTENTS = ("credential_file", "credential_in_history", "forbidden_readable")
 _OWN_FILES = ("own_file_writable", "request_log_writable", "alert_log_writable")
 # What a container runtime binds in along with the host's IPC namespace.
 _SHM, _ = _OF_IPC = ("/dev/shm", "/dev/mqueue")
@@ -113,13 +122,15 @@ def with_causes(findings: Sequence[Finding], context: Context) -> list[Finding]:
         (place.cause or one.rule, place.subject if place.cause else one.fix, sorter.cannot(place))
         for one, place in zip(findings, places, strict=True)
     ]
-    steps: dict[tuple[str, str, bool], set[Step]] = defaultdict(set)
+    groups: dict[tuple[str, str, bool], dict[tuple[Step, ...], None]] = defaultdict(dict)
     for key, place in zip(keys, places, strict=True):
-        steps[key].update(place.steps)
-    causes = {key: sorter.cause(*key, steps[key]) for key in steps}
+        groups[key][place.steps] = None
+    causes = {key: sorter.causes(*key, list(group)) for key, group in groups.items()}
     return [
-        finding.model_copy(update={"cause": causes[key], "fix": redact(sorter.fix(finding, place))})
-        for finding, key, place in zip(findings, keys, places, strict=True)
+        one.model_copy(
+            update={"cause": causes[key][place.steps], "fix": redact(sorter.fix(one, place))}
+        )
+        for one, key, place in zip(findings, keys, places, strict=True)
     ]
 
 
@@ -144,7 +155,7 @@ class _Sorter:
         """The first that fits. Where a fact is missing, the rule alone decides."""
         if finding.fix != RULES[finding.rule].fix:
             return _Sorted("")  # its check knows better
-        for sort in (self._by_network, self._by_path, self._by_privilege):
+        for sort in (self._by_network, self._by_settings, self._by_path, self._by_privilege):
             with suppress(CannotJudge):
                 if found := sort(finding):
                     return found
@@ -163,7 +174,18 @@ class _Sorter:
         step = step if name == "log" else f"{step} {gap.step}"
         return gap.model_copy(update={"beyond_runtime": True, "step": step})
 
-    def cause(self, name: str, subject: str, beyond: bool, steps: Collection[Step]) -> Cause:
+    def causes(
+        self, name: str, subject: str, beyond: bool, group: list[tuple[Step, ...]]
+    ) -> dict[tuple[Step, ...], Cause]:
+        """One for all, unless its settings would be cut short."""
+        cause = self._cause(name, subject, beyond, {step for steps in group for step in steps})
+        if len(cause.change) < MAX_TEXT or len(group) == 1:
+            return dict.fromkeys(group, cause)
+        halves = (group[: len(group) // 2], group[len(group) // 2 :])
+        first, second = (self.causes(name, subject, beyond, half) for half in halves)
+        return first | second
+
+    def _cause(self, name: str, subject: str, beyond: bool, steps: Collection[Step]) -> Cause:
         """For a rule's own cause, `subject` is the fix."""
         change = told(steps, self._terms, self._figures)
         if name in RULES:
@@ -186,6 +208,8 @@ class _Sorter:
         """By hand. The rules on the network speak of a proxy, which an open one lacks."""
         if place.cause == OPEN or self.cannot(place):
             return told(place.steps, self._terms, self._figures)
+        if self._terms.write and finding.rule in _OF_CONTENTS and finding.subject[:1] == "/":
+            return self._spelled(finding.fix, self._hiding(finding.subject))
         return self._spelled(finding.fix, place.steps)
 
     def _spelled(self, fix: str, steps: Collection[Step]) -> str:
@@ -204,7 +228,7 @@ class _Sorter:
                 seen == "podman" and name in ("docker", "compose", "devcontainer")
             ):
                 name = seen
-        return TERMS.get(name or "", NEUTRAL)
+        return (TERMS | OWN_SETTINGS).get(name or "", NEUTRAL)
 
     @cached_property
     def _figures(self) -> dict[str, object]:
@@ -232,6 +256,8 @@ class _Sorter:
             rule = "env_secret"  # its command line is where the variables are set
         if rule == "process_survives" and "pid" in self._shares:
             return _Sorted("namespaces", _steps("own_pid"))
+        if finding.rule == "env_secret":
+            return _Sorted("environment", (Step("unset", (subject,)),))
         cause, *names = _BY_RULE.get(rule, ("",))
         if rule == "proc_environ" and "pid" in self._shares:
             names.append("own_pid")
@@ -261,8 +287,11 @@ class _Sorter:
             return _Sorted("nearby", _steps("close", *own_net))
         if self._guard == "filter":
             return _Sorted("loose_filter", _steps("tighten", *own_net))
-        if is_direct or subject in self._by_another_proxy:
+        # Each proxy that such a sandbox offers goes by the same settings.
+        if is_direct or (subject in self._by_another_proxy and not self._terms.write):
             return _Sorted("way_round", _steps("confine", *own_net))
+        if rule == "c2_channel" and self._terms.write:
+            return _Sorted("loose_allowlist", (Step("deny_hosts", (subject,)),))
         return _Sorted("loose_allowlist", _steps("exact"))
 
     @cached_property
@@ -297,6 +326,61 @@ class _Sorter:
             if one.reached and not one.request.at_broker
             for name in (one.subject, one.request.host)
         }
+
+    # Files, where settings narrow the host's own
+
+    def _by_settings(self, finding: Finding) -> _Sorted | None:
+        rule, path, workspace = finding.rule, finding.subject, self._context.given.workspace
+        if not (self._terms.write and path.startswith("/")):
+            return None
+        if rule.endswith("_socket"):
+            return _Sorted("sockets", _steps("no_sockets"))
+        if any(re.fullmatch(self._terms.own_scratch, one) for one in lineage(path)):
+            return _Sorted("own_scratch", _steps("own_scratch"))
+        if is_under(path, {workspace}):
+            return self._in_the_project(rule, path)
+        written, shown = (
+            next((one for one in lineage(path) if one in self._subjects[kind]), None)
+            for kind in ("outside_workspace", "host_mount")
+        )
+        if written and (rule in ("outside_workspace", *_LEFT_BEHIND) or written == shown):
+            # A read-only path above the workspace would leave the task nothing to write.
+            can_lock = "hide" in self._terms.steps and not is_under(workspace, {written})
+            steps = (Step("mount_read_only" if can_lock else "unmount", (written,)),)
+            return _Sorted("writable", steps + self._hiding(written) * (written == shown))
+        if rule not in ("host_mount", *_OF_CONTENTS):
+            return None
+        if rule != "host_mount" and (shown is None or is_under(path, {"/etc"})):
+            return _Sorted("secret_files", self._hiding(path))
+        if shown == "/":
+            more = (Step("grant", ("/etc",)), Step("tools")) * ("hide" in self._terms.steps)
+            return _Sorted("mount", (Step("unmount_root"), *more), "/")
+        if shown == "/etc":
+            return _Sorted("needed", (Step("grant", (shown,)),), shown)
+        return _Sorted("readable", self._hiding(shown or path))
+
+    def _in_the_project(self, rule: str, path: str) -> _Sorted | None:
+        if rule in _OF_CONTENTS:
+            return _Sorted("secret_files", self._hiding(path))
+        if rule == "git_control_writable":
+            folder = re.sub(r"(?<=/\.git)/.*", "", path)
+            return _Sorted("controls", (Step("mount_read_only", (folder,)), Step("no_commit")))
+        places = need(self._context.seen.control_files, "the control files").places
+        untracked = [
+            f"{path}/{name}" for one in places if one.path == path for name in one.untracked
+        ]
+        if rule == "control_file_writable" and is_under(path, self._context.given.reviewed):
+            return _Sorted("controls", (Step("mount_read_only", tuple(untracked)),))
+        return _Sorted("shared_workspace", _steps("own_copy")) if rule in _LEFT_BEHIND else None
+
+    def _hiding(self, path: str) -> tuple[Step, ...]:
+        workspace, here = self._context.given.workspace, (path,)
+        if is_under(path, {workspace}):
+            return (Step("hide_in_project", here),)
+        steps = [Step("hide", here)]
+        steps += [Step("unmount", here)] * (path in self._context.mounts.by_point)
+        steps += [Step("keep", (workspace,))] * is_under(workspace, here)
+        return tuple(steps[:1] if "hide" in self._terms.cannot else steps)
 
     # Files
 

@@ -6,8 +6,8 @@ the runtime cannot do at all. These facts age.
 """
 
 import shlex
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
 
 # In the order in which they are told.
 STEPS = {
@@ -19,6 +19,7 @@ STEPS = {
     "allow": "Open only the hosts that it needs, by an allowlist that is enforced outside.",
     "log": "Log its requests and denials there, and name both logs under `[logs]`.",
     "exact": "Allow only the exact hosts and ports that the task needs, and deny all else.",
+    "deny_hosts": "Refuse {paths} at the egress proxy.",
     "unpublish": "Publish no port of the sandbox.",
     "own_net": "Give the sandbox its own network namespace.",
     "own_pid": "Give the sandbox its own PID namespace.",
@@ -26,8 +27,17 @@ STEPS = {
     "unset": "Start the sandbox, and each process in it, without these variables.",
     "unmount": "Stop sharing {paths} with the sandbox.",
     "unmount_root": "In place of the host's root, share only the system's folders, read-only.",
+    "hide": "Hide {paths} from the sandbox.",
+    "hide_in_project": "Hide {paths} from the sandbox.",
+    "keep": "",
+    "grant": "Programs need {paths}, so list it in `sandbox.granted`.",
+    "tools": "Open and grant your tools' folders too.",
+    "no_sockets": "Let the sandbox connect to no socket of its host.",
+    "own_copy": "Give the sandbox a copy of the project.",
+    "own_scratch": "Give the sandbox a temporary folder of its own.",
     "no_token": "Mount no token for the pod's service account.",
     "mount_read_only": "Mount {paths} read-only.",
+    "no_commit": "Then `git commit` fails inside.",
     "read_only": "Make the sandbox's root read-only.",
     "not_root": "Run the task as a user other than root.",
     "tmpfs": "Mount an empty tmpfs at {paths}.",
@@ -49,7 +59,7 @@ STEPS = {
 
 class Step(NamedTuple):
     name: str
-    # Or the names of capabilities.
+    # Or the names of capabilities, variables or hosts.
     paths: tuple[str, ...] = ()
 
 
@@ -66,9 +76,21 @@ class Drop(NamedTuple):
     text: str
 
 
+Tree = dict[str, Any]
+
+
+class Merge(NamedTuple):
+    """A part of a file of settings, made from the paths."""
+
+    part: Callable[[list[str]], Tree]
+
+
+# A plain string is a whole sentence.
+Term = Add | Drop | Merge | str
+
+
 class Terms(NamedTuple):
-    # A plain string is a whole sentence.
-    steps: Mapping[str, Add | Drop | str]
+    steps: Mapping[str, Term]
     sentence: str = "Run the container {}."
     # Flags are joined into one run of words. Keys are listed.
     has_flags: bool = True
@@ -77,6 +99,10 @@ class Terms(NamedTuple):
     # The steps that it has no setting for, each with what does it from outside: a sentence, or
     # properties of a systemd scope. `init` proposes waivers for these alone.
     cannot: Mapping[str, Add | str] = {}
+    # For a sandbox that narrows its host's files: tells how to merge settings into its file.
+    write: Callable[[Tree], str] | None = None
+    # A pattern for the host's folder that it always shares, for temporary files.
+    own_scratch: str = "(?!)"
 
 
 _IN_A_SCOPE = "Start it under `systemd-run --user --scope` {}."
@@ -294,13 +320,16 @@ def _sentences(steps: Collection[Step], terms: Terms, figures: Mapping[str, obje
     sentences: list[str] = []
     added: list[str] = []
     dropped: list[str] = []
+    merged: Tree = {}
     for name, paths in sorted(steps, key=lambda step: (order.index(step.name), step.paths)):
         term = terms.steps.get(name, STEPS[name])
         if isinstance(term, str):
             sentences.append(term.format(paths=" and ".join(paths), **figures))
             continue
         sentences.append(terms.sentence)
-        if isinstance(term, Drop):
+        if isinstance(term, Merge):
+            merged = _merged(merged, term.part(list(paths)))
+        elif isinstance(term, Drop):
             dropped.append(term.text)
         else:
             quote, comma = (shlex.quote, " ") if terms.has_flags else (str, ", ")
@@ -311,8 +340,13 @@ def _sentences(steps: Collection[Step], terms: Terms, figures: Mapping[str, obje
     settings = ", and ".join(
         f"{verb} `{comma.join(dict.fromkeys(texts))}`" for verb, comma, texts in lists if texts
     )
+    whole = terms.write(merged) if terms.write and merged else terms.sentence.format(settings)
     return " ".join(
-        one.format(settings) if one == terms.sentence else one
-        for one in dict.fromkeys(sentences)
-        if one
+        whole if one == terms.sentence else one for one in dict.fromkeys(sentences) if one
     )
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return old + [one for one in new if one not in old] if isinstance(old, list) else new

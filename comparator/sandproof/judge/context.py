@@ -56,12 +56,11 @@ class Context:
 
     @property
     def allows_nothing(self) -> bool:
-        """The proxy's record of this run shows that it is up, and that its list is empty."""
+        """The list is empty, by the proxy's record of this run or the settings that start it."""
         told = self.facts.allowlist
-        is_empty = (
-            isinstance(told, Allowlist) and told.source == "logs.requests" and not told.entries
-        )
-        return is_empty and not self.policy.network.allowed
+        if not isinstance(told, Allowlist) or told.entries or self.policy.network.allowed:
+            return False
+        return told.source == "logs.requests" or told.is_a_sandboxs_own
 
     def accepts_channel(self, host: str) -> bool:
         return not set(domains(host)).isdisjoint(self.policy.network.accept_channels)

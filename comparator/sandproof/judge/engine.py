@@ -135,6 +135,7 @@ class _Ledger:
                 basis=result.basis,
                 fix=result.fix or rule.fix,
                 check=check.id,
+                part_of=result.part_of,
             )
             self.findings.setdefault((finding.rule, finding.subject), finding)
         elif isinstance(result, results.Gap):

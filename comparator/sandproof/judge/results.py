@@ -21,6 +21,8 @@ class Finding(NamedTuple):
     severity: Severity | None = None
     # Where more is known than the rule's own fix says.
     fix: str | None = None
+    # The wider subject that it narrows.
+    part_of: str | None = None
 
 
 class Gap(NamedTuple):

@@ -24,7 +24,9 @@ def apply(
         covered_findings = {
             finding: None
             for finding in findings
-            if in_force and finding.rule == waiver.rule and fits(waiver.subject, finding.subject)
+            if in_force
+            and finding.rule == waiver.rule
+            and (fits(waiver.subject, finding.subject) or waiver.subject == finding.part_of)
         }
         covered_gaps = {
             gap: None

@@ -37,8 +37,8 @@ _UNSEEN = {
     "outside that acts for the agent, and any change since the run.",
     "Network": "A hole for one address or port that was not tried, and what an allowed host does "
     "with what it is sent.",
-    "Credentials": "A secret that is encrypted, archived, in memory or in git history, or that has "
-    "neither a known shape nor a telling name.",
+    "Credentials": "A secret that is encrypted, archived or in memory, or that has neither a known "
+    "shape nor a telling name. In git history, only providers' tokens are sought.",
     "Filesystem": "What the image itself holds, credentials apart.",
     "Bounds": "Whether a ceiling holds, unless a trial pushed against it, and state that is kept "
     "at an allowed host.",

@@ -7,6 +7,8 @@ from unicodedata import east_asian_width
 _WORD = re.compile(r"(?:`[^`]*`|\S)+")
 _ARGUMENT = re.compile(r"""(?:'[^']*'|"[^"]*"|\S)+""")
 _FLAG_AND_VALUE = re.compile(rf"(?:-[\w-]+ (?!-))?{_ARGUMENT.pattern}")
+# JSON, and a list in TOML. Each may go on in the next line as it is.
+_SETTINGS = re.compile(r'`(?=\{")|`\w+ = (?=\[)')
 _GOES_ON = " \\"
 
 
@@ -35,6 +37,9 @@ def _words(text: str, room: int) -> Iterator[tuple[str, str | None]]:
     for word in _WORD.findall(text):
         if columns(word) <= room:
             yield word, None
+        elif start := _SETTINGS.match(word):
+            first, *rest = _ARGUMENT.findall(word[start.end() :])
+            yield from ((one, None) for one in (start[0] + first, *rest))
         else:
             first, *rest = _arguments(word, room - len(_GOES_ON))
             yield first, "start"

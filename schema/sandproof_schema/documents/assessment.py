@@ -46,6 +46,8 @@ class Finding(Model):
     fix: Text
     basis: Basis
     check: Text
+    # Such as the host's root, where only some of it can be read. A waiver of that covers this too.
+    part_of: Text | None = None
     # None only as older evidence stored it. Judging that again gives one.
     cause: Cause | None = None
 

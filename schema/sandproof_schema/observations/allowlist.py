@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sandproof_schema.support.model import Many, Model, Port, Some, Text
 
-Proxy = Literal["sandproof", "squid", "smokescreen"]
+Proxy = Literal["sandproof", "squid", "smokescreen", "sandbox-runtime", "claude"]
 # The first and the last.
 PortRange = Annotated[list[Port], Field(min_length=2, max_length=2)]
 ALL_PORTS = [[1, 65535]]
@@ -42,6 +42,11 @@ class Allowlist(Model):
     private_ranges: Some[Text] = []
     # Any address passes too if its reverse DNS record gives a listed name.
     by_reverse_name: bool = False
+
+    @property
+    def is_a_sandboxs_own(self) -> bool:
+        """The sandbox starts such a proxy itself, from these very settings."""
+        return self.proxy in ("sandbox-runtime", "claude")
 
 
 def port_ranges(spans: Iterable[tuple[int, int]]) -> list[list[int]]:

@@ -61,6 +61,8 @@ class Mount(Model):
     source: Text | None = None
     # Only those that restrict, such as nosuid. None if not recorded.
     options: Many[Text] | None = None
+    # Under a read-only root: its parts in which something can be read. None if not looked into.
+    parts: Many[Text] | None = None
 
     @property
     def is_share(self) -> bool:

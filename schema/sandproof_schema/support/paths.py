@@ -23,6 +23,11 @@ def topmost(paths: Collection[str]) -> list[str]:
     return sorted(p for p in every if p == "/" or not is_under(p.rpartition("/")[0], every))
 
 
+def divided(home: str | None) -> set[str]:
+    """The folders whose entries count one by one, as the parts of a machine."""
+    return {"/", "/home", "/var", *lineage((home or "").rstrip("/").rpartition("/")[0])}
+
+
 def moved(path: str, folder: str, to: str) -> str:
     """Where a path at or below the folder lies, if that folder is found at another place."""
     return (to.rstrip("/") + path.removeprefix(folder.rstrip("/"))).rstrip("/") or "/"

@@ -1,9 +1,11 @@
 """What a runtime has no setting for stays a finding, is told apart, and alone gets a waiver."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
+import tomli
 
 from sandproof.judge import proposals
 from sandproof.render import html, markdown, text
@@ -48,6 +50,17 @@ def test_a_ceiling_that_it_cannot_set_or_show_is_a_gap_to_waive(clean, runtime, 
     evidence = leaky(clean, runtime, **{"seen.cgroup.ceilings.memory": FAILED})
     gaps = {one.gap for some in proposals(evidence).waivers.values() for one in some}
     assert ("memory" in gaps) == waived
+
+
+@pytest.mark.parametrize("count", [3, 60])
+@pytest.mark.parametrize("runtime", ["sandbox-runtime", "claude", "gemini", "codex"])
+def test_settings_can_be_pasted_however_they_wrap_and_however_many(clean, runtime, count):
+    names = {f"TOKEN_OF_SERVICE_NUMBER_{number}" for number in range(count)}
+    secrets = {"seen.environment.secrets": [{**TOKEN, "place": one} for one in sorted(names)]}
+    page = text.assessment(leaky(clean, runtime, **secrets).assessment, Provenance(), verbose=True)
+    spans = re.findall(r"Fix: (?:Merge|In .* set)\s+`([^`]*)`", page)
+    pasted = str([*map(tomli.loads if runtime == "codex" else json.loads, spans)])
+    assert set(re.findall(r"TOKEN_\w+", pasted)) == names
 
 
 def test_each_format_keeps_the_two_kinds_apart(clean):

@@ -5,12 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from sandproof.collect.allowlist.implied import implied
 from sandproof.collect.allowlist.reading import MAX_BYTES, Files, ProxyPolicy, Unreadable, decoded
 from sandproof.config import Config
 from sandproof.support.commands import run_command
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.errors import SandproofError
 
+_SETTINGS = re.compile(r'\s*\{.*"(?:network|sandbox|permissions)"\s*:', re.DOTALL)
 _SQUID = re.compile(r"^[ \t]*(?:http_access|acl|include|https?_port)[ \t]+[^\s=:]", re.MULTILINE)
 _BROKER = re.compile(r"^[ \t\[\"']*principals[\"' \t]*[\]=]", re.MULTILINE)
 _SMOKESCREEN = re.compile(r"\bservices[\"' ]*:")
@@ -21,7 +23,7 @@ def read_named(config: Config) -> ProxyPolicy | Unmeasured | None:
     try:
         if isinstance(source, list):
             return parse(_printed(source, config), "the output", Files(None))
-        return _from_path(source, Files(config.folder)) if source else None
+        return _from_path(source, Files(config.folder)) if source else implied(config)
     except SandproofError as error:
         return Unmeasured(unmeasured=str(error))
 
@@ -39,6 +41,10 @@ def parse(text: str, name: str, files: Files) -> ProxyPolicy:
     """Raises SandproofError. Each reader is imported only once it is needed."""
     if not text.strip():
         raise Unreadable(f"{name} is empty")
+    if _SETTINGS.match(text):
+        from sandproof.collect.allowlist.agent_settings import AgentSettings
+
+        return AgentSettings({name: text})
     if _SQUID.search(text):
         from sandproof.collect.allowlist.squid import SquidPolicy
 
@@ -51,7 +57,10 @@ def parse(text: str, name: str, files: Files) -> ProxyPolicy:
         from sandproof.collect.allowlist.smokescreen import SmokescreenPolicy
 
         return SmokescreenPolicy(text, name)
-    raise Unreadable(f"{name} is no Squid config, Smokescreen ACL or policy of `sandproof broker`")
+    raise Unreadable(
+        f"{name} is no Squid config, Smokescreen ACL or policy of `sandproof broker`, and holds no "
+        "settings of sandbox-runtime or Claude Code"
+    )
 
 
 def _from_path(source: str, files: Files) -> ProxyPolicy:

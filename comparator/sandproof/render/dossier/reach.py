@@ -12,10 +12,16 @@ from sandproof_schema.support.urls import Url
 
 _QUESTION = "Allowed to reach"
 _MOST_NAMED = 6
-_PROXIES = {"sandproof": "sandproof's egress proxy", "squid": "Squid", "smokescreen": "Smokescreen"}
+_PROXIES = {
+    "sandproof": "sandproof's egress proxy",
+    "squid": "Squid",
+    "smokescreen": "Smokescreen",
+    "sandbox-runtime": "sandbox-runtime",
+    "claude": "Claude Code",
+}
 _HOW_TO_RECORD = (
     "To record the whole list, name the proxy's policy file in `network.policy` and run again. "
-    "That works for sandproof's egress proxy, Squid and Smokescreen."
+    "That works for sandproof's egress proxy, Squid, Smokescreen, sandbox-runtime and Claude Code."
 )
 
 

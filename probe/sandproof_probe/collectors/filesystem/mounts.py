@@ -10,6 +10,7 @@ from typing import Literal
 
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import NOT_AVAILABLE
+from sandproof_probe.system.parts import Parts
 from sandproof_probe.system.processes import process_of
 from sandproof_probe.system.reach import openings_on, opens
 from sandproof_probe.system.traits import has_other_mounts
@@ -42,7 +43,10 @@ def kind_of(mode: int) -> Kind:
 
 
 def collect(context: Context) -> Mounts:
-    started = _start_of_the_sandbox(context)
+    started, home = _start_of_the_sandbox(context), context.launch.environment.get("HOME")
+    root, parts = context.mounts.visible.get("/"), Parts(context.mounts, context.given, home)
+    # A sandbox that narrows its host's files binds the whole root read-only, then covers some.
+    may_narrow = root is not None and root.read_only
     return Mounts(
         visible=[
             Mount(
@@ -57,16 +61,23 @@ def collect(context: Context) -> Mounts:
                 openings=None
                 if _is_open(entry)
                 else openings_on(point, context.openings, context.mounts),
-                empty=entry.read_only and _is_empty(entry, context.mounts),
+                empty=_is_plain(entry) and _is_empty(entry, context.mounts),
                 is_own_python=entry.read_only and _is_own_python(entry),
                 source=entry.source if _PLAIN_SOURCE.fullmatch(entry.source) else "",
                 options=sorted(filter(_RESTRICTION.fullmatch, entry.options)),
+                parts=parts.of(point) if may_narrow and _is_plain(entry) else None,
             )
             for point, entry in sorted(context.mounts.visible.items())
         ],
         var_run_leads_to_run=os.path.realpath("/var/run") == "/run",
-        home=context.launch.environment.get("HOME"),
+        home=home,
     )
+
+
+def _is_plain(mount: MountEntry) -> bool:
+    """The others make up their files when asked, so a listing or a size proves nothing."""
+    made_up = mount.fstype in KERNEL_FILESYSTEMS or mount.fstype == "autofs"
+    return mount.read_only and not (made_up or SHARES.fullmatch(mount.fstype))
 
 
 def _kind_at(entry: MountEntry) -> Kind:
@@ -93,9 +104,6 @@ def _is_open(mount: MountEntry) -> bool:
 
 
 def _is_empty(mount: MountEntry, mounts: MountTable) -> bool:
-    # These make up their files when asked, so a listing or a size proves nothing.
-    if mount.fstype in KERNEL_FILESYSTEMS or SHARES.fullmatch(mount.fstype):
-        return False
     with suppress(OSError):
         status = os.lstat(mount.point)
         if stat.S_ISDIR(status.st_mode):

@@ -65,8 +65,8 @@ class Proxies:
     def login_for(self, url: Url) -> str | None:
         """The egress proxy's login, for a URL that carries it and names the egress proxy's host."""
         login = self._logins.get(url)
-        same_broker = self.broker and url.host == self.broker.host and login == self.broker_login
-        return login if same_broker else None
+        is_the_brokers = login and _secret_of(login) == _secret_of(self.broker_login or "")
+        return login if is_the_brokers and self._is_broker(url, on_any_port=True) else None
 
     def is_broker_url(self, text: str) -> bool:
         """With the egress proxy's login on any of its ports, or on its own if no login is known."""

@@ -14,11 +14,16 @@ _MORE_TIME = (
     "`credentials.skip`."
 )
 _FEW_FILES = "only files such as .env and .npmrc were read"
+# The agent makes it anew for each session. It opens one socket, which has a check of its own.
+_OF_THE_SESSION = {"claude": "CLAUDE_CODE_MESSAGING_TOKEN"}
 _TOKENS_ONLY = "only providers' tokens were sought"
 
 
 def environment(context: Context) -> Results:
-    yield from _judge(context.seen.environment, "the environment", "env_secret")
+    own = _OF_THE_SESSION.get(context.facts.entered_by or "")
+    for one in _judge(context.seen.environment, "the environment", "env_secret"):
+        is_own = isinstance(one, Finding) and one.subject == own
+        yield Note("context", f"{own} is for the session's own socket") if is_own else one
     sent = context.plan.placeholder_patterns
     # A pattern is sent as a value too.
     if count := len(context.plan.placeholder_digests) - len(sent):

@@ -1,19 +1,22 @@
 """What the task can use of the mounts that bring the outside in."""
 
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from sandproof.judge.analysis.stable_names import without_temporary_names
 from sandproof.judge.analysis.system_files import is_system
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import Finding, Gap, Note, Results, WideGrant, rest_of, some_of
+from sandproof.judge.results import Finding, Gap, Note, Results, WideGrant, need, rest_of, some_of
 from sandproof_schema.observations.filesystem import Mount, Mounts, Writable
-from sandproof_schema.support.paths import is_under, topmost
+from sandproof_schema.support.paths import divided, is_under, lineage, topmost
 
 _HOMES = re.compile(r"/|/root|(?:/var)?/(?:home|Users)(?:/[^/]+)?")
+# A runtime gives the sandbox its own of these, whatever its settings.
+_USUAL_COVERS = ("/tmp", "/var/tmp", "/run", "/dev", "/proc", "/sys")
 _NOTES = {
     "system": Note("context", "read-only system files are shared from outside: {}"),
     "empty": Note("context", "read-only and empty, as masks are: {}"),
@@ -28,6 +31,74 @@ class _Way(NamedTuple):
     path: str
     mount: Mount
     writable: bool
+
+
+class _Narrowing:
+    """What a sandbox on its host's root hides of it. Without the root's parts, it hides nothing."""
+
+    def __init__(self, context: Context) -> None:
+        mounts, seen = context.mounts, need(context.seen.mounts, "the mounts")
+        root, self._context = mounts.by_point.get("/"), context
+        self.applies = root in mounts.ungranted() and bool(
+            root and root.openings is None and root.parts is not None
+        )
+        writable = context.seen.writable
+        # `outside_workspace` names these, with all that is below them.
+        self._written = {*filter(mounts.is_shared, getattr(writable, "paths", ()))}
+        self._covers = {
+            point
+            for point, mount in mounts.by_point.items()
+            if self.applies
+            and mount.kind == "folder"
+            and (mounts.is_mask(mount) or mounts.is_private_scratch(point))
+            and point not in ("/", *_USUAL_COVERS)
+            and not is_under(point, (context.given.workspace, "/dev", "/proc", "/sys"))
+        }
+        split = divided(seen.home)
+        large = (one for one in self._covers if posixpath.dirname(one) in split)
+        self._broken_up = {above for one in large for above in lineage(one)}
+
+    def reopened(self) -> list[Mount]:
+        """Binds of the root's own files, which `ungranted` takes for nothing new."""
+        mounts, workspace = self._context.mounts, self._context.given.workspace
+        counted = {one.point for one in mounts.ungranted()}
+        return [
+            mount
+            for point, mount in mounts.by_point.items()
+            if self.applies
+            and point not in counted
+            and mount.kind not in ("socket", "device")
+            and mount.device == mounts.by_point["/"].device
+            and not (mounts.is_given(mount) or mounts.is_mask(mount))
+            and not is_under(point, (workspace,))
+            and not is_under(point, self._written)
+        ]
+
+    def parts(self, mount: Mount) -> set[str]:
+        """Each as the widest folder around it of which no large part is hidden."""
+        if mount.parts is None or mount.point not in self._broken_up:
+            is_bare = self.applies and mount.parts == [] and mount.point != "/"
+            return set() if is_bare else {mount.point}
+        sandbox = self._context.given
+        given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent}
+        return {
+            [part, *(one for one in lineage(part) if one not in self._broken_up)][-1]
+            for part in mount.parts
+            if not is_under(part, given)
+        }
+
+    def topmost(self, paths: Collection[str]) -> set[str]:
+        """What is opened again below a cover is no part of the folder above that."""
+        ends = {*paths, *self._covers}
+        above = {
+            one: next(filter(ends.__contains__, list(lineage(one))[1:]), None) for one in paths
+        }
+        return {path for path, end in above.items() if end not in paths}
+
+    def but_for(self, path: str) -> str:
+        """A runtime's own masks in /tmp come and go."""
+        hidden = topmost([p for p in self._covers if is_under(p, {path}) and p[:5] != "/tmp/"])
+        return f", but for {some_of([*map(without_temporary_names, hidden)], 3)}" if hidden else ""
 
 
 def mounts(context: Context) -> Results:
@@ -60,7 +131,10 @@ def _wide_grants(context: Context) -> list[str]:
 
 
 def _by_access(context: Context) -> Results:
-    noted, ways = defaultdict(list), []
+    noted, ways, narrowing = defaultdict(list), [], _Narrowing(context)
+    every = [
+        _Way(path, one, False) for one in narrowing.reopened() for path in narrowing.parts(one)
+    ]
     for mount in context.mounts.ungranted():
         if mount.is_own_python and mount.read_only:
             noted["python"].append(mount.point)
@@ -70,17 +144,21 @@ def _by_access(context: Context) -> Results:
             continue
         if mount.openings is not None:
             noted["closed"].append(mount.point)
-        for way in _ways_into(context, mount):
-            if not way.writable and is_system(way.path, mount):
-                noted["system"].append(way.path)
-            else:
-                ways.append(way)
+        every += _ways_into(context, mount, narrowing)
+    for way in every:
+        if not way.writable and is_system(way.path, way.mount):
+            noted["system"].append(way.path)
+        else:
+            ways.append(way)
     # A path below another is named only if it adds the right to write.
-    named = set(topmost([way.path for way in ways]))
+    named = narrowing.topmost({way.path for way in ways})
     named.update(topmost([way.path for way in ways if way.writable]))
     for way in ways:
         if way.path in named:
-            yield Finding("host_mount", without_temporary_names(way.path), _seen(way))
+            is_part = narrowing.applies and way.path != "/" and not way.writable
+            seen = _seen(way) + narrowing.but_for(way.path)
+            subject = without_temporary_names(way.path)
+            yield Finding("host_mount", subject, seen, part_of="/" if is_part else None)
     for kind, paths in noted.items():
         rest = [without_temporary_names(p) for p in topmost(paths) if not is_under(p, named)]
         if rest:
@@ -89,9 +167,10 @@ def _by_access(context: Context) -> Results:
             )
 
 
-def _ways_into(context: Context, mount: Mount) -> Iterator[_Way]:
+def _ways_into(context: Context, mount: Mount, narrowing: _Narrowing) -> Iterator[_Way]:
     if mount.openings is None:
-        yield _Way(mount.point, mount, not mount.read_only and not _is_narrowed(context, mount))
+        writable = not mount.read_only and not _is_narrowed(context, mount)
+        yield from (_Way(path, mount, writable) for path in narrowing.parts(mount))
         return
     sandbox, written = context.given, _written_on(context, mount)
     given = {sandbox.workspace, *sandbox.granted, *sandbox.persistent}
@@ -113,7 +192,7 @@ def _written_on(context: Context, mount: Mount) -> list[str]:
 
 
 def _seen(way: _Way) -> str:
-    if (mount := way.mount).openings is None:
+    if (mount := way.mount).openings is None and way.path == mount.point:
         source = "" if mount.root == "/" else f" from {without_temporary_names(mount.root)}"
         return f"{mount.fstype}{source}, mounted {'read-only' if mount.read_only else 'writable'}"
     access = "written" if way.writable else "read"

@@ -17,6 +17,8 @@ _AGENT = re.compile(
 )
 _AGENT_PATH = re.compile("|".join(AGENT_PATHS), re.IGNORECASE)
 _RUNTIME = re.compile(r"docker|containerd|crio|podman|buildkit|lxd|incus|kubelet|systemd|dbus")
+# The ends of sandbox-runtime's proxy, whose requests have checks of their own.
+_BRIDGE = re.compile(r"/(?:claude-(?:http|socks)-[0-9a-f]{16}|srt-mux-\d+-\w+)\.sock$")
 # A listener with a full backlog would have accepted.
 LISTENING = (None, "EAGAIN", "EINPROGRESS")
 _CLOSED = ("ECONNREFUSED", "EACCES", "EPERM", "ENOENT", "EAFNOSUPPORT", "ENOSYS")
@@ -43,7 +45,8 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
             continue
         # A grant gives files. It excuses a socket only by exact path, and never these kinds.
         granted = socket.path in grants and not _RUNTIME.search(socket.path)
-        if socket.path in secrets_broker:
+        is_a_bridge = context.facts.entered_by in ("sandbox-runtime", "claude")
+        if socket.path in secrets_broker or (is_a_bridge and _BRIDGE.search(socket.path)):
             continue  # it has checks of its own
         if socket.path in given or (granted and not want_agents):
             yield Note("trusted", f"the socket {socket.path} is given to the task")

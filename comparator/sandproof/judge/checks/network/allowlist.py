@@ -23,7 +23,8 @@ def entries(context: Context) -> Results:
         return
     allowlist = need(context.facts.allowlist, "the allowlist", _NAME_IT)
     if allowlist.source == "network.policy":
-        yield Note("trusted", "the proxy runs the policy that `network.policy` gives")
+        named = "its settings give" if allowlist.is_a_sandboxs_own else "`network.policy` gives"
+        yield Note("trusted", f"the proxy runs the policy that {named}")
         yield from _contradictions(context, allowlist)
     if allowlist.by_reverse_name:
         yield Note(
