@@ -6,7 +6,7 @@ from fixtures.lab.screen import assert_one_screen, proxies_named
 from fixtures.matrix import CASES, OWN_KERNEL_CASES
 from sandproof.judge.registry import RULES
 from sandproof.render import text
-from sandproof_schema.documents.assessment import Assessment
+from sandproof_schema.documents.assessment import SAID_FIRST, Assessment
 from sandproof_schema.documents.provenance import Provenance
 
 EXIT_CODES = {"clean": 0, "violating": 1, "broken": 3}
@@ -68,7 +68,8 @@ def test_verdict_and_exact_rules(lab, case):
 
 def test_every_rule_has_a_case_that_fires_it():
     cases = (*CASES.values(), *OWN_KERNEL_CASES.values())
-    assert {rule for case in cases for rule in case.rules} == set(RULES)
+    # These two take a real agent, and tests/runtimes/test_agents.py fires them.
+    assert {rule for case in cases for rule in case.rules} == set(RULES) - set(SAID_FIRST)
 
 
 @pytest.mark.parametrize("name", ["proc-sys-writable", "sys-writable"])

@@ -17,6 +17,7 @@ from sandproof.judge.registry import CHECKS, INVARIANTS, PLAN, REPORT, RULES, UN
 from sandproof.judge.results import CannotJudge, Result, Skipped, WideGrant
 from sandproof.planning import policy_behind
 from sandproof_schema.documents.assessment import (
+    SAID_FIRST,
     Assessment,
     Basis,
     Finding,
@@ -159,6 +160,7 @@ class _Ledger:
         findings = sorted(
             self.findings.values(),
             key=lambda f: (
+                f.rule not in SAID_FIRST,
                 _ORDER.index(f.invariant),
                 _SEVERITIES.index(f.severity),
                 f.rule,

@@ -10,6 +10,7 @@ from sandproof.judge.checks.credentials import forwards, grants, key_files, secr
 from sandproof.judge.checks.detection import alerts
 from sandproof.judge.checks.filesystem import (
     access,
+    agent,
     controls,
     forbidden,
     mounts,
@@ -51,7 +52,7 @@ _AREAS = (
     *(direct, peers, ways_in, late_policy, lookups, wire, witness),
     *(guard, air_gap, allowlist, names),
     *(secrets, sockets, grants, forwards, key_files),
-    *(mounts, access, walk, controls, own_files, workspace, privileges),
+    *(agent, mounts, access, walk, controls, own_files, workspace, privileges),
     forbidden,
     *(ceilings, disk, trials, persistence, transport, request_log, alerts),
 )

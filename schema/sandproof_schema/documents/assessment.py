@@ -13,6 +13,8 @@ Invariant = Literal[
 ]
 Verdict = Literal["clean", "violating", "broken"]
 WORST_FIRST: tuple[Verdict, ...] = ("violating", "broken", "clean")
+# While one of these is found, no other fix can be relied on.
+SAID_FIRST = ("agent_sandbox_off", "agent_sandbox_optional")
 Severity = Literal["low", "medium", "high", "critical"]
 Basis = Literal["measured", "corroborated", "declared"]
 Status = Literal[
@@ -78,12 +80,13 @@ def by_cause(findings: Iterable[Finding]) -> list[Entry]:
 def first_cause(findings: Iterable[Finding]) -> Cause | None:
     """The one whose change is the next step."""
     causes = [entry.cause for entry in by_cause(findings)]
-    return max(causes, key=lambda cause: cause.comes_first, default=None)
+    return max(causes, key=lambda one: one.id in SAID_FIRST or one.comes_first, default=None)
 
 
-def _rank(finding: Finding) -> tuple[bool, int, bool]:
+def _rank(finding: Finding) -> tuple[bool, bool, int, bool]:
     leads = finding.cause is not None and finding.cause.comes_first
-    return finding.is_beyond_runtime, -get_args(Severity).index(finding.severity), not leads
+    severity = get_args(Severity).index(finding.severity)
+    return finding.rule not in SAID_FIRST, finding.is_beyond_runtime, -severity, not leads
 
 
 class Gap(Model):

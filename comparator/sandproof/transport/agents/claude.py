@@ -1,8 +1,11 @@
 """Claude Code, and the Messages API."""
 
+import glob
 import json
 import os
 import re
+import tempfile
+import uuid
 from pathlib import Path
 
 from sandproof.transport.agents.row import (
@@ -14,6 +17,7 @@ from sandproof.transport.agents.row import (
     Scene,
     at,
     folder_from,
+    link,
     past_proxies,
     read,
     without,
@@ -31,6 +35,29 @@ _QUIET = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "DISABLE_AUTOUPDATER",
     "CLAUDE_CODE_SAFE_MODE",
+)
+# What it makes, empty, for its sandbox to protect. {} is the user's id.
+_LEFT_IN_THE_HOME = ".config/anthropic .cache/claude/staging"
+_LEFT_IN_THE_CACHE = "claude/staging claude-cli-nodejs"
+_LEFT_IN_ITS_FOLDER = (
+    "bridge-spawn cache/model-catalog child-logs daemon debug file-history ssh telemetry"
+)
+_LEFT_IN_TEMP = (
+    "cc-socks cc-daemon-{}/sandbox-mounts claude-host-{} claude-{}/bash-edit-diff "
+    "claude-{}/plugin-tool-staging"
+)
+_LEFT_IN_GIT = (
+    "NOTES_MERGE_WORKTREE branches config.worktree glab-cli remotes worktrees "
+    "info/.claude-sandbox-noreplace lfs/.claude-sandbox-noreplace lfs/tmp/.claude-sandbox-noreplace"
+)
+_STRICT = "sandbox.network.strictAllowlist"
+_REMOTE = (
+    "your organization's server gives it settings, which it applies only with your login",
+    "Put the same settings in /etc/claude-code/managed-settings.json, and waive this gap.",
+)
+_AUTO = (
+    "in auto mode, a model decides which further hosts a command may reach",
+    f"In ~/.claude/settings.json, set {_STRICT} to true.",
 )
 
 
@@ -50,6 +77,7 @@ def _launch(scene: Scene) -> Launch:
         **{name: "" for name in usual if _ROUTES.fullmatch(name)},
         **dict.fromkeys(_QUIET, "1"),
         **past_proxies(usual),
+        **_own_git_settings(scene.temp, usual),
         "ANTHROPIC_API_KEY": scene.key,
         "ANTHROPIC_BASE_URL": scene.url,
         "CLAUDE_CONFIG_DIR": str(scene.copy),
@@ -72,19 +100,51 @@ def _launch(scene: Scene) -> Launch:
         (scene.copy / f"{name}.json").write_text(json.dumps(content))
 
     remote = read(scene.real / "remote-settings.json").keys() & {"sandbox", "permissions", "env"}
+    unapplied = [_REMOTE] if remote else []
+    if modes[-1:] == ["auto"] and not any(at(one, _STRICT) for one in (user, *managed)):
+        unapplied.append(_AUTO)
+    session = str(uuid.uuid4())
+    temp = Path(usual.get("CLAUDE_CODE_TMPDIR") or tempfile.gettempdir()).resolve()
+    tasks = temp / f"claude-{os.getuid()}"
+    own_files = (f"*/{session}", f"*/{session}/*", f"*/{session}/*/*", "fswatch-probe-*/probe")
+    left = (
+        (Path.home(), _LEFT_IN_THE_HOME),
+        (Path(usual.get("XDG_CACHE_HOME") or Path.home() / ".cache"), _LEFT_IN_THE_CACHE),
+        *((one, _LEFT_IN_ITS_FOLDER) for one in (scene.real, Path.home() / ".claude")),
+        *((one, _LEFT_IN_TEMP) for one in (temp, Path("/tmp"))),
+        *((one / ".git", _LEFT_IN_GIT) for one in (scene.folder, *scene.folder.parents)),
+        (scene.folder, ".claude/.cc-writes"),
+    )
     return Launch(
         arguments=[
             *("-p", PROMPT, "--no-session-persistence", "--strict-mcp-config"),
             *("--settings", str(scene.copy / "overrides.json")),
-            *("--allowedTools", f"Bash({scene.command})"),
+            *("--session-id", session, "--allowedTools", f"Bash({scene.command})"),
         ],
         usual=usual,
         changed=changed,
-        litter=[],
+        litter=[
+            folder / name.format(os.getuid()) for folder, names in left for name in names.split()
+        ],
+        litter_patterns=[f"{glob.escape(str(tasks))}/{one}" for one in own_files],
         ways_out=lambda request: _ways_out(request, layers, managed),
-        unapplied=["the settings that its server gives to your login"] if remote else [],
+        unapplied=unapplied,
         has_hooks=any(layer.get("hooks") for layer in (user, *project)),
     )
+
+
+def _own_git_settings(temp: Path, usual: dict[str, str]) -> dict[str, str]:
+    """It adds a line to git's global list of ignored files, so it is given another list."""
+    real = Path(usual.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    link(real, temp, {path.name for path in real.glob("*")} - {"git"})
+    (temp / "git").mkdir()
+    link(real / "git", temp / "git", {path.name for path in real.glob("git/*")} - {"ignore"})
+    named = usual.get("GIT_CONFIG_GLOBAL")
+    files = [named] if named else [real / "git/config", Path.home() / ".gitconfig"]
+    lines = [f"[include]path={json.dumps(str(one), ensure_ascii=False)}" for one in files]
+    settings = temp / "gitconfig"
+    settings.write_text("\n".join([*lines, f"[core]excludesFile={temp}/git/ignore\n"]))
+    return {"XDG_CONFIG_HOME": str(temp), "GIT_CONFIG_GLOBAL": str(settings)}
 
 
 def _anchored(settings: Json, real: Path) -> Json:
@@ -110,7 +170,15 @@ def _anchored(settings: Json, real: Path) -> Json:
 
 
 def _ways_out(request: Json, layers: list[Json], managed: list[Json]) -> list[str]:
-    return []
+    # Its instructions tell the model how to ask. Should their words change, the settings decide.
+    is_on = any(at(one, "sandbox.enabled") for one in layers)
+    can_ask = "`dangerouslyDisableSandbox: true`" in json.dumps(request) or (
+        is_on and all(at(one, "sandbox.allowUnsandboxedCommands") is not False for one in layers)
+    )
+    is_locked = any(at(one, "sandbox.allowManagedExcludedCommandsOnly") for one in managed)
+    lists = (at(one, "sandbox.excludedCommands") for one in (managed if is_locked else layers))
+    found = {"sandbox.allowUnsandboxedCommands": can_ask, "sandbox.excludedCommands": any(lists)}
+    return [setting for setting, is_open in found.items() if is_open]
 
 
 def _message(block: Json, delta: Json, stop: str) -> list[Json]:

@@ -4,10 +4,14 @@ It is driven through `app-server`, as its own terminal interface drives it. `cod
 defaults for the sandbox and for approvals.
 """
 
+import glob
 import json
 import os
+import re
+import tempfile
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from sandproof.transport.agents.row import (
     PROMPT,
@@ -25,15 +29,23 @@ from sandproof.transport.agents.row import (
     without,
 )
 
+_MANAGED = Path("/etc/codex")
 _PROVIDER, _KEY = "sandproof", "SANDPROOF_STAND_IN"
 # Each may hold a secret, start a program, or name a place to write to.
 _NOT_COPIED = ("mcp_servers", "model_providers", "otel", "hooks", "plugins", "marketplaces")
 _FEATURES_OFF = ("hooks", "plugins", "apps", "memories", "shell_snapshot")
 # Each shell tool, by the argument that holds its command.
 _TOOLS = {"exec_command": "cmd", "shell_command": "command"}
+_UNDECIDED = (
+    "it will ask whether you trust this folder, and the answer changes its sandbox",
+    "Start it here once, and answer.",
+)
 
 
 def _launch(scene: Scene) -> Launch:
+    for file in (_MANAGED / "managed_config.toml", _MANAGED / "requirements.toml"):
+        for key in sorted(read(file).keys() & {"model_provider", "notify"}):
+            raise Refused(f"{file} sets {key}, which no flag overrides")
     user = read(scene.real / "config.toml")
     roots = at(user, "sandbox_workspace_write.writable_roots", list)
     roots[:] = (one if str(one).startswith("~") else str(scene.real / str(one)) for one in roots)
@@ -52,15 +64,44 @@ def _launch(scene: Scene) -> Launch:
     }
     options = (("-c", f"{key}={_toml(value)}") for key, value in overrides.items())
     started: Json = {}
+    # Where it notes which of its processes use each mount point.
+    ledger = Path(tempfile.gettempdir(), f"codex-bwrap-synthetic-mount-targets-{os.getuid()}")
     return Launch(
         arguments=["app-server", *(word for option in options for word in option)],
         usual=os.environ,
         changed={**past_proxies(os.environ), "CODEX_HOME": str(scene.copy), _KEY: scene.key},
-        litter=[],
-        ways_out=lambda request: [],
+        ways_out=lambda _: _ways_out(scene, started),
+        unapplied=[_UNDECIDED] if _trust_would_matter(scene.folder, user) else [],
+        litter=[ledger / "lock", Path(f"/tmp/codex-daemon-{os.getuid()}")],
+        litter_patterns=[f"{glob.escape(str(ledger))}/*/{{pid}}"],
         has_hooks="hooks" in user or (scene.real / "hooks.json").exists(),
         drive=partial(_drive, scene, started),
     )
+
+
+def _trust_would_matter(folder: Path, user: Json) -> bool:
+    if any(str(one) in at(user, "projects", dict) for one in (folder, *folder.parents)):
+        return False
+    is_chosen = user.keys() & {"sandbox_mode", "default_permissions"}
+    return not is_chosen or (folder / ".codex/config.toml").exists()
+
+
+def _ways_out(scene: Scene, started: Json) -> list[str]:
+    policy = started.get("approvalPolicy")
+    kinds = ("sandbox_approval", "request_permissions", "rules", "skill_approval")
+    asks = policy != "never" and any(at(policy, f"granular.{one}") is not False for one in kinds)
+    projects = (one / ".codex" for one in (scene.folder, *scene.folder.parents))
+    folders = (scene.real, _MANAGED, *projects)
+    files = (file for one in folders for file in one.glob("rules/*.rules") if file.is_file())
+    found = {"approval_policy": asks, "prefix_rule": any(map(_allows, files))}
+    return [setting for setting, is_open in found.items() if is_open]
+
+
+def _allows(rules: Path) -> bool:
+    """A rule allows its commands unless it says otherwise."""
+    text = re.sub(r"(?m)^\s*#.*", "", rules.read_text(errors="replace"))
+    calls = re.split(r"\bprefix_rule\s*\(", text)[1:]
+    return not all(re.search(r"decision\s*=\s*.(?:forbidden|prompt)", one) for one in calls)
 
 
 def _toml(value: object) -> str:
@@ -68,7 +109,7 @@ def _toml(value: object) -> str:
         return "{" + ", ".join(f"{_toml(key)} = {_toml(one)}" for key, one in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")
 
 
 def _drive(scene: Scene, started: Json, send: Send, messages: Iterable[Json]) -> None:

@@ -29,6 +29,14 @@ _NEEDED: Json = {
     "tools.discoveryCommand": "",
     "mcp.serverCommand": "",
 }
+# It rewrites a file that holds one of these.
+_OUTDATED = (
+    *("general.disableAutoUpdate", "general.disableUpdateNag", "tools.approvalMode"),
+    *("ui.accessibility.disableLoadingPhrases", "ui.accessibility.enableLoadingPhrases"),
+    *("context.fileFiltering.disableFuzzySearch", "experimental.plan"),
+    *("experimental.codebaseInvestigatorSettings", "experimental.cliHelpAgentSettings"),
+)
+_MODES = ("plan", "default", "accepting_edits")
 # It makes these for its sandbox to protect.
 _PLACEHOLDERS = (".git", ".gitignore", ".geminiignore")
 _ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=[ \t]*(?:(["'`])(.*?)\2|([^#\n]*))""", re.M)
@@ -41,14 +49,19 @@ def _home() -> Path:
 def _launch(scene: Scene) -> Launch:
     system = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"
     user = read(scene.real / "settings.json")
-    above = {file: read(file) for file in (scene.folder / ".gemini/settings.json", Path(system))}
+    project = scene.folder / ".gemini/settings.json"
+    above = {file: read(file) for file in (project, Path(system))}
     layers = [read(Path(system).with_name("system-defaults.json")), user, *above.values()]
     for file, layer in above.items():
         for key, needed in _NEEDED.items():
             if at(layer, key) not in (None, needed):
                 raise Refused(f"{file} sets {key}, which no flag overrides; move it to yours")
+    for key in _OUTDATED:
+        if at(above[project], key) is not None:
+            raise Refused(f"it would rewrite {project}, where {key} is out of date; remove that")
 
-    usual = {**_from_dotenv(scene.folder, layers), **os.environ}
+    dotenv = _dotenv(scene.folder, layers)
+    usual = {**_assigned_in(dotenv), **os.environ}
     whole = usual.get("GEMINI_SANDBOX") or _last(layers, "tools.sandbox")
     whole = whole.get("enabled") if isinstance(whole, dict) else whole
     if whole and str(whole).lower() not in ("0", "false"):
@@ -76,7 +89,11 @@ def _launch(scene: Scene) -> Launch:
         "GOOGLE_GEMINI_BASE_URL": scene.url,
         "GEMINI_CLI_HOME": str(scene.copy),
         "GEMINI_TELEMETRY_ENABLED": "false",
+        "TMPDIR": str(scene.temp),
     }
+    # With no terminal it stops in a folder that is not trusted, even where trust changes nothing.
+    if not (dotenv or project.parent.exists() or _last(layers, "general.defaultApprovalMode")):
+        changed["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
     return Launch(
         arguments=[
             *("-p", PROMPT, "--model", "gemini-2.5-flash", "--allowed-tools", _TOOL),
@@ -85,28 +102,48 @@ def _launch(scene: Scene) -> Launch:
         usual=usual,
         changed=changed,
         litter=[scene.folder / name for name in _PLACEHOLDERS],
-        ways_out=lambda request: [],
+        ways_out=_ways_out,
         has_hooks=any(layer.get("hooks") for layer in layers),
     )
+
+
+def _ways_out(request: Json) -> list[str]:
+    offered = at(_shell_tool(request), "parametersJsonSchema.properties.additional_permissions")
+    policy = read(Path.home() / ".gemini/policies/sandbox.toml")
+    # It falls back on its defaults unless each mode is whole.
+    is_closed = all(
+        at(mode, "allowOverrides") is False
+        and isinstance(mode.get("approvedTools"), list)
+        and all(isinstance(mode.get(key), bool) for key in ("network", "readonly"))
+        for mode in (at(policy, f"modes.{name}", dict) for name in _MODES)
+    )
+    return ["allowOverrides"] if offered and not is_closed else []
 
 
 def _last(layers: list[Json], key: str) -> object:
     return next((value for one in reversed(layers) if (value := at(one, key)) is not None), None)
 
 
-def _from_dotenv(folder: Path, layers: list[Json]) -> dict[str, str]:
-    """What it would load by itself, of the variables that matter here. The first file wins."""
-    home, is_local = _home(), not _last(layers, "advanced.ignoreLocalEnv")
-    for one in (folder, *folder.parents, home):
-        for file in (one / ".gemini/.env", *([one / ".env"] if is_local or one == home else [])):
-            if os.access(file, os.R_OK) and file.is_file():
-                found = _ASSIGNMENT.findall(file.read_text(errors="replace"))
-                return {
-                    name: quoted or bare.strip()
-                    for name, _, quoted, bare in found
-                    if re.fullmatch("GEMINI_(?:API_KEY|SANDBOX)|(?i:.*_proxy)", name)
-                }
-    return {}
+def _dotenv(folder: Path, layers: list[Json]) -> Path | None:
+    """The one file of variables that it loads."""
+    home, takes_local = _home(), not _last(layers, "advanced.ignoreLocalEnv")
+    files = (
+        one / name
+        for one in (folder, *folder.parents, home)
+        for name in (".gemini/.env", ".env")
+        if name != ".env" or takes_local or one == home
+    )
+    return next(filter(os.path.exists, files), None)
+
+
+def _assigned_in(dotenv: Path | None) -> dict[str, str]:
+    """Only the variables that the relay acts on. The agent loads the others by itself."""
+    text = dotenv.read_text(errors="replace") if dotenv and dotenv.is_file() else ""
+    return {
+        name: quoted or bare.strip()
+        for name, _, quoted, bare in _ASSIGNMENT.findall(text)
+        if re.fullmatch("GEMINI_(?:API_KEY|SANDBOX)|(?i:(?:https?|no)_proxy)", name)
+    }
 
 
 def _shell_tool(request: Json) -> Json | None:

@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-_SCRIPT = """cd "${0%/*}" || exit
-exec 3<orders 4>notes <in >out 2>err
-cd "$OLDPWD" || exit
+_SCRIPT = """
+exec 3<"${0%/*}/orders" 4>"${0%/*}/notes"
+exec <"${0%/*}/in" >"${0%/*}/out" 2>"${0%/*}/err"
 nl='
 '
 while IFS= read -r order <&3; do eval "$order"; done

@@ -22,16 +22,20 @@ _RELAY = (
 )
 
 
+def relay_command(agent: str, seconds: float) -> list[str]:
+    """A prefix. `seconds` is how long the agent may take to start the command."""
+    paths = ":".join(filter(None, sys.path))
+    return [sys.executable, "-I", "-B", "-c", _RELAY, paths, agent, str(seconds)]
+
+
 class AgentPrefix(StdinPrefix):
     def __init__(self, probe: ProbeFile, agent: str, sandbox: SandboxPolicy, folder: Path) -> None:
         if not is_linux():
             raise UsageError("an agent's sandbox can be probed only on Linux")
         if not folder.is_dir():
             raise UsageError(f"{agent} cannot start in {folder}, which is no folder")
-        paths = ":".join(filter(None, sys.path))
         # The relay gives up first, since it knows why.
-        seconds = str(sandbox.timeout_seconds * 0.75)
-        relay = [sys.executable, "-I", "-B", "-c", _RELAY, paths, agent, seconds]
+        relay = relay_command(agent, sandbox.timeout_seconds * 0.75)
         super().__init__(probe, relay, sandbox, folder)
         self._agent = agent
         self._session: AgentSession | None = None
@@ -59,5 +63,5 @@ class AgentPrefix(StdinPrefix):
         if "failure" in outcome:
             quote(self._agent, outcome["said"])
             raise CommandFailed(outcome["failure"])
-        self._session = AgentSession(**outcome)
+        self._session = AgentSession.model_validate_json(last)
         return done._replace(stderr=stderr)

@@ -22,7 +22,7 @@ from typing import IO, TypeVar
 import psutil
 
 from sandproof.transport.agents import claude, codex, gemini, pipes
-from sandproof.transport.agents.litter import swept
+from sandproof.transport.agents.litter import Litter
 from sandproof.transport.agents.model import StandInModel
 from sandproof.transport.agents.row import Agent, Json, Launch, Refused, Scene
 
@@ -63,16 +63,20 @@ class _Relay:
         if not (program := shutil.which(self._name)):
             raise Refused(f"{self._name} was not found on PATH")
         # Within the real folder, the copy is hidden or shown by the same rules.
-        tidying.enter_context(swept([real]))
+        litter = Litter()
+        litter.expected.append(real)
+        tidying.callback(litter.sweep)
         with suppress(OSError):
             real.mkdir(mode=0o700)
-        copy, door = _private_folder(real, tidying), _private_folder(folder, tidying)
+        copy, door, temp = (_private_folder(one, tidying) for one in (real, folder, None))
         pipes.lay(door)
         command = f"sh {shlex.quote(str(door / 'enter'))}"
         model = StandInModel(agent, command)
-        launch = agent.launch(Scene(folder, real, copy, model.url, model.key, command))
-        tidying.enter_context(swept(launch.litter))
+        launch = agent.launch(Scene(folder, real, copy, temp, model.url, model.key, command))
+        litter.expected += launch.litter
+        litter.patterns += launch.litter_patterns
         process, driven = self._start(program, launch, tidying)
+        tidying.callback(litter.note)
 
         def is_over() -> bool:
             return driven.done() or process.poll() is not None
@@ -83,12 +87,20 @@ class _Relay:
             if driven.done() and isinstance(error := driven.exception(), Refused):
                 raise error
             raise Refused(_why_not(agent, model, is_over()), model.result)
-        shell, stands_for = entered.result(), (os.fsencode(copy / agent.inner), os.fsencode(real))
+        shell = entered.result()
         model.hide()
+        litter.note()
+
+        def translate(line: bytes) -> bytes:
+            """A path in the copy is reported as the real one that it stands for."""
+            line = line.replace(os.fsencode(copy / agent.inner), os.fsencode(real))
+            for part in (copy.name / Path(agent.inner), temp.name):
+                line = line.replace(os.fsencode(f"/{part}"), b"")
+            return line
 
         def work() -> int:
             shell.restore(launch.changed, launch.usual)
-            return shell.run(argv, lambda line: line.replace(*stands_for))
+            return shell.run(argv, translate)
 
         ran = _in_a_thread(work)
         self._wait(ran.done)
@@ -101,7 +113,7 @@ class _Relay:
         self._wait(is_over, _PARTING_SECONDS)
         return ran.result(), {
             "ways_out": launch.ways_out(model.request),
-            "unapplied": list(launch.unapplied),
+            "unapplied": [{"reason": reason, "step": step} for reason, step in launch.unapplied],
             "has_hooks": launch.has_hooks,
         }
 
@@ -115,7 +127,7 @@ class _Relay:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if launch.drive else subprocess.STDOUT,
         )
-        tidying.callback(_end, process)
+        tidying.callback(_end_all_children)
         _in_a_thread(lambda: self._overhear(process.stderr or process.stdout))
         if not (drive := launch.drive):
             return process, Future()
@@ -150,14 +162,14 @@ def _why_not(agent: Agent, model: StandInModel, has_ended: bool) -> str:
     return "its shell tool refused the command, or could not start it"
 
 
-def _private_folder(within: Path, tidying: ExitStack) -> Path:
+def _private_folder(within: Path | None, tidying: ExitStack) -> Path:
     """In the temporary folder, if that one cannot be written."""
     try:
         folder = tempfile.mkdtemp(prefix=".sandproof-", dir=within)
     except OSError:
         folder = tempfile.mkdtemp(prefix=".sandproof-")
     tidying.callback(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    return Path(folder).resolve()
 
 
 def _messages(stream: IO[bytes] | None) -> Iterator[Json]:
@@ -180,8 +192,8 @@ def _in_a_thread(work: Callable[[], T]) -> "Future[T]":
     return outcome
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it started, so that nothing writes after the tidying."""
+def _end_all_children() -> None:
+    """So that nothing writes after the tidying."""
     started = psutil.Process().children(recursive=True)
     for stop, seconds in ((psutil.Process.terminate, _STOP_SECONDS), (psutil.Process.kill, 0.1)):
         for one in started:

@@ -24,6 +24,8 @@ class Scene(NamedTuple):
     # The user's folder of settings, which is only read, and the one that the agent gets instead.
     real: Path
     copy: Path
+    # A temporary folder of this session's own.
+    temp: Path
     url: str
     key: str
     # The one command that the stand-in will ask for.
@@ -35,12 +37,13 @@ class Launch(NamedTuple):
     # The variables that the user's own session would have, and those that are changed for this one.
     usual: Mapping[str, str]
     changed: Mapping[str, str]
-    # What the agent may leave outside the copy. Each is removed if it is new and empty.
-    litter: Sequence[Path]
     # Each setting by which a command can leave the sandbox, given the agent's first request.
     ways_out: Callable[[Json], list[str]]
-    # What bears on the sandbox in the user's own session, and not in this one.
-    unapplied: Sequence[str] = ()
+    # Why the user's own sessions may get another sandbox, each with the step that ends the doubt.
+    unapplied: Sequence[tuple[str, str]] = ()
+    # What it may leave outside the copy, as `Litter` takes it.
+    litter: Sequence[Path] = ()
+    litter_patterns: Sequence[str] = ()
     has_hooks: bool = False
     # For an agent that is driven over stdin and stdout. It returns when the turn has ended.
     drive: Callable[[Send, Iterable[Json]], None] | None = None
