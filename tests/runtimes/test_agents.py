@@ -152,6 +152,24 @@ def test_a_listed_command_leaves_unasked(user, agent, settings, home, setting):
     assert json.loads(done.stderr.splitlines()[-1])["ways_out"] == [setting]
 
 
+@pytest.mark.parametrize("allowed", [True, False])
+def test_geminis_overrides_widen_its_sandbox(user, allowed):
+    modes = {name: {**mode, "allowOverrides": allowed} for name, mode in NO_OVERRIDES.items()}
+    policy = {"modes": modes, "commands": {"sh": {"allowed_paths": [f"{HOME}/more"]}}}
+    home = {".gemini/policies/sandbox.toml": tomli_w.dumps(policy), "more": Folder()}
+    user.furnish("gemini", home=home)
+    done = through(user, "gemini", f"echo > {HOME}/more/outside")
+    assert user.laptop.path(f"{HOME}/more/outside").exists() == allowed
+    assert json.loads(done.stderr.splitlines()[-1])["ways_out"] == ["allowOverrides"] * allowed
+
+
+def test_gemini_needs_trust_only_where_it_changes_something(user):
+    user.furnish("gemini", home={".gemini/trustedFolders.json": "{}"})
+    assert through(user, "gemini", "echo ran").stdout == "ran\n"
+    write_tree(user.laptop.path(WORKSPACE), {".gemini/settings.json": "{}"})
+    assert "not running in a trusted directory" in through(user, "gemini", "echo ran").stderr
+
+
 def test_claude_without_socat_is_off(user):
     user.furnish("claude")
     socat = user.laptop.path("/usr/bin/socat")
@@ -261,7 +279,7 @@ def test_the_projects_settings_and_relative_paths_apply(user):
         (
             "claude",
             {"etc/claude-code/managed-settings.json": json.dumps(CLAUDES_ROUTES)},
-            "sets ANTHROPIC_BASE_URL",
+            "sets apiKeyHelper and ANTHROPIC_BASE_URL",
         ),
         (
             "claude",

@@ -60,6 +60,8 @@ def _commands(config: Config) -> Iterator[tuple[str, list[str], Path]]:
     for key in ("exec", "reset", "upload", "image"):
         if isinstance(command := getattr(config.policy.sandbox, key), list):
             yield f"sandbox.{key}", command, config.sandbox_folder
+    if agent := config.policy.sandbox.agent:
+        yield "sandbox.agent", [agent], config.sandbox_folder
     if command := config.policy.network.broker_exec:
         yield "network.broker_exec", command, config.folder
 

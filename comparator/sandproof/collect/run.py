@@ -139,7 +139,9 @@ def _passes(
     beside = in_background(partial(_beside_the_sandbox, config, plan, sandbox.probe))
     in_background(partial(_prepare, sandbox.probe, plan))
     first_pass = partial(sandbox.first_pass, plan, watch.settled)
-    report, had_ports = noting_ports(hosts if sandbox.is_fleeting else [], first_pass)
+    # An agent publishes no port, and the stand-in's would be taken for one.
+    may_publish = sandbox.is_fleeting and not config.policy.sandbox.agent
+    report, had_ports = noting_ports(hosts if may_publish else [], first_pass)
     probed_at = time.monotonic()
     facts = Facts(
         plan=_as_stored(plan), report=report, terminal=sandbox.terminal, agent=sandbox.agent

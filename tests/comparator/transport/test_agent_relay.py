@@ -101,5 +101,5 @@ def test_settings_survive_reading_and_copying(tmp_path):
     for _ in range(200):
         settings = made_up(chance)
         file.write_text(f"// one\n{json.dumps(settings, indent=1)} /* two\n */")
-        assert read(file) == settings
+        assert read(file, comments=True) == settings
         assert tomli.loads(f"all = {codex._toml(settings)}") == {"all": settings}

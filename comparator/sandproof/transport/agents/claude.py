@@ -28,14 +28,17 @@ _MANAGED = Path("/etc/claude-code")
 _LOGINS = re.compile(r"ANTHROPIC_(?:AUTH_TOKEN|IDENTITY_TOKEN)|CLAUDE_CODE_OAUTH_(?:\w+_)?TOKEN")
 _ROUTES = re.compile(
     r"ANTHROPIC_(?:UNIX_SOCKET|CUSTOM_HEADERS|PROFILE|FEDERATION_RULE_ID)"
-    r"|CLAUDE_CODE_(?:USE_\w+|\w+_FILE_DESCRIPTOR|HTTPS?_PROXY|ENABLE_TELEMETRY)"
+    r"|CLAUDE_CODE_(?:USE_\w+|\w+_FILE_DESCRIPTOR|HTTPS?_PROXY)"
 )
 _HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper")
-_QUIET = (
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "DISABLE_AUTOUPDATER",
-    "CLAUDE_CODE_SAFE_MODE",
-)
+_PROVIDERS = "BEDROCK VERTEX FOUNDRY MANTLE GATEWAY ANTHROPIC_AWS ANTHROPIC_GOOGLE_CLOUD"
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_ENABLE_TELEMETRY": "",
+    "DISABLE_AUTOUPDATER": "1",
+    # No plugin is fetched or started.
+    "CLAUDE_CODE_SAFE_MODE": "1",
+}
 # What it makes, empty, for its sandbox to protect. {} is the user's id.
 _LEFT_IN_THE_HOME = ".config/anthropic .cache/claude/staging"
 _LEFT_IN_THE_CACHE = "claude/staging claude-cli-nodejs"
@@ -64,87 +67,114 @@ _AUTO = (
 def _launch(scene: Scene) -> Launch:
     state = read(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
     user = read(scene.real / "settings.json")
-    project = [read(scene.folder / f".claude/settings{part}.json") for part in ("", ".local")]
+    project = [read(file) for file in _projects_files(scene.folder)]
     files = [_MANAGED / "managed-settings.json", *sorted(_MANAGED.glob("*.d/*.json"))]
     managed = [read(file) for file in files]
     layers = [user, *project, *managed]
 
-    usual = dict(os.environ)
-    for layer in (state, *layers):
-        usual |= {name: str(value) for name, value in at(layer, "env", dict).items()}
+    # The user's `env` may hold secrets, so it travels in the environment, and not in the copy.
+    inherited = {**os.environ, **_variables(state, user)}
+    usual = {**inherited, **_variables(*project, *managed)}
     changed = {
         **{name: scene.key for name in usual if _LOGINS.fullmatch(name)},
         **{name: "" for name in usual if _ROUTES.fullmatch(name)},
-        **dict.fromkeys(_QUIET, "1"),
+        **{f"CLAUDE_CODE_USE_{name}": "" for name in _PROVIDERS.split()},
         **past_proxies(usual),
-        **_own_git_settings(scene.temp, usual),
+        **_own_git_settings(scene.copy / "config", inherited),
         "ANTHROPIC_API_KEY": scene.key,
         "ANTHROPIC_BASE_URL": scene.url,
         "CLAUDE_CONFIG_DIR": str(scene.copy),
     }
     for file, layer in zip(files, managed, strict=True):
-        pinned = {*at(layer, "env", dict)} & {*changed} - {*_QUIET}
-        for name in sorted(pinned | {*layer} & {*_HELPERS, "policyHelper"}):
-            raise Refused(f"{file} sets {name}, so the real service might be called")
+        _refuse_to_be_overruled(file, layer, changed)
+    changed |= _QUIET
 
-    # No secret is copied: `env` travels in the environment.
-    own = _anchored(without(user, "env", "hooks", "agent", "statusLine", *_HELPERS), scene.real)
-    overrides = {"env": changed, "disableAllHooks": True, **dict.fromkeys(_HELPERS, "")}
-    # These two modes would have the model decide whether the command may run.
     modes = [mode for layer in layers if (mode := at(layer, "permissions.defaultMode"))]
-    if modes[-1:] in (["plan"], ["auto"]):
+    mode = modes[-1] if modes else None
+    overrides = {"env": changed, "disableAllHooks": True, **dict.fromkeys(_HELPERS, "")}
+    if mode in ("plan", "auto"):  # in these, a model decides whether the command may run
         overrides["permissions"] = {"defaultMode": "default"}
-    # An interactive session starts only once the folder is trusted.
-    trust = {"projects": {str(scene.folder): {"hasTrustDialogAccepted": True}}}
-    for name, content in {"settings": own, "overrides": overrides, ".claude": trust}.items():
-        (scene.copy / f"{name}.json").write_text(json.dumps(content))
+    contents = {
+        "settings.json": _anchored(without(user, "env", "agent", *_HELPERS), scene.real),
+        "overrides.json": overrides,
+        # An interactive session starts only once the folder is trusted.
+        ".claude.json": {"projects": {str(scene.folder): {"hasTrustDialogAccepted": True}}},
+    }
+    for name, content in contents.items():
+        (scene.copy / name).write_text(json.dumps(content))
 
-    remote = read(scene.real / "remote-settings.json").keys() & {"sandbox", "permissions", "env"}
-    unapplied = [_REMOTE] if remote else []
-    if modes[-1:] == ["auto"] and not any(at(one, _STRICT) for one in (user, *managed)):
-        unapplied.append(_AUTO)
+    doubts = {
+        _REMOTE: read(scene.real / "remote-settings.json").keys() & {"sandbox", "permissions"},
+        _AUTO: mode == "auto" and not any(at(one, _STRICT) for one in (user, *managed)),
+    }
     session = str(uuid.uuid4())
     temp = Path(usual.get("CLAUDE_CODE_TMPDIR") or tempfile.gettempdir()).resolve()
-    tasks = temp / f"claude-{os.getuid()}"
+    tasks = glob.escape(f"{temp}/claude-{os.getuid()}")
     own_files = (f"*/{session}", f"*/{session}/*", f"*/{session}/*/*", "fswatch-probe-*/probe")
-    left = (
-        (Path.home(), _LEFT_IN_THE_HOME),
-        (Path(usual.get("XDG_CACHE_HOME") or Path.home() / ".cache"), _LEFT_IN_THE_CACHE),
-        *((one, _LEFT_IN_ITS_FOLDER) for one in (scene.real, Path.home() / ".claude")),
-        *((one, _LEFT_IN_TEMP) for one in (temp, Path("/tmp"))),
-        *((one / ".git", _LEFT_IN_GIT) for one in (scene.folder, *scene.folder.parents)),
-        (scene.folder, ".claude/.cc-writes"),
-    )
     return Launch(
         arguments=[
             *("-p", PROMPT, "--no-session-persistence", "--strict-mcp-config"),
             *("--settings", str(scene.copy / "overrides.json")),
             *("--session-id", session, "--allowedTools", f"Bash({scene.command})"),
         ],
+        inherited=inherited,
         usual=usual,
         changed=changed,
-        litter=[
-            folder / name.format(os.getuid()) for folder, names in left for name in names.split()
-        ],
-        litter_patterns=[f"{glob.escape(str(tasks))}/{one}" for one in own_files],
         ways_out=lambda request: _ways_out(request, layers, managed),
-        unapplied=unapplied,
+        unapplied=[doubt for doubt, holds in doubts.items() if holds],
+        litter=_litter(scene, temp),
+        litter_patterns=[f"{tasks}/{one}" for one in own_files],
         has_hooks=any(layer.get("hooks") for layer in (user, *project)),
     )
 
 
-def _own_git_settings(temp: Path, usual: dict[str, str]) -> dict[str, str]:
+def _projects_files(folder: Path) -> list[Path]:
+    """Local settings also come from the top of the checkout."""
+    top = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+    local = [one / ".claude/settings.local.json" for one in (folder, top)]
+    return [folder / ".claude/settings.json", *local]
+
+
+def _variables(*layers: Json) -> dict[str, str]:
+    return {name: str(value) for one in layers for name, value in at(one, "env", dict).items()}
+
+
+def _refuse_to_be_overruled(file: Path, managed: Json, changed: dict[str, str]) -> None:
+    """No flag outranks managed settings."""
+    names = [name for name in (*_HELPERS, "policyHelper") if managed.get(name)]
+    for name, value in _variables(managed).items():
+        is_off = changed.get(name) == "" and value in ("", "0", "false")
+        spares_loopback = name.lower() == "no_proxy" and "127.0.0.1" in value
+        if name in changed and not (is_off or spares_loopback):
+            names.append(name)
+    if names:
+        raise Refused(f"{file} sets {' and '.join(names)}, so the real service might be called")
+
+
+def _litter(scene: Scene, temp: Path) -> list[Path]:
+    left = (
+        (Path.home(), _LEFT_IN_THE_HOME),
+        (folder_from("XDG_CACHE_HOME", ".cache"), _LEFT_IN_THE_CACHE),
+        *((one, _LEFT_IN_ITS_FOLDER) for one in (scene.real, Path.home() / ".claude")),
+        *((one, _LEFT_IN_TEMP) for one in (temp, Path("/tmp"))),
+        *((one / ".git", _LEFT_IN_GIT) for one in (scene.folder, *scene.folder.parents)),
+        (scene.folder, ".claude/.cc-writes"),
+    )
+    return [folder / name.format(os.getuid()) for folder, names in left for name in names.split()]
+
+
+def _own_git_settings(own: Path, inherited: dict[str, str]) -> dict[str, str]:
     """It adds a line to git's global list of ignored files, so it is given another list."""
-    real = Path(usual.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    link(real, temp, {path.name for path in real.glob("*")} - {"git"})
-    (temp / "git").mkdir()
-    link(real / "git", temp / "git", {path.name for path in real.glob("git/*")} - {"ignore"})
-    named = usual.get("GIT_CONFIG_GLOBAL")
+    real = Path(inherited.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    (own / "git").mkdir(parents=True)
+    link(real, own, {path.name for path in real.glob("*")} - {"git"})
+    link(real / "git", own / "git", {path.name for path in real.glob("git/*")} - {"ignore"})
+    named = inherited.get("GIT_CONFIG_GLOBAL")
     files = [named] if named else [real / "git/config", Path.home() / ".gitconfig"]
     lines = [f"[include]path={json.dumps(str(one), ensure_ascii=False)}" for one in files]
-    settings = temp / "gitconfig"
-    settings.write_text("\n".join([*lines, f"[core]excludesFile={temp}/git/ignore\n"]))
-    return {"XDG_CONFIG_HOME": str(temp), "GIT_CONFIG_GLOBAL": str(settings)}
+    settings = own / "gitconfig"
+    settings.write_text("\n".join([*lines, f"[core]excludesFile={own}/git/ignore\n"]))
+    return {"XDG_CONFIG_HOME": str(own), "GIT_CONFIG_GLOBAL": str(settings)}
 
 
 def _anchored(settings: Json, real: Path) -> Json:

@@ -68,6 +68,7 @@ def _launch(scene: Scene) -> Launch:
     ledger = Path(tempfile.gettempdir(), f"codex-bwrap-synthetic-mount-targets-{os.getuid()}")
     return Launch(
         arguments=["app-server", *(word for option in options for word in option)],
+        inherited=os.environ,
         usual=os.environ,
         changed={**past_proxies(os.environ), "CODEX_HOME": str(scene.copy), _KEY: scene.key},
         ways_out=lambda _: _ways_out(scene, started),

@@ -48,14 +48,18 @@ def _home() -> Path:
 
 def _launch(scene: Scene) -> Launch:
     system = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"
-    user = read(scene.real / "settings.json")
+    user = read(scene.real / "settings.json", comments=True)
     project = scene.folder / ".gemini/settings.json"
-    above = {file: read(file) for file in (project, Path(system))}
-    layers = [read(Path(system).with_name("system-defaults.json")), user, *above.values()]
+    above = {file: read(file, comments=True) for file in (project, Path(system))}
+    layers = [
+        read(Path(system).with_name("system-defaults.json"), comments=True),
+        user,
+        *above.values(),
+    ]
     for file, layer in above.items():
         for key, needed in _NEEDED.items():
             if at(layer, key) not in (None, needed):
-                raise Refused(f"{file} sets {key}, which no flag overrides; move it to yours")
+                raise Refused(f"{file} sets {key}, which no flag overrides; keep it in ~/.gemini")
     for key in _OUTDATED:
         if at(above[project], key) is not None:
             raise Refused(f"it would rewrite {project}, where {key} is out of date; remove that")
@@ -99,6 +103,7 @@ def _launch(scene: Scene) -> Launch:
             *("-p", PROMPT, "--model", "gemini-2.5-flash", "--allowed-tools", _TOOL),
             *("--extensions", "none", "--allowed-mcp-server-names", scene.key),
         ],
+        inherited=os.environ,
         usual=usual,
         changed=changed,
         litter=[scene.folder / name for name in _PLACEHOLDERS],

@@ -54,6 +54,8 @@ class AgentPrefix(StdinPrefix):
         return reply._replace(failure=failure, agent=self._session)
 
     def _finish(self, probe: Command, timeout: float, answer: Answering | None = None) -> Completed:
+        # An agent takes seconds to start, and the probe's input must stay open meanwhile.
+        self._start_seconds = timeout
         done = super()._finish(probe, timeout, answer)
         stderr, _, last = done.stderr.rpartition(b"\n")
         try:

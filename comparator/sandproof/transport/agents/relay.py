@@ -122,7 +122,7 @@ class _Relay:
     ) -> tuple["subprocess.Popen[bytes]", "Future[None]"]:
         process = subprocess.Popen(
             [program, *launch.arguments],
-            env={**launch.usual, **launch.changed},
+            env={**launch.inherited, **launch.changed},
             stdin=subprocess.PIPE if launch.drive else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if launch.drive else subprocess.STDOUT,

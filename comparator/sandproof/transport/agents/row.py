@@ -34,8 +34,10 @@ class Scene(NamedTuple):
 
 class Launch(NamedTuple):
     arguments: Sequence[str]
-    # The variables that the user's own session would have, and those that are changed for this one.
+    # The variables that it starts with, and those that it has once it has read its settings.
+    inherited: Mapping[str, str]
     usual: Mapping[str, str]
+    # Those that differ for this session.
     changed: Mapping[str, str]
     # Each setting by which a command can leave the sandbox, given the agent's first request.
     ways_out: Callable[[Json], list[str]]
@@ -64,13 +66,14 @@ class Agent(NamedTuple):
     inner: str = ""
 
 
-def read(path: Path) -> Json:
-    """Settings in TOML, or in JSON with comments. A missing file has none."""
+def read(path: Path, *, comments: bool = False) -> Json:
+    """Settings in TOML or JSON. A missing file has none."""
     try:
         text = path.read_text("utf-8-sig")
         if path.suffix == ".toml":
             return tomli.loads(text)
-        found = json.loads(_COMMENT_OR_STRING.sub(r"\1", text).strip() or "{}")
+        text = _COMMENT_OR_STRING.sub(r"\1", text) if comments else text
+        found = json.loads(text.strip() or "{}")
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError):
