@@ -29,7 +29,9 @@ def _comment(text: str) -> list[str]:
     return textwrap.wrap(literal(text)[1:-1], 96, break_long_words=False, break_on_hyphens=False)
 
 
-def config_text(*, example: Example | None = None, **values: object) -> str:
+def config_text(
+    *, example: Example | None = None, agent: str | None = None, **values: object
+) -> str:
     environment = Environment(
         finalize=literal, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
@@ -37,7 +39,7 @@ def config_text(*, example: Example | None = None, **values: object) -> str:
         literal=literal, blank=_blank, comment=_comment, watch_prefix=watch_prefix
     )
     template = (files("sandproof.init") / "config.toml.jinja").read_text("utf-8")
-    return environment.from_string(template).render(values, example=example)
+    return environment.from_string(template).render(values, example=example, agent=agent)
 
 
 def example_text(example: Example) -> str:
@@ -46,7 +48,6 @@ def example_text(example: Example) -> str:
     return config_text(
         example=example,
         name="agent-sandbox",
-        agent=None,
         words=words,
         prefix=prefix._replace(reset=example.reset or prefix.reset),
         cwd=None,

@@ -58,4 +58,4 @@ def by_step(gaps: Sequence[Gap]) -> list[list[Gap]]:
 def _rank(gap: Gap) -> tuple[int, bool]:
     """A config comes before every step that names one of its keys."""
     place = _FIRST.index(gap.check) if gap.check in _FIRST else len(_FIRST)
-    return place, gap.step != WRITE_A_CONFIG
+    return place, not gap.step.startswith(WRITE_A_CONFIG)

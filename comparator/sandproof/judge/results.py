@@ -8,7 +8,7 @@ from sandproof_schema.observations.unmeasured import Unmeasured
 
 T = TypeVar("T")
 RUN_AGAIN = "Remove the cause and run again."
-WRITE_A_CONFIG = "Write a config with `sandproof init -- PREFIX`, and run with that."
+WRITE_A_CONFIG = "Write a config with"
 READ_PROC = "Let the sandbox read /proc."
 
 

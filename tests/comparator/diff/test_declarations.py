@@ -190,6 +190,7 @@ def keys(annotation, name=""):
 # They say how to reach or read something. If it can no longer be measured, that is lost coverage.
 CLEAR_NOTHING = (
     *("version", "name", "enforcement.", "sandbox.exec", "sandbox.reset", "sandbox.upload"),
+    "sandbox.agent",
     *("sandbox.image", "sandbox.cwd", "sandbox.python", "sandbox.timeout_seconds"),
     *("network.broker", "network.policy", "network.witness", "network.watch"),
     *("secrets.broker", "secrets.requests", "secrets.alerts", "secrets.policy"),

@@ -119,9 +119,11 @@ def _later_marker(context: Context) -> MarkerProcess | Unmeasured | None:
 
 def _passes(context: Context) -> tuple[Persistence, Remains]:
     if context.facts.plan and not context.plan.markers:
+        way = f"--agent {context.facts.entered_by}" if context.facts.agent else "-- PREFIX"
+        init = f"{WRITE_A_CONFIG} `sandproof init {way}`, and run with that."
         raise CannotJudge(
             "no reset is declared, so nothing shows what outlives a task",
-            _DECLARE_A_RESET if context.configured else WRITE_A_CONFIG,
+            _DECLARE_A_RESET if context.configured else init,
         )
     first = need(context.seen.persistence, "persistence", _TWO_PASSES)
     if context.facts.second_pass is None:
