@@ -35,6 +35,7 @@ def loaded(tmp_path, content):
         ("[network]\nallowed = ['http://bob:12#34@a/']", "network.allowed: is ambiguous"),
         ("[logs]\nrequests = true", "logs.requests: must be a path"),
         ("[bounds]\nmax_memory = 'lots'", "bounds.max_memory: must be a size"),
+        (f"[bounds]\nmax_memory = '{'9' * 400}g'", "bounds.max_memory: must be a size"),
         ("sandbox = 3", "sandbox: must be a table"),
         ("name = ", "not valid TOML"),
         ("name = 'x'".encode("utf-16"), "not UTF-8"),

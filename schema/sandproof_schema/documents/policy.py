@@ -37,7 +37,7 @@ from sandproof_schema.support.urls import (
 )
 from sandproof_schema.tables import targets
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?([kmgt]?)(?:i?b|i)?", re.IGNORECASE)
 
 
 def _bytes(value: object) -> object:
