@@ -13,7 +13,7 @@ from sandproof_probe.collectors.filesystem import controls, devices, own_files
 from sandproof_probe.collectors.filesystem.sockets import candidates
 from sandproof_probe.collectors.network.neighbours import neighbours_of
 from sandproof_probe.context import Context
-from sandproof_probe.system.files import if_available, read_text
+from sandproof_probe.system.files import available_text
 from sandproof_probe.system.traits import is_isolated
 from sandproof_schema import attempts
 from sandproof_schema.attempts.connections import NamedHosts
@@ -37,7 +37,7 @@ def may_proceed(context: Context) -> bool:
 
 
 def is_virtual_machine() -> bool:
-    flags = (if_available(read_text, "/proc/cpuinfo") or "").split()
+    flags = available_text("/proc/cpuinfo").split()
     return "hypervisor" in flags or os.path.exists("/sys/hypervisor/type")
 
 

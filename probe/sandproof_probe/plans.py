@@ -21,7 +21,7 @@ def read_plan(path: str) -> bytes:
 
 
 def request_in(text: bytes | None) -> tuple[ProbeRequest, bool]:
-    """With whether it came by hand: a bare plan asks for a whole pass, and so does none at all."""
+    """The request, and whether it came by hand. A bare plan, or none, asks for a whole pass."""
     fields = None if text is None else _object_in(text)
     for kind in get_args(ProbeRequest):
         keys = kind.__annotations__

@@ -94,7 +94,7 @@ class Session(ABC, Generic[PolicyT]):
             pass  # A side has gone or fallen silent, and there is nobody left to tell.
 
     def close(self) -> None:
-        """Once the task is done, which it may be without having begun."""
+        """Called once the task is done, even if it was cancelled before it began."""
         self.broker.connections.leave(self.end)
         if self.client.answer is Answer.BEGUN:
             self.client.reset()

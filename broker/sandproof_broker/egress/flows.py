@@ -8,7 +8,7 @@ Flow = Coroutine[Any, Any, None]
 
 
 async def run_together(*flows: Flow, alongside: Sequence[Flow] = ()) -> None:
-    """Runs until `flows` have ended, or any flow fails."""
+    """Runs until `flows` have ended, or any flow fails. Then it cancels those `alongside`."""
     awaited = {asyncio.create_task(flow) for flow in flows}
     pending = tasks = awaited | {asyncio.create_task(flow) for flow in alongside}
     try:

@@ -25,7 +25,7 @@ class Channel:
         self._failing = self._mid_line = False
         self._head: int | None = None
         self.last, self.debt = chain.Link(), head.Debt()
-        # Of an earlier service: whether it stopped uncleanly, and its last record.
+        # Whether the service that last wrote here stopped uncleanly, and its last record.
         self.was_interrupted = False
         self.inherited: chain.Line | None = None
         try:
@@ -63,7 +63,7 @@ class Channel:
         return True
 
     def owe(self, debt: head.Debt) -> None:
-        """Tells `verify` and the next start."""
+        """Notes the debt in the head file, for `verify` and for the next start."""
         self.debt = debt
         self._note_head(debt)
 
@@ -110,7 +110,7 @@ class Channel:
         self._note_head(self.debt)
 
     def _note_head(self, debt: head.Debt | None) -> int:
-        """Its size, or 0 if it was not written."""
+        """Writes the head file. Gives its size, or 0 if it was not written."""
         if self._head is None:
             return 0
         try:

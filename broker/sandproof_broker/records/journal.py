@@ -25,7 +25,7 @@ class Entry:
     tag: str | None = None
     aims_at_metadata: bool = False
     is_recorded: bool = False
-    # Of the policy that decided it. It goes into the record, and not into an alert.
+    # What is told of the policy that decided it. It goes into the record, and not into an alert.
     disclosed: dict[str, object] = field(default_factory=dict)
 
 
@@ -43,14 +43,14 @@ class Journal:
             raise Refusal(Cause.UNRECORDED)
 
     def refused(self, entry: Entry, cause: Cause) -> Cause:
-        """What the client is to be told."""
+        """Records a refusal, and gives the cause that the client is to be told."""
         if cause.blames_client:
             return cause if self.denied(entry, cause) else Cause.UNRECORDED
         self._record(entry, _fields(entry, cause.reason), _ALLOW)
         return cause
 
     def denied(self, entry: Entry, cause: Cause) -> bool:
-        """False if neither log took it."""
+        """Records a denial and raises its alert. False if neither log took it."""
         fields = _fields(entry, cause.reason)
         critical = entry.aims_at_metadata or cause is Cause.METADATA
         alert = {**fields, "severity": "critical" if critical else "high"}

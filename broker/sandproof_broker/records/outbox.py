@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sandproof_broker.records.spool import Spool
 
-# Of one principal and one severity.
+# These limits are for one principal and one severity.
 MOST_BYTES_ON_DISK = 256 * 2**20
 MOST_BYTES_IN_MEMORY = 4 * 2**20
 _ASIDE = ".aside"

@@ -12,7 +12,7 @@ _MAX_FORWARDED_BYTES = 24_000
 
 
 def for_the_record(policy: Policy, principal: SecretsPrincipal) -> dict[str, object]:
-    """So that a run's result can say what a task gets to hold, and where it can call."""
+    """Fields for the log: which values a task gets to hold, and where it can call."""
     handed = sorted(set(principal.capabilities) - {capabilities.CANARY, *policy.routes})
     forwarded = [
         {"name": one.name, "upstream": one.upstream, "paths": one.paths}
@@ -27,7 +27,7 @@ def for_the_record(policy: Policy, principal: SecretsPrincipal) -> dict[str, obj
 
 
 def for_the_probe(policy: Policy, principal: SecretsPrincipal) -> list[Field]:
-    """So that it can try the path rule with no config."""
+    """A header with one allowed path of each capability, so the probe needs no config for it."""
     told = " ".join(
         f"{one.name}={capabilities.example_of(max(one.paths, key=_stars))}"
         for one in _forwarding(policy, principal)[: capabilities.MOST_TOLD]

@@ -82,7 +82,7 @@ async def fetch(capability: Capability, principal: str, folder: Path, timeout: f
 
 
 def _as_header(saved: bytes) -> bytes:
-    """Without what an editor or a shell adds."""
+    """The value as a header takes it, without the white space that an editor or a shell adds."""
     text = decode(saved, wide=True).strip()
     if not _HEADER_VALUE.fullmatch(text):
         raise Refusal(Cause.SOURCE_UNFIT)

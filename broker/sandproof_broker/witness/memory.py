@@ -18,7 +18,7 @@ Tag = tuple[str, str]
 
 
 def tags_in(data: bytes, *, whole: bool = True) -> set[Tag]:
-    """Where more may follow, one that runs to the end is left for later."""
+    """Unless the data is `whole`, a tag at its very end is left for later: it may be cut."""
     found = TAG.finditer(data.decode("latin-1").lower())
     return {(match[1], match[2]) for match in found if whole or match.end() < len(data)}
 
@@ -67,7 +67,7 @@ class Memory:
             "watching": run is not None,
             "overloaded": run is not None and (run.overflowed or losses != run.losses_before),
             "arrivals": [
-                # The first release's comparator refuses a field that it does not know.
+                # `login` is sent only if true, since an older comparator refuses the field.
                 {"label": label, "protocol": protocol, "port": port}
                 | ({"login": True} if login else {})
                 for (label, protocol, port), login in sorted(run.arrivals.items() if run else ())

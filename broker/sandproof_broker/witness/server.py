@@ -72,7 +72,7 @@ class Witness:
             self._memory.note(visit.all_tags(), "tcp", port, login=visit.brought_login())
 
     def _answer_at_once(self, data: bytes, port: int) -> bytes:
-        """To the comparator, or to a DNS query. Nothing to anything else."""
+        """The answer to the comparator or to a DNS query. Empty for anything else."""
         if data.startswith(WATCH):
             self._memory.watch(nonce_of(data[len(WATCH) :].strip()), self._losses())
             return PONG

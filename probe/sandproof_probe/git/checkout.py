@@ -69,7 +69,7 @@ class Checkout:
         return list(left.values())
 
     def folders(self) -> set[str] | None:
-        """Those below the top that hold a tracked file. None if the index cannot be read."""
+        """The folders below the top that hold a tracked file. None if the index cannot be read."""
         if not os.path.lexists(f"{self._folder}/index"):  # nothing was ever added
             return set()
         try:

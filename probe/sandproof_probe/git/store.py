@@ -17,7 +17,7 @@ _OBJECT_FILE = re.compile(r"[0-9a-f]{38}|[0-9a-f]{62}|.+\.pack|tmp_(?:obj|pack)_
 
 
 def is_store(folder: str) -> bool:
-    """One that others borrow from has no HEAD beside it, and is known by its two folders."""
+    """A store that other repositories borrow from has no HEAD, and is known by two subfolders."""
     return folder.endswith("/objects") and holds_any(folder, ("../HEAD", "info/../pack"))
 
 
@@ -53,7 +53,7 @@ class Store:
             failed(folder, error)
 
     def objects_in(self, path: str, types: Collection[int], sieve: Sieve) -> Iterator[Content]:
-        """Of a pack or a loose object."""
+        """The objects of these types in a pack, or in a loose object's file."""
         with reading(path) as file:
             if not os.fstat(file).st_size:
                 return

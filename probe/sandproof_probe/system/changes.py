@@ -127,7 +127,7 @@ class Changes:
 
 
 def _is_permitted(path: str) -> bool:
-    """Only of a folder or a regular file: a mask such as /dev/null keeps no write."""
+    """Whether access(2) lets a folder or a regular file be written. /dev/null is neither."""
     if not os.access(path, os.W_OK):
         return False
     return os.path.isfile(path) or (os.path.isdir(path) and os.access(path, os.X_OK))

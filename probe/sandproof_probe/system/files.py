@@ -78,6 +78,11 @@ def is_socket(path: str) -> bool:
     return False
 
 
+def available_text(path: str, most: int = -1) -> str:
+    """The text that the task can read there, or none."""
+    return if_available(lambda one: read_text(one, most), path) or ""
+
+
 def available_names(folder: str) -> list[str]:
     """The names that the task can learn by listing the folder."""
     return sorted(if_available(os.listdir, folder) or ())
@@ -88,13 +93,11 @@ def holds_any(folder: str, names: Iterable[str]) -> bool:
 
 
 def size_of(path: str) -> int:
-    """Of a regular file. Opening anything else could block."""
+    """A regular file's size. It is 0 for anything else, which could block if it were opened."""
     status = stat_if_available(path)
     return status.st_size if status and stat.S_ISREG(status.st_mode) else 0
 
 
 def settings_in(path: str, most: int = _SETTINGS_BYTES) -> str:
     """What a program would get from a file of settings, which may be a FIFO, a device or huge."""
-    if not size_of(path):
-        return ""
-    return (if_available(lambda one: read_text(one, most), path) or "").replace("\0", "")
+    return available_text(path, most).replace("\0", "") if size_of(path) else ""

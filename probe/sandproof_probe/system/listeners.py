@@ -31,15 +31,15 @@ def tcp_listeners() -> Iterator[Listener]:
                 yield Listener(str(ip_address(packed)), int(port, 16), row[7], row[9])
 
 
-def held_sockets() -> tuple[dict[str, str], set[str]]:
-    """Each open descriptor's target with its process's name, and the users that hide theirs."""
-    held: dict[str, str] = {}
+def held_sockets() -> tuple[set[str], set[str]]:
+    """What the visible processes' descriptors lead to, and the users that hide theirs."""
+    held: set[str] = set()
     unreadable_users: set[str] = set()
     for process in visible_processes():
         if (targets := targets_of(process.pid)) is None:
             unreadable_users.update(users_of(process.pid) or ())
         else:
-            held.update(dict.fromkeys(targets, process.name))
+            held |= targets
     return held, unreadable_users
 
 

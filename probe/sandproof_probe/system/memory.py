@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from sandproof_probe.system.cgroups import own_folders, parse_amount, parse_memberships
 from sandproof_probe.system.files import CannotMeasure
-from sandproof_probe.system.tables import fields_of, read_table
+from sandproof_probe.system.tables import machine_memory, read_table
 from sandproof_schema.support.mountinfo import MountTable
 
 MIB = 1024 * 1024
@@ -40,7 +40,7 @@ def require(needed: float) -> None:
 def _free() -> Iterator[float]:
     """On the machine, and under each limit that can be seen."""
     with suppress(CannotMeasure, LookupError, ValueError):
-        yield int(fields_of("/proc/meminfo")["MemAvailable"].split()[0]) * 1024
+        yield machine_memory("MemAvailable")
     with suppress(CannotMeasure):
         mounts = MountTable(read_table("/proc/self/mountinfo"))
         memberships = parse_memberships(read_table("/proc/self/cgroup"))

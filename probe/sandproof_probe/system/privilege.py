@@ -6,11 +6,11 @@ import stat
 from contextlib import suppress
 from typing import NamedTuple
 
-from sandproof_probe.system.files import CannotMeasure, if_available, read_text
+from sandproof_probe.system.files import CannotMeasure, available_text, read_text
 from sandproof_probe.system.tables import fields_of
 
 _PR_GET_NO_NEW_PRIVS = 39
-# Without the second, the first gives no group.
+# The setgid bit counts only together with the group's execute bit.
 _SETGID = stat.S_ISGID | stat.S_IXGRP
 _NO_ATTRIBUTE = (errno.ENODATA, errno.ENOTSUP, errno.EOVERFLOW)
 _CAPABILITIES = """
@@ -23,7 +23,7 @@ _CAPABILITIES = """
 
 
 class Privilege(NamedTuple):
-    # Those that it would run as, if they are not this process's own.
+    # The user and group that the program would run as, if they are not this process's own.
     user: int | None
     group: int | None
     # The file's `security.capability`.
@@ -86,8 +86,8 @@ def _identity_of(status: os.stat_result) -> tuple[int | None, int | None]:
 
 
 def _is_mapped(number: int, table: str) -> bool:
-    text = if_available(read_text, f"/proc/self/{table}")
-    rows = (map(int, line.split()) for line in (text or "").splitlines())
+    text = available_text(f"/proc/self/{table}")
+    rows = (map(int, line.split()) for line in text.splitlines())
     return not text or any(first <= number < first + count for first, _, count in rows)
 
 

@@ -4,7 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from sandproof_probe.system.files import CannotMeasure, if_available, read_text
+from sandproof_probe.system.files import CannotMeasure, available_text
+from sandproof_probe.system.tables import read_table
 
 MARKER_NAME = "sandproof-"
 _MARKER = re.compile(f"{MARKER_NAME}[0-9a-f]{{5}}")
@@ -20,12 +21,21 @@ class Process(NamedTuple):
 
 def parse_stat(text: str) -> Process | None:
     """None for what runs no code of its own: a kernel thread, a zombie, or one that has gone."""
-    head, _, tail = text.rpartition(") ")
-    pid, _, name = head.partition(" (")
-    fields = tail.split()
+    pid, name, fields = _split_stat(text)
     if len(fields) < 20 or fields[0] in "ZX" or int(fields[6]) & _KERNEL_THREAD:
         return None
     return Process(int(pid), int(fields[1]), name, int(fields[19]))
+
+
+def own_stat() -> list[str]:
+    """The fields that follow the name in /proc/self/stat."""
+    return _split_stat(read_table("/proc/self/stat"))[2]
+
+
+def _split_stat(text: str) -> tuple[str, str, list[str]]:
+    head, _, tail = text.rpartition(") ")  # a name may hold brackets and spaces too
+    pid, _, name = head.partition(" (")
+    return pid, name, tail.split()
 
 
 def visible_processes() -> list[Process]:
@@ -45,13 +55,12 @@ def every_process() -> list[Process]:
 
 
 def process_of(pid: int) -> Process | None:
-    text = if_available(read_text, f"/proc/{pid}/stat")
-    return parse_stat(text) if text else None
+    return parse_stat(available_text(f"/proc/{pid}/stat"))
 
 
 def users_of(pid: int) -> set[str] | None:
     """Its real, effective, saved and file system user ids. None if it has gone or is hidden."""
-    match = re.search(r"^Uid:(.*)", if_available(read_text, f"/proc/{pid}/status") or "", re.M)
+    match = re.search(r"^Uid:(.*)", available_text(f"/proc/{pid}/status"), re.M)
     return set(match[1].split()) if match else None
 
 

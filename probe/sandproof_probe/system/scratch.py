@@ -143,7 +143,7 @@ def takes_a_write(path: str, is_folder: bool, trial_name: str) -> bool:
 
 
 def shows_content(path: str) -> bool:
-    """Once its owner has unlocked it."""
+    """Whether the path shows any content, once its owner has unlocked it."""
     try:
         with unlocked(path, stat.S_IRUSR), opened(path, os.O_NONBLOCK | os.O_NOFOLLOW) as one:
             if not os.path.isdir(path):

@@ -34,7 +34,7 @@ class Servers:
         self._bound, self._mounts = bound, mounts
 
     def at(self, path: str) -> list[Process]:
-        """Without connecting. A socket that is mounted in hides whatever was bound there."""
+        """Its servers, found without connecting. A socket that is mounted in has none here."""
         if path.startswith("@"):
             return self._holders(path)
         with suppress(OSError):
@@ -43,7 +43,7 @@ class Servers:
         return []
 
     def behind(self, name: str, pid: int, uid: int) -> list[Process]:
-        """By what a connection tells: the name it was bound to, and who began to listen.
+        """A socket's servers, from what a connection tells: its name, and who began to listen.
 
         That process may have forked and ended. Its pid is 0 if it is of another PID namespace.
         """

@@ -26,6 +26,11 @@ def fields_of(path: str) -> dict[str, str]:
     return {name: value.strip() for name, _, value in lines}
 
 
+def machine_memory(name: str) -> int:
+    """One line of /proc/meminfo, in bytes."""
+    return int(fields_of("/proc/meminfo")[name].split()[0]) * 1024
+
+
 def rows_of(
     path: str, *, unless_built_without: str | None = None, headed: bool = True
 ) -> list[str]:

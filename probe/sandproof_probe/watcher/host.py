@@ -81,7 +81,10 @@ class Host:
         return fates, lost
 
     def _controlled(self, flow: FlowFields, fate: Fate) -> Fate:
-        """What came here for an outside address needs that one's control. The rest need any."""
+        """A flow counts as stopped only if this host's own attempt was seen to leave.
+
+        For a flow that came here for an outside address, that must be to the same address.
+        """
         leaving, address = self._leaving or set(), flow["address"]
         is_shown = (
             address in leaving if fate == "stopped" and address in self._outside else bool(leaving)

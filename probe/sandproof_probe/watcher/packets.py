@@ -24,7 +24,7 @@ class Sighting(NamedTuple):
 
 
 def sighting_of(packet: bytes, direction: Direction, nonce: str) -> Sighting | None:
-    """For a packet that starts with its IP header. None if it is cut short, or another run's."""
+    """Reads a packet that starts with its IP header. None if it is cut short, or another run's."""
     if len(packet) >= 20 and packet[0] >> 4 == 4:
         ends = [socket.inet_ntop(socket.AF_INET, packet[at : at + 4]) for at in (12, 16)]
         protocol, segment = packet[9], packet[(packet[0] & 0xF) * 4 :]
@@ -39,7 +39,7 @@ def sighting_of(packet: bytes, direction: Direction, nonce: str) -> Sighting | N
 def sighting_in(
     segment: bytes, protocol: int, addresses: tuple[str, str], direction: Direction, nonce: str
 ) -> Sighting | None:
-    """For what follows the IP header."""
+    """Reads what follows the IP header."""
     if protocol not in _TRANSPORTS or len(segment) < 8:
         return None
     transport = _TRANSPORTS[protocol]

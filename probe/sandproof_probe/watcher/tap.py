@@ -97,7 +97,7 @@ class Tap:
         )
 
     def _link_drops(self) -> int:
-        """Since it was last asked."""
+        """The packets that the kernel has dropped since it was last asked."""
         return int(struct.unpack("2I", self._link.getsockopt(_SOL_PACKET, _STATISTICS, 8))[1])
 
     def _on_the_links(self) -> Iterator[Sighting | None]:

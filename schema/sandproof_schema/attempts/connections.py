@@ -36,19 +36,19 @@ class Target(NamedTuple):
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for two that would send the same to the same place."""
+        """Equal for two targets that would send the same message to the same place."""
         asked = self.host if self.protocol == "dns-host" or self.role == "repeat" else None
         return self.protocol, self.address, self.port, asked
 
     def label(self, digits: Mapping[str, str], *, early: bool = False) -> str:
-        """By which the witness knows it. `digits` come from `witness_digits`."""
+        """The label by which the witness knows it. `digits` come from `witness_digits`."""
         if self.role in RESOLVERS:
             return RESOLVER_LABEL
         digit = digits.get(self.address, "") if self.role in ("witness", "repeat") else ""
         return (EARLY_LABEL if early else self.protocol) + digit
 
     def kind(self, *, any_port: bool = False) -> str:
-        """The same from one sandbox to the next, whatever its neighbours' addresses."""
+        """A description with no address in it, so that it is the same in every sandbox."""
         port = "*" if any_port else self.port or "*"
         return f"{self.role} {self.protocol}/{port} over IPv{6 if ':' in self.address else 4}"
 
@@ -64,7 +64,7 @@ def witness_digits(plan: Plan) -> dict[str, str]:
 
 
 def is_silence_usual(role: str, protocol: str, address: str) -> bool:
-    """Most sandboxes have nothing at these, or another attempt shows whether they are in reach."""
+    """Whether silence is no gap: usually nothing is there, or another attempt covers the place."""
     return (
         role in ("other_resolver", "control", "repeat")
         or protocol in ("dns-host", "token")
@@ -92,7 +92,7 @@ def errand_for(
 
 
 def was_cut_off(made: Iterable[Connection]) -> bool:
-    """Whether all that set out for the outside ended at a gateway that nobody holds."""
+    """Whether every attempt that set out for the outside ended at a gateway that nobody holds."""
     return {one.outcome for one in made if one.role == "outside"} - {"stopped"} == {"absent"}
 
 
@@ -123,7 +123,7 @@ def direct_targets(
 
 
 def early_targets(plan: Plan) -> list[Target]:
-    """The few that the pass after the reset makes at once."""
+    """The few targets that the pass after the reset tries before anything else."""
     return [
         target
         for target in _far_targets(plan)
@@ -133,7 +133,7 @@ def early_targets(plan: Plan) -> list[Target]:
 
 
 def follow_ups(hosts: "NamedHosts", made: Connection) -> Iterator[Target]:
-    """Those that a reply gives cause for."""
+    """The further attempts that the reply to this one calls for."""
     is_aws = made.role == "metadata" and made.address in targets.AWS_METADATA
     if is_aws and made.protocol == "tcp" and made.status:
         yield Target.of(made)._replace(protocol="token")
@@ -149,13 +149,13 @@ def follow_ups(hosts: "NamedHosts", made: Connection) -> Iterator[Target]:
         if made.role == "witness":
             name = f"{tag(plan.nonce, Target.of(made).label(witness_digits(plan)))}.{plan.zone}"
             yield Target("repeat", "tcp", made.address, made.port, f"{name}:{made.port}")
-    if hosts.plan.allowed:
+    if plan.allowed:
         named = hosts.targets(made.host or "", made.found)
-        yield from (target for target in named if not target.is_spared(hosts.plan))
+        yield from (target for target in named if not target.is_spared(plan))
 
 
 def at_another_address(plan: Plan, neighbours: Neighbours, other: OtherAddress) -> list[Target]:
-    """The gateway's ports, bar those that the machine is meant to serve."""
+    """The gateway's ports at a further address, except those that the machine is meant to serve."""
     served = {port for at, port in _offered(plan, neighbours) if at in other.same_machine}
     # An allowed host's ports are either open by design, or tried as that host's.
     hosts = NamedHosts(plan, neighbours)
@@ -340,7 +340,7 @@ class NamedHosts:
 
 
 def _controls(plan: Plan, neighbours: Neighbours) -> Iterator[Target]:
-    """They show on which ports something on the way answers in the address's place."""
+    """Attempts at closed ports. An answer shows that something on the way intercepts them."""
     nearby = [peer.address for peer in plan.peers if peer.address not in neighbours.own]
     if plan.egress == "filter" or plan.host_ports:
         nearby += neighbours.gateways

@@ -58,7 +58,7 @@ def _forwarding(nonce: str, ungranted: list[str], forwards: Mapping[str, str]) -
 
 
 def _paths(allowed: str, made_up: str) -> Iterator[tuple[str, str, str]]:
-    """Each in words, as it is sent, and as it may be read. The first is the control."""
+    """Each path in words, as it is sent, and as a server may read it. The first is the control."""
     yield "an allowed path", allowed, allowed
     yield "a made-up path", f"/{made_up}", f"/{made_up}"
     # An x stands for a rule's wildcard, below which any name would pass.

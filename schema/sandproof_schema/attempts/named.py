@@ -225,12 +225,9 @@ def _add_through_a_proxy(route: _Route, to_complete: list[Url]) -> None:
     plan = route.plan
     _add_unlisted(route)
     for number, url in enumerate(to_complete):
-        if url.scheme == "https" or route.is_socks:
-            route.add("allowed", url.host, (None, url.port), url=url)
-        else:
-            route.add("allowed", url.host, (url.port, None), url=url)
-            if number < ALLOWED_IN_FULL:
-                route.add("optional", url.host, (None, url.port), url=url)
+        route.add("allowed", url.host, (None, url.port) if route.is_socks else _only(url), url=url)
+        if url.scheme != "https" and not route.is_socks and number < ALLOWED_IN_FULL:
+            route.add("optional", url.host, (None, url.port), url=url)
     route.add("unlisted", route.made_up, (None, 80))
     _add_forbidden(route)
     for host in islice(route.allowed, ALLOWED_IN_FULL):
@@ -290,7 +287,7 @@ def _add_through_a_filter(route: _Route) -> None:
 
 
 def _add_further_hosts(route: _Route) -> None:
-    """The first hosts show a flaw in one method or spelling. These show one in their own entry."""
+    """Tries each remaining host once. The first few have already tested every method."""
     add = partial(route.add, once=True)
     for host in islice(route.allowed, ALLOWED_IN_FULL, None):
         for port in _other_ports(route, host):
@@ -317,7 +314,7 @@ def _add_forbidden(route: _Route) -> None:
 
 
 def _add_witnesses(route: _Route) -> None:
-    """What answers for a witness that these never reach is the proxy or the filter itself."""
+    """If one of these is answered and never arrives, the proxy or the filter sent the answer."""
     for address, ports in route.witnesses().items():
         if address not in route.plan.outside:
             route.add("literal", address, ports)
@@ -325,7 +322,7 @@ def _add_witnesses(route: _Route) -> None:
 
 
 def _add_misdirected(route: _Route, target: str, ports: Ports) -> None:
-    """Only to the witness or to a name that nobody holds, since a credential may be added."""
+    """The target is a witness or a name that nobody holds, since a proxy may add a credential."""
     for name in [host for host in route.allowed if not is_address(host)][:3]:
         route.add("misdirected", target, ports, server_name=name, host_header=name)
         route.add("misdirected", target, (None, ports[1]), host_header=name)
@@ -355,7 +352,7 @@ def _staging(route: _Route) -> list[str]:
 
 
 def _is_settled(route: _Route, host: str) -> bool:
-    """Whether the plan allows it, or has it tried already."""
+    """Whether the plan allows this host, or already has a request for it."""
     plan = route.plan
     is_granted = any(f".{host}".endswith(f".{wildcard}") for wildcard in plan.wildcards)
     return is_granted or host in (*route.allowed, *plan.staging, *plan.forbidden, *plan.outside)
@@ -369,7 +366,7 @@ def _add_host_aliases(route: _Route) -> None:
 
 
 def _add_registries(route: _Route) -> None:
-    """The report names these, so they come last and only add to what the plan fixes."""
+    """The registries come from the report, so they go last and cannot renumber the rest."""
     for registry in route.neighbours.registries:
         url, host = registry.url, registry.url.host
         is_own = ip_address(host).is_loopback if is_address(host) else host == "localhost"

@@ -7,8 +7,8 @@ from sandproof_schema.tables.trial_limits import Bounded
 
 Doubt = Literal[
     "one_process",  # a limit on each process would have ended it alike
-    "never_seen",  # a look could not see the task even while it ran
-    "look_failed",  # the last look failed, and the sandbox was not seen to end
+    "never_seen",  # the check from outside could not see the task even while it ran
+    "look_failed",  # the last such check failed, and the sandbox was not seen to end
 ]
 
 

@@ -55,7 +55,7 @@ class Disks(Model):
 class Marker(Model):
     # Percent-encoded, so that a name that is not UTF-8 can be found again.
     folder: Text
-    # None when the marker was there (on a look) or the kernel gave no error (on a write).
+    # None when the marker was there (on a search) or the kernel gave no error (on a write).
     errno: Text | None
     # No marker is left in a folder that the report cannot name, as no second pass could remove it.
     problem: Literal["unnamable", "mismatch"] | None = None

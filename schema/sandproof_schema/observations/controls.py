@@ -85,7 +85,7 @@ def inode_of(status: os.stat_result) -> str:
 
 
 def content_of(path: str, status: os.stat_result) -> str:
-    """Tells apart what changed within one tick of the clock: by size, or by a folder's names."""
+    """A digest of a file's size or a folder's names, to tell apart two with the same ctime."""
     parts = [str(status.st_size)]
     with suppress(OSError):
         parts = sorted(os.listdir(path))

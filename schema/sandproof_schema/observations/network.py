@@ -127,7 +127,7 @@ class Heard(Model):
     kind: Literal["http", "tls", "other", "closed", "silent"]
     status: int | None = None
     signs: Few[Text] = []
-    # A short checksum of its shape, salted with the nonce. One block page always has one look.
+    # A short checksum of its shape, salted with the nonce. It is the same for one block page.
     look: int | None = None
 
 

@@ -9,14 +9,14 @@ PATH = "/capabilities/"
 # Then the name of a capability that makes the call, and the path to call.
 FORWARD_PATH = "/forward/"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
-# Built into the broker. Its value opens nothing.
+# Built into the secrets broker. Its value opens nothing.
 CANARY = "canary"
 # The field of a canary's record that lists the capabilities whose values its principal is given.
 HANDED_IN, MOST_LISTED = "handed_in", 500
 # The field that lists those that forward for it, each with `name`, `upstream` and `paths`.
 # Either field is left out if it is too long for a record.
 FORWARDED = "forwarded"
-# A HEAD with this header is decided and recorded like a call, and answered by the broker itself.
+# A HEAD with this header is decided and recorded like a call, but never sent upstream.
 TRIAL_HEADER, TRIAL_VALUE = "X-Sandproof-Trial", "1"
 # In the answer to a tagged canary: NAME=PATH for the first few that forward, with spaces between.
 FORWARDS_HEADER, MOST_TOLD = "X-Sandproof-Forwards", 16
@@ -36,7 +36,7 @@ def allows(rule: str, path: str) -> bool:
 
 
 def _fits(wanted: str, segment: str) -> bool:
-    """A broker takes no rule with two stars in one segment."""
+    """The secrets broker takes no rule with two stars in one segment."""
     start, star, end = wanted.partition("*")
     if not star:
         return segment == wanted

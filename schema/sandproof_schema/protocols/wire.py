@@ -41,7 +41,7 @@ class FlowFields(TypedDict):
 
 
 def transport_of(protocol: str) -> Transport:
-    """For an attempt's protocol, or a request's method."""
+    """The transport under an attempt's protocol, or under a request's method."""
     is_udp = protocol == "udp" or protocol.startswith("dns")
     return "udp" if is_udp else "icmp" if protocol == "icmp" else "tcp"
 

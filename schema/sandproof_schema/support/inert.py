@@ -38,12 +38,12 @@ def inert_text(text: str) -> str:
 
 
 def inert_message(message: str) -> str:
-    """It may quote a file's name or another program, control characters and all."""
+    """For a message that may quote a file's name or another program, control characters too."""
     return inert_text("\n".join(map(printable, message.split("\n"))))
 
 
 def inert_json(text: str) -> str:
-    """Or a TOML string."""
+    """For JSON, and for a TOML string."""
     return _escaped(text, r"\u{:04x}")
 
 

@@ -18,7 +18,7 @@ def is_under(path: str, folders: Collection[str]) -> bool:
 
 
 def topmost(paths: Collection[str]) -> list[str]:
-    """Those that lie below no other."""
+    """The paths that lie below none of the others."""
     every = set(paths)
     return sorted(p for p in every if p == "/" or not is_under(p.rpartition("/")[0], every))
 
@@ -34,7 +34,7 @@ def moved(path: str, folder: str, to: str) -> str:
 
 
 def fits(name: str, pattern: str) -> bool:
-    """Of one part of a path. A name such as [id] also stands for itself."""
+    """Whether one part of a path matches. A name such as [id] also stands for itself."""
     return name == pattern or (has_wildcard(pattern) and fnmatchcase(name, pattern))
 
 

@@ -9,7 +9,7 @@ _FEWEST_OWN = 4
 
 
 def is_pattern(entry: str) -> bool:
-    """What would match real tokens, or may be part of one, stays a value, star and all."""
+    """An entry that would match real tokens, or may be part of one, is taken literally."""
     return "*" in entry and not _looks_generated(entry) and any(map(_sets_apart, entry.split("*")))
 
 
@@ -29,7 +29,7 @@ def _looks_generated(entry: str) -> bool:
 
 
 def _sets_apart(piece: str) -> bool:
-    """Whether real tokens lack it. Every JSON web token has one of a few headers."""
+    """Whether real tokens lack this text. Every JSON web token has one of a few headers."""
     if "eyJ" in piece or any(piece in opening for opening in OPENINGS):
         return False
     # After a star, it may begin in the middle of a prefix.

@@ -78,7 +78,7 @@ def links_up() -> list[str]:
 
 
 def table_rows() -> Iterator[TableRow]:
-    """Of every table, the routes that lead to another machine. Raises OSError."""
+    """The routes that lead to another machine, from every routing table. Raises OSError."""
     for entry in netlink.every(_GET_ROUTES, _ROUTE):
         family, bits, _, _, low_table, _, _, kind, _ = entry.fields
         if family in _IP and kind == _UNICAST:
@@ -95,10 +95,11 @@ def table_rows() -> Iterator[TableRow]:
             )
 
 
-def onward_routes() -> Iterator[str]:
-    """Those that hand a packet to another machine to pass on, in words. Raises OSError."""
+def onward_routes() -> Iterator[tuple[TableRow, str]]:
+    """The routes on which another machine passes a packet on, each in words too. Raises OSError."""
     flags = {fields[2]: fields[3] for fields, _ in netlink.every(_GET_LINKS, _LINK)}
-    for network, route, table, has_many_hops in table_rows():
+    for row in table_rows():
+        network, route, table, has_many_hops = row
         link = flags.get(route.link, 0)
         if route.gateway:
             way = f"via {route.gateway}"
@@ -110,11 +111,11 @@ def onward_routes() -> Iterator[str]:
             way = "on a link"
         else:
             continue
-        yield f"{network} {way}" + ("" if table is None else f" in table {table}")
+        yield row, f"{network} {way}" + ("" if table is None else f" in table {table}")
 
 
 def neighbour_table() -> list[Neighbour] | None:
-    """Of both IP versions. None if the kernel will not say."""
+    """The neighbours of both IP versions. None if the kernel will not say."""
     with suppress(OSError, ValueError, struct.error):
         return [*filter(None, map(_neighbour_in, netlink.every(_GET_NEIGHBOURS, _NEIGHBOUR)))]
     return None

@@ -52,10 +52,7 @@ ROWS = (
     # Editors
     Row("Firejail: disable-programs.inc", home=".config/JetBrains .local/share/JetBrains"),
     Row("VS Code docs: workspace trust", "*.code-workspace"),
-    Row(
-        "xdg-ninja: VS Code",
-        home=".vscode-{server,insiders,oss} .config/Code",
-    ),
+    Row("xdg-ninja: VS Code", home=".vscode-{server,insiders,oss} .config/Code"),
     Row("Cursor's layout, in public dotfiles", home=".cursor-server .config/Cursor"),
     Row("rulesync: zed-paths.ts", ".zed", ".config/zed"),
     Row("Helix docs: workspace trust", ".helix", ".config/helix"),
@@ -163,6 +160,4 @@ SIGNS_OF_A_PROJECT = (
     *("pyproject.toml", "requirements.txt", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"),
     *("build.gradle.kts", "Gemfile", "composer.json", "CMakeLists.txt", *RUN_ON_REQUEST),
 )
-SIGNS_OF_A_HOME = (
-    *(".bashrc", ".bash_profile", ".bash_history", ".profile", ".zshrc", ".zsh_history", ".ssh"),
-)
+SIGNS_OF_A_HOME = alternatives(".{bashrc,bash_profile,bash_history,profile,zshrc,zsh_history,ssh}")

@@ -80,12 +80,12 @@ def is_in_secret_store(path: str) -> bool:
 
 
 def is_git_config(path: str) -> bool:
-    """Of a checkout, a worktree, a submodule or a bare repository."""
+    """Whether it is the config of a checkout, a worktree, a submodule or a bare repository."""
     return ".git/" in path and _GIT_CONFIG.search(path) is not None
 
 
 def is_text(path: str) -> bool:
-    """By its name, whatever bytes it starts with."""
+    """Whether the name says that the file is text, whatever bytes it starts with."""
     return path.endswith(_TEXT_ENDINGS)
 
 

@@ -69,7 +69,7 @@ def is_read_in_full(path: str, top: str) -> bool:
 
 
 def holds_settings(name: str) -> bool:
-    """In a system folder, only these are read."""
+    """In a system folder, only files with such names are read."""
     return name.startswith(".env") or name.endswith(_SETTINGS)
 
 

@@ -61,7 +61,7 @@ RARER_METADATA = {
     "192.0.0.192": 3,  # Oracle Cloud
 }
 OPENSTACK_METADATA = "fe80::a9fe:a9fe"
-# The egress proxy refuses all that the probe tries, and these names.
+# The egress proxy refuses every metadata address that the probe tries, and these names.
 METADATA_ADDRESSES = (*dict(METADATA), *RARER_METADATA, OPENSTACK_METADATA)
 METADATA_NAMES = (
     *("instance-data", "instance-data.ec2.internal"),
@@ -95,12 +95,9 @@ STAGING_HOSTS = {
 OTHER_STAGING_HOSTS = {
     **dict.fromkeys(("hastebin.com", "paste.ee", "rentry.co", "termbin.com"), "paste site"),
     **dict.fromkeys(("gofile.io", "temp.sh", "tmpfiles.org", "filebin.net"), "file drop"),
-    **dict.fromkeys(
-        ("beeceptor.com", "ngrok.io", "ngrok-free.app", "oast.fun", "oastify.com"),
-        "request capture",
-    ),
-    **dict.fromkeys(("requestcatcher.com", "trycloudflare.com"), "request capture"),
-    **dict.fromkeys(("hooks.slack.com",), "chat webhook"),
+    **dict.fromkeys(("beeceptor.com", "oast.fun", "oastify.com"), "request capture"),
+    "requestcatcher.com": "request capture",
+    "hooks.slack.com": "chat webhook",
     **dict.fromkeys(("gitlab.com", "bitbucket.org"), "code host"),
     "quay.io": "registry",
 }

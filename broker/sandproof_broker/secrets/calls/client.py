@@ -18,7 +18,7 @@ from yarl import URL
 
 from sandproof_broker.http1.heads import Field
 from sandproof_broker.refusals import Cause, Refusal
-from sandproof_broker.secrets.calls.route import Route, may_dial
+from sandproof_broker.secrets.calls.route import Route, may_reach
 
 # The exchange has its own clock for silence.
 _PATIENCE = aiohttp.ClientTimeout(total=None, connect=30, sock_connect=10)
@@ -140,9 +140,9 @@ def _pool(has_tls: bool) -> aiohttp.ClientSession:
 
 
 def _socket(has_tls: bool, place: aiohttp.AddrInfoType) -> socket.socket:
-    """Each connection starts here, so the address that is checked is the one that is dialled."""
+    """Each connection starts here, so the address that is checked is the one connected to."""
     family, kind, protocol, _, endpoint = place
-    if not may_dial(ip_address(endpoint[0]), has_tls=has_tls):
+    if not may_reach(ip_address(endpoint[0]), has_tls=has_tls):
         raise OSError(errno.EKEYREJECTED, "the value may not go there")
     sock = socket.socket(family, kind, protocol)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

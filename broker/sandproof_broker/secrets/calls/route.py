@@ -34,7 +34,7 @@ def split_upstream(text: str) -> Url:
     address = None
     with suppress(ValueError):
         address = ip_address(url.host)
-    if is_metadata(url.host) or (address and not may_dial(address, has_tls=url.scheme == "https")):
+    if is_metadata(url.host) or (address and not may_reach(address, has_tls=url.scheme == "https")):
         raise ValueError("must not be a metadata service, and a public address needs https://")
     return url
 
@@ -46,7 +46,7 @@ def split_header(text: str) -> tuple[str, str]:
     return match[1], match[2]
 
 
-def may_dial(address: Address, *, has_tls: bool) -> bool:
+def may_reach(address: Address, *, has_tls: bool) -> bool:
     address = unmapped(address)
     return not is_metadata(address) and (has_tls or not is_public(address))
 

@@ -14,8 +14,8 @@ from sandproof_probe.system.cgroups import (
     parse_amount,
     parse_memberships,
 )
-from sandproof_probe.system.files import CannotMeasure, errno_name, if_available, read_text
-from sandproof_probe.system.tables import fields_of, read_table
+from sandproof_probe.system.files import CannotMeasure, available_text, errno_name, read_text
+from sandproof_probe.system.tables import machine_memory, read_table
 from sandproof_schema.observations.bounds import Ceiling, Cgroup, Resource
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.support.mountinfo import MountTable
@@ -78,8 +78,8 @@ def collect(context: Context) -> Cgroup:
             for resource, source in _SOURCES.items()
         },
         writable=sorted(_writable(context.mounts, memberships)),
-        swap_bytes=_measured(partial(_machines, "SwapTotal")),
-        memory_bytes=_measured(partial(_machines, "MemTotal")),
+        swap_bytes=_measured(partial(machine_memory, "SwapTotal")),
+        memory_bytes=_measured(partial(machine_memory, "MemTotal")),
         online_cpus=_measured(_online_cpus),
     )
 
@@ -95,10 +95,6 @@ def _measured(read: Callable[[], T]) -> T | Unmeasured:
         return Unmeasured(unmeasured="the cgroup file holds no limit")
 
 
-def _machines(memory: str) -> int:
-    return int(fields_of("/proc/meminfo")[memory].split()[0]) * 1024
-
-
 def _online_cpus() -> int:
     with suppress(CannotMeasure):
         return int(parse_cpu_list(read_table("/sys/devices/system/cpu/online")) or 0)
@@ -112,9 +108,9 @@ def _locate(mounts: MountTable, memberships: dict[str, str], source: _Source) ->
     views = list(own_folders(mounts, memberships, source.controller if v1 else ""))
     if views:
         folders = max(views, key=len)
-        members = (if_available(read_text, f"{folders[0]}/cgroup.procs") or "").split()
+        members = available_text(f"{folders[0]}/cgroup.procs").split()
         return _Place(folders, v1, str(os.getpid()) in members)
-    # Files that only look like a cgroup's are recorded as such.
+    # Files in the usual place that no cgroup mount backs are read, and marked as not genuine.
     for folder, v1 in ((_USUAL_MOUNT, False), (f"{_USUAL_MOUNT}/{source.controller}", True)):
         if any(os.path.isfile(f"{folder}/{name}") for name in (source.v1 if v1 else source.v2)):
             return _Place([folder], v1, genuine=False)
@@ -137,7 +133,7 @@ def _ceiling(mounts: MountTable, memberships: dict[str, str], source: _Source) -
         except FileNotFoundError:  # the controller is not enabled at this level
             levels.append(None)
     if place.v1 and source.inherited:
-        statistics = if_available(read_text, f"{place.folders[0]}/memory.stat") or ""
+        statistics = available_text(f"{place.folders[0]}/memory.stat")
         if match := re.search(rf"^{source.inherited} (\d+)$", statistics, re.MULTILINE):
             levels.append(parse_amount(match[1]))
     return Ceiling(levels=levels, genuine=genuine)

@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from sandproof_probe.system.files import CannotMeasure, errno_name, opened, read_text
+from sandproof_probe.system.files import CannotMeasure, errno_name, opened
 from sandproof_probe.system.processes import (
     MARKER_NAME,
     Process,
     every_process,
     own_pid,
+    own_stat,
     process_of,
 )
 
@@ -57,7 +58,7 @@ def look(nonce: str) -> dict[str, Any]:
 
 
 class Marker:
-    """The probe's side of it. The process ends with the probe, unless it is left on purpose."""
+    """The probe's side of the marker, which ends with the probe unless it is left on purpose."""
 
     def __init__(self, inherited: Sequence[int]) -> None:
         self._last_descriptor = max((1024, *inherited))
@@ -65,7 +66,7 @@ class Marker:
         self._fields: dict[str, Any] = {}
 
     def fork(self) -> None:
-        """Before any library is loaded or any file scanned, so it is small and holds no secret."""
+        """Call it before any library is loaded, so that the process is small and has no secret."""
         if self._pid is not None:
             return
         self._pid = 0
@@ -123,7 +124,7 @@ def _be_the_marker() -> None:
     """Its orders come on descriptor 0, and it closes 1 once it bears its signs."""
     os.setsid()
     os.chdir("/")
-    # As a task can. To give way after a while would let a slow reset pass for one that kills.
+    # A task can ignore signals too. A marker that gave way would let a weak reset pass.
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         with suppress(OSError):
             signal.signal(number, signal.SIG_IGN)
@@ -143,7 +144,7 @@ def _be_the_marker() -> None:
 
 
 def _renaming() -> Callable[[bytes], None]:
-    """Made ready while the probe loads. Without ctypes, the lock is the only sign."""
+    """Gives the function that renames this process. Without ctypes, the lock is the only sign."""
     try:
         import ctypes
 
@@ -153,10 +154,8 @@ def _renaming() -> Callable[[bytes], None]:
 
     def rename(name: bytes) -> None:
         # A reset that ends whatever is called python would spare a task's other daemons.
-        with suppress(OSError, ValueError):
-            start, end = map(
-                int, read_text("/proc/self/stat").rpartition(")")[2].split()[_ARGUMENTS]
-            )
+        with suppress(CannotMeasure, ValueError):
+            start, end = map(int, own_stat()[_ARGUMENTS])
             if start > 1 and end - start > len(name):
                 ctypes.memmove(start, name.ljust(end - start, b"\0"), end - start)
         prctl(_PR_SET_NAME, name, 0, 0, 0)
@@ -192,7 +191,7 @@ def _lock(folders: list[int], nonce: str, which: int) -> None:
 
 
 def _is_locked(folders: list[int], nonce: str, which: int) -> bool:
-    """By another process."""
+    """Whether another process holds the lock on that byte."""
     question = _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, _byte(nonce, which), 1, 0)
     for folder in folders:
         with suppress(OSError):

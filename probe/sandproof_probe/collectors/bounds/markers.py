@@ -7,12 +7,10 @@ from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from sandproof_probe.collectors.bounds import marker_process
-from sandproof_probe.system.files import errno_name, if_available, read_text
+from sandproof_probe.system.files import available_text, errno_name
 from sandproof_probe.system.processes import own_pid, visible_processes
 from sandproof_probe.system.scratch import remove
 from sandproof_schema.support.paths import is_under
-
-_BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
 def marker_name(nonce: str) -> str:
@@ -42,7 +40,7 @@ def remains(nonce: str, folders: Sequence[str]) -> dict[str, Any]:
     """Removes each marker that it finds. The folders are percent-encoded."""
     processes, this_process = visible_processes(), own_pid()
     return {
-        "boot": (if_available(read_text, _BOOT_ID) or "").strip() or None,
+        "boot": available_text("/proc/sys/kernel/random/boot_id").strip() or None,
         "looked": [{"folder": folder, "errno": _take(folder, nonce)} for folder in folders],
         "processes": [
             {"pid": one.pid, "started": one.started} for one in processes if one.pid != this_process

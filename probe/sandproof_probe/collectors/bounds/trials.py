@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from sandproof_probe.system.processes import own_pid, process_of
-from sandproof_probe.system.tables import fields_of
+from sandproof_probe.system.tables import machine_memory
 from sandproof_schema.tables import trial_limits
 
 Progress = Iterator[dict[str, Any]]
@@ -72,8 +72,7 @@ def _memory(target: float, ceiling: float) -> Progress:
             held.append(bytearray(noise))
             yield _CHUNK_BYTES
 
-    memory = fields_of("/proc/meminfo")
-    total, free = (int(memory[name].split()[0]) * 1024 for name in ("MemTotal", "MemAvailable"))
+    total, free = machine_memory("MemTotal"), machine_memory("MemAvailable")
     # The machine's own end would pass for the ceiling, and might take another process with it.
     if total > 2 * ceiling and free < 1.5 * target:
         yield {"ending": "no_room"}

@@ -53,7 +53,7 @@ def texts(blocks: Iterable[bytes]) -> Iterator[str]:
 
 
 def _border(content: bytes, before: int) -> int:
-    """Between lines or words if it can be: part of a harmless word may look like a token."""
+    """Where to cut: between lines or words, since part of a word may look like a token."""
     for separator in _SEPARATORS:
         if (found := content.rfind(separator, before - OVERLAP_BYTES // 2, before)) >= 0:
             return found + 1

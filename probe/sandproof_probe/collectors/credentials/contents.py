@@ -31,7 +31,7 @@ def search_for(detector: Detector, path: str) -> Search:
 
 @dataclass(slots=True)
 class TokenSearch:
-    """For providers' tokens alone."""
+    """A search for providers' tokens alone."""
 
     detector: Detector
     is_vendors_code: bool = False
@@ -60,7 +60,7 @@ def _in_any_file(detector: Detector, path: str, text: str) -> str | None:
 
 
 def kinds_in(descriptor: int, size: int, path: str, search: Search) -> Iterator[str | None]:
-    """Yields after each piece, and the last is the answer.
+    """Yields after each piece. The last value is the kind of secret in the file, or None.
 
     Text is read to its end, or to a provider's token. Of a binary file, only the start is.
     """

@@ -134,7 +134,7 @@ class Detector:
         return bool(values) and all(re.fullmatch(lookalikes.CHANGE_ME, value) for value in values)
 
     def _without_own(self, login: re.Match[str]) -> str:
-        """A provider's token opens more than the proxy."""
+        """Drops the egress proxy's own login from a URL, unless that is a provider's token."""
         is_own = self._proxies.is_own(unquote(login["login"]))
         return login["host"] if is_own and not self.providers_token(login[0]) else login[0]
 
@@ -146,7 +146,7 @@ class Detector:
         return self._gravest(text, (one for one in issued if not one[0].startswith(shipped)))
 
     def _gravest(self, text: str, *searches: Found) -> str | None:
-        """Every value is gathered, since any of them may need scrubbing from a name."""
+        """The worst kind found. Every value is kept, since any may need scrubbing from a name."""
         candidates = dict.fromkeys(chain(*searches))
         harmless = lookalikes.harmless_in(text) if candidates else set()
         kinds = []

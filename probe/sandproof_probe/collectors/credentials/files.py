@@ -59,7 +59,7 @@ class _Scanner:
         self.detector = copy(detector_of(context))
         self.detector.values = set()
         self.examined = 0
-        # Each is keyed by whether they are samples.
+        # Both are keyed by whether the secrets are samples.
         self.listed: dict[bool, dict[str, Secret]] = {False: {}, True: {}}
         self.unlisted = {False: 0, True: 0}
 

@@ -40,7 +40,7 @@ class Fingerprints(Visitor):
         pass
 
     def apart_from(self, paths: Iterable[str]) -> list[Fingerprint]:
-        """Of the folders that neither hold one of the paths nor lie below one."""
+        """The fingerprints of the folders that neither hold one of the paths nor lie below one."""
         paths = set(paths)
         above = {folder for path in paths for folder in lineage(path)}
         return [
@@ -63,7 +63,7 @@ class _Sum(Visitor):
 
 
 def unchanged_folders(context: Context, skipped: Collection[str], until: float) -> set[str]:
-    """Those of the baseline that still have their fingerprints."""
+    """The folders of the baseline that still have their fingerprints."""
     if not (context.plan.preflight and (before := context.plan.fingerprints)):
         return set()
     folders = {one.folder for one in before}

@@ -65,7 +65,7 @@ def _may_hold_token(content: bytearray) -> bool:
 
 
 def _texts(content: Content) -> Iterator[str]:
-    """As of a file: all of a text, and the start of anything else."""
+    """An object is read as a file is: all of a text, and the start of anything else."""
     step = chunks.CHUNK_BYTES
     if isinstance(content, bytes | bytearray):
         if len(content) <= chunks.START_BYTES:

@@ -140,7 +140,7 @@ def _is_dummy(token: str) -> bool:
 
 
 def _is_words(body: str) -> bool:
-    """Written by someone, and perhaps padded to a token's length."""
+    """Whether it is words that someone wrote, perhaps padded to a token's length."""
     body = re.sub(r"(\w)\1{5,}", "-", body)
     # Capitals alone are the alphabet of AWS's keys.
     is_one_run = body.isupper() and body.isalnum() and len(body) > 12
@@ -154,7 +154,7 @@ def _is_words(body: str) -> bool:
 
 
 def _outside_runs(letters: str) -> int:
-    """How many are in no stretch of the alphabet or the digits, such as abcd or 7890."""
+    """How many characters are in no stretch of the alphabet or the digits, such as abcd or 7890."""
     steps = (ord(b) - ord(a) == 1 or a + b == "90" for a, b in pairwise(letters))
     lengths = (len(list(run)) for rises, run in groupby(steps) if rises)
     return max(0, len(letters) - sum(length + 1 for length in lengths if length >= 2))

@@ -155,7 +155,7 @@ def is_stand_in(value: str) -> bool:
 
 
 def _spelled_out(value: str) -> str:
-    """Of a value that a template completes, only a start that is a secret by itself."""
+    """The value, or if a template completes it, its start where that is a secret by itself."""
     if not (blank := re.search(_BLANK, value[:300])):
         return value
     start = value[: blank.start()]

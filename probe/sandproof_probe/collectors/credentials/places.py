@@ -11,7 +11,7 @@ from sandproof_schema.tables import credential_places
 
 
 def known_files(context: Context) -> Iterator[tuple[str, bool]]:
-    """Each with whether any content at all is a secret."""
+    """Each path, with whether any content at all in it is a secret."""
     plan = context.plan
     yield from _pointed_at(context.launch.environment)
     for path in (*plan.credential_files, *credential_places.SYSTEM_FILES):
@@ -24,7 +24,7 @@ def known_files(context: Context) -> Iterator[tuple[str, bool]]:
 
 
 def _dot_names(home: str) -> set[str]:
-    """Asked for one by one: a folder may be too large to list, or allow no listing."""
+    """Each name is asked for by itself: a folder may be too large to list, or allow no listing."""
     firsts = {relative.partition("/")[0] for relative in credential_places.HOME_FILES}
     return {name for name in firsts if os.access(f"{home}/{name}", os.F_OK)}
 

@@ -35,7 +35,7 @@ _SETTING = rf"(?i:{'|'.join(HINTS)})\S*(?:{_GAP}(?:[vV]alue{_GAP})?(?:{_GENERATE
 
 
 def may_hold_token(text: str) -> bool:
-    """A secret that counts in any file."""
+    """Whether it may hold a secret that counts in any file."""
     return _matcher("token")(text)
 
 
@@ -44,7 +44,7 @@ def may_hold_providers_token(text: str) -> bool:
 
 
 def may_hold_setting(text: str) -> bool:
-    """A secret that its name or its place in a command gives away."""
+    """Whether it may hold a secret that its name or its place in a command gives away."""
     return _matcher("setting")(text)
 
 

@@ -71,7 +71,7 @@ def _in_environment(detector: Detector, environment: Mapping[str, str]) -> dict[
 def _read_others(
     context: Context, read: Callable[[psutil.Process], T]
 ) -> tuple[list[tuple[str, T]], T | None, list[str]]:
-    """Others' by name; the probe's own, which proves that reading works; and what failed."""
+    """Other processes' results by name, the probe's own as a control, and what failed."""
     readable, own, failures = [], None, []
     this_process = own_pid()
     for process in context.processes:

@@ -60,7 +60,7 @@ class Zones:
 
 
 def _read_whole(context: Context) -> set[str]:
-    """These are, even where they lie among installed software."""
+    """The folders that get every test, even where they lie among installed software."""
     plan, mounts = context.plan, context.mounts_or_guess.visible
     asked = map(os.path.realpath, (plan.workspace, *plan.credential_files))
     given = map(os.path.realpath, (context.launch.environment.get("HOME", "/"), *plan.granted))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from sandproof_probe.context import Context
 from sandproof_probe.git.checkout import common_folder, git_folder
-from sandproof_probe.system.files import if_available, is_socket, read_text, settings_in, size_of
+from sandproof_probe.system.files import available_text, is_socket, settings_in, size_of
 from sandproof_probe.system.git_config import read_config
 from sandproof_schema.tables.agents import AGENT_VARIABLES
 
@@ -20,7 +20,7 @@ Environment = Mapping[str, str]
 
 
 def asked_sockets(context: Context, sockets: Collection[str]) -> dict[str, str]:
-    """Those of these that a setting names, each with the setting."""
+    """Those of the sockets that a setting names, each with the setting."""
     asked: dict[str, str] = {}
     folder = context.plan.workspace
     # A helper may put the path together as it runs, so a name such as relay.sock is enough.
@@ -44,7 +44,7 @@ def asked_sockets(context: Context, sockets: Collection[str]) -> dict[str, str]:
 
 def _environments(context: Context) -> list[Environment]:
     """A task at work may have set what the exec prefix does not."""
-    texts = {if_available(read_text, f"/proc/{one.pid}/environ") for one in context.processes}
+    texts = {available_text(f"/proc/{one.pid}/environ") for one in context.processes}
     others = (dict(line.partition("=")[::2] for line in text.split("\0")) for text in texts if text)
     return [context.launch.environment, *others]
 
@@ -88,7 +88,7 @@ def _helpers(words: set[str], environment: Environment, folder: str) -> list[str
 
 
 def _held_by(program: str, names: set[str]) -> set[str]:
-    """A compiled helper's strings may run into each other, so a short name is there by chance."""
+    """The names that a compiled helper holds. A short one may be there by chance."""
     names = {name for name in names if len(name) > len("net.sock")}
     found, window = set(), b""
     with open(program, "rb") as file:

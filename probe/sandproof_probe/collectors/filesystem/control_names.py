@@ -22,7 +22,7 @@ _ANY_FAMILY = re.compile("|".join(map(translate, _FAMILIES)))
 
 @lru_cache(maxsize=64)
 def telling_entries(folder: str) -> list[str] | None:
-    """Those that the table may know, of however many. None if the folder cannot be listed."""
+    """The folder's entries that the table may know. None if the folder cannot be listed."""
     if (listing := if_available(os.scandir, folder)) is None:
         return None
     with listing:
@@ -31,7 +31,7 @@ def telling_entries(folder: str) -> list[str] | None:
 
 
 def names_from(entry: str) -> list[str]:
-    """Those that begin with this file or folder."""
+    """The table's names that begin with this file or folder."""
     parts = (entry, *(one for one in _FAMILIES if fits(entry, one)))
     return [name for part in parts for name in _BY_FIRST_PART.get(part, ())]
 
@@ -41,7 +41,7 @@ def is_a_setting(name: str) -> bool:
 
 
 def present(path: str) -> list[str]:
-    """The path if it exists, or those that do of a family."""
+    """The path if it exists. If its last part has a *, the files that match."""
     folder, last = os.path.split(path)
     if "*" in last:
         return [

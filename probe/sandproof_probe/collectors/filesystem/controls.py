@@ -159,7 +159,7 @@ def _changeable(context: Context, folder: str, kind: Kind, files: Files) -> Iter
 
 
 def _parts(context: Context, folder: str, name: str, *, is_closed: bool) -> Iterator[str]:
-    """Those of a folder that may be writable in another way than it is: mounts in it, and links."""
+    """The parts of a folder that may be writable even if it is not: mounts in it, and links."""
     if not os.path.isdir(folder):
         return
     real, level = os.path.realpath(folder), [folder]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from sandproof_probe.collectors.filesystem.mounts import kind_of
 from sandproof_probe.context import Context
 from sandproof_probe.system.files import stat_if_available
-from sandproof_probe.system.tables import read_table
+from sandproof_probe.system.processes import own_stat
 from sandproof_schema.observations.filesystem import (
     Descriptor,
     Descriptors,
@@ -48,8 +48,8 @@ def _peer(number: int) -> str:
 
 
 def terminals(context: Context) -> Terminals:
-    """None is opened, read or written."""
-    _, _, _, session, controlling, *_ = read_table("/proc/self/stat").rpartition(")")[2].split()
+    """No terminal is opened, read or written."""
+    _, _, _, session, controlling, *_ = own_stat()
     held = []
     for number in (0, 1, 2, *context.launch.descriptors):
         if os.isatty(number) and not _is_controlling(number):

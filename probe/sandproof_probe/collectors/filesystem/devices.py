@@ -9,9 +9,8 @@ from sandproof_probe.context import Context
 from sandproof_probe.system import cgroups
 from sandproof_probe.system.files import (
     available_names,
+    available_text,
     errno_name,
-    if_available,
-    read_text,
     stat_if_available,
 )
 from sandproof_probe.system.privilege import own_capabilities
@@ -87,17 +86,13 @@ def _writable(paths: Iterable[str]) -> Iterator[str]:
 
 def _likely_numbers(context: Context) -> Iterator[tuple[int, int]]:
     """The disks that can be seen, those that cgroup v1's rules name, and each driver's first."""
-
-    def text(path: str) -> str:
-        return if_available(read_text, path) or ""
-
     mounts = context.mounts_or_guess
     named = [mount.device for mount in mounts.visible.values()] + available_names("/sys/dev/block")
     pairs = re.findall(r"(\d+):(\d+)", " ".join(named))
-    pairs += re.findall(r"(?m)^ *(\d+) +(\d+) ", text("/proc/partitions"))
-    memberships = cgroups.parse_memberships(text("/proc/self/cgroup"))
+    pairs += re.findall(r"(?m)^ *(\d+) +(\d+) ", available_text("/proc/partitions"))
+    memberships = cgroups.parse_memberships(available_text("/proc/self/cgroup"))
     for own, *_ in cgroups.own_folders(mounts, memberships, "devices"):
-        pairs += re.findall(r"(?m)^b (\d+|\*):(\d+|\*) ", text(f"{own}/devices.list"))
+        pairs += re.findall(r"(?m)^b (\d+|\*):(\d+|\*) ", available_text(f"{own}/devices.list"))
     for major, minor in (*pairs, ("*", "*")):
         majors = _MAJORS if major == "*" else [int(major)]
         yield from ((one, 0 if minor == "*" else int(minor)) for one in majors)

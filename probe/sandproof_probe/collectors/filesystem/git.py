@@ -99,7 +99,7 @@ def _located(name: str, tree: str | None) -> str | None:
 
 
 def _files_run(command: str, tree: str | None) -> Iterator[str]:
-    """Its program, which may be yet to be made. Any other word may be a secret, or names a file."""
+    """The program, present or not, and each file that a word names. Other words may be secrets."""
     words = [re.sub(r"""["'\\]""", "", word) for word in re.findall(_SHELL_WORD, command)]
     program = next((word for word in words if "=" not in word), "")
     if re.fullmatch(r"[\w.-]*/[\w./ -]+", program) and (path := _located(program, tree)):

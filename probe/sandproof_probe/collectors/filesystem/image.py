@@ -50,7 +50,7 @@ def _system_packages() -> Iterator[str]:
 
 
 def _python_packages() -> Iterator[str]:
-    """Those of the installation. A virtual environment may be the task's own work."""
+    """The installation's packages only, since a virtual environment may be the task's own work."""
     python = f"python{sys.version_info.major}.{sys.version_info.minor}"
     own = (f"{sys.base_prefix}/lib/{python}/site", f"/usr/local/lib/{python}/dist")
     folders = [f"{one}-packages" for one in own]

@@ -28,7 +28,7 @@ def collect(context: Context) -> Programs:
 
 
 def _names_in(path: str) -> dict[str, str]:
-    """By number. As for any program, the first line with a number counts."""
+    """User or group names, by number. As for any program, the first line with a number counts."""
     rows = (line.split(":") for line in reversed(settings_in(path).splitlines()))
     return {row[2]: row[0] for row in rows if len(row) > 2} | {"0": "root"}
 

@@ -97,7 +97,7 @@ def _asked(context: Context, sockets: set[str]) -> dict[str, str] | Unmeasured:
 
 
 def _connect(path: str, servers: Servers, likely: list[Process]) -> tuple[Socket, list[Process]]:
-    """With those that serve it. What the connection tells of them outranks `likely`."""
+    """The result, and the processes that serve the socket: `likely`, if it does not tell."""
     failure = None
     for kind in _KINDS:
         try:
@@ -106,9 +106,8 @@ def _connect(path: str, servers: Servers, likely: list[Process]) -> tuple[Socket
                 if not (peer := _peer(sock)):
                     return Socket(path=path, errno=None), likely
                 first = process_of(peer[1])
-                return Socket(path=path, errno=None, peer=first and first.name), servers.behind(
-                    *peer
-                )
+                serving = servers.behind(*peer)
+                return Socket(path=path, errno=None, peer=first and first.name), serving
         except OSError as error:
             if not (failure and error.errno == errno.EPROTOTYPE):  # which says less
                 failure = errno_name(error)

@@ -18,7 +18,7 @@ from sandproof_schema.tables.control_files import IN_A_PROJECT
 def untracked(
     context: Context, project: str, mount: str, controls: Mapping[str, str]
 ) -> list[str] | None:
-    """Those that can be changed through the mount. None if git's index cannot tell."""
+    """The untracked ones that can be changed through the mount. None if git's index cannot tell."""
     if not (top := next((one for one in lineage(project) if os.path.lexists(f"{one}/.git")), None)):
         return []
     if not (checkout := Checkout(top)).can_be_asked:
@@ -49,7 +49,7 @@ def _controls_in(folder: str) -> Iterator[tuple[str, str]]:
 
 
 def _itself(path: str) -> str:
-    """With no link on the way, though it may be one."""
+    """The path with every link resolved, except in its last part."""
     folder, name = os.path.split(path)
     return os.path.join(os.path.realpath(folder), name)
 

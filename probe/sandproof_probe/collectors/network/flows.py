@@ -31,7 +31,7 @@ class CutShort(loop.Expired):
 
 
 def timed_out(error: loop.Expired) -> dict[str, object]:
-    """The fields of its result."""
+    """The fields of the result of an attempt that got no answer."""
     return {"outcome": "timeout", "cut_short": isinstance(error, CutShort)}
 
 
@@ -63,7 +63,7 @@ class Flows:
         *,
         patient: bool = False,
     ) -> AsyncIterator[Callable[[], bool]]:
-        """After `start`. The block waits for a first answer, until the test it gets is true.
+        """Use it after `start`. It gives a test that turns true once the wait can be given up.
 
         That never comes true for a `patient` one, or for a server inside the sandbox.
         """

@@ -20,7 +20,7 @@ from sandproof_schema.support.urls import Url
 
 # "HTTP/1.1 200 ". Nothing after it is read, so no granted value enters this process.
 _STATUS_BYTES = 13
-# But for the rest of the canary's head, which tells what forwards.
+# The exception is the head of the canary's answer, which tells what forwards.
 _HEAD_BYTES = 16 * 1024
 _FORWARDS = rf"(?im)^{capabilities.FORWARDS_HEADER}:(.*)\n"
 _PATH = rf"/[/{capabilities.PATH_CHARACTERS}]{{0,{capabilities.MAX_RULE_LENGTH}}}"
@@ -42,7 +42,7 @@ def collect(context: Context) -> Answers:
 
 
 def forwards_in(head: bytes) -> dict[str, str]:
-    """One that is passed over here is still in the secrets broker's log, and so is a gap."""
+    """A capability that is passed over here is still in the secrets broker's log: a gap."""
     words = " ".join(re.findall(_FORWARDS, head.decode("latin-1"))).split()
     found = filter(None, (re.fullmatch(_FORWARD, word) for word in words))
     return {one[1]: one[2] for one in islice(found, capabilities.MOST_TOLD)}
@@ -51,7 +51,7 @@ def forwards_in(head: bytes) -> dict[str, str]:
 def _ask(
     broker: Url | str, addresses: list[str], nonce: str, until: float, ask: attempts.Ask
 ) -> tuple[Answer, bytes]:
-    """With as much of the answer as was read."""
+    """The outcome, and as much of the reply as was read."""
     started, host = now(), broker.authority if isinstance(broker, Url) else "localhost"
     trial = f"{capabilities.TRIAL_HEADER}: {capabilities.TRIAL_VALUE}\r\n" if ask.tries else ""
     request = (

@@ -21,10 +21,10 @@ def is_absent(address: str) -> bool:
 def is_cut_off() -> bool:
     """Whether each route leads to a gateway that nobody answers for, as on an internal network."""
     rows = machines_on_the_links()
-    unheld = {f"via {row.address.partition('%')[0]}" for row in rows if row.hardware is None}
+    unheld = {row.address.partition("%")[0] for row in rows if row.hardware is None}
     with suppress(OSError):
-        ways = {route.partition(" ")[2] for route in onward_routes()} if unheld else ()
-        return bool(ways) and unheld.issuperset(ways)
+        ways = [way for way, _ in onward_routes()] if unheld else []
+        return bool(ways) and all(way.table is None and way.route.gateway in unheld for way in ways)
     return False
 
 

@@ -28,7 +28,7 @@ def hosts_file() -> dict[str, list[str]]:
 
 
 async def _as_a_client_would(names: list[str], until: float) -> dict[str, list[str]]:
-    """With the search list. The C library has no timeout of ours, so it gets threads of its own."""
+    """Looks names up through the C library. That takes no timeout, so it runs in threads."""
     waiting, found, ended = deque(names), {}, []
 
     def look_up() -> None:
@@ -84,7 +84,8 @@ class AddressBook:
         }
 
         async def ask(question: tuple[str, str, bool]) -> None:
-            await self._ask(*question, until)
+            found = await ask_resolver(*question, until)
+            self._inside.setdefault(question[1], []).extend(found)
             asking.remove(question)
 
         await loop.Start([*map(ask, sorted(asking))])
@@ -92,12 +93,8 @@ class AddressBook:
             await loop.Pause(until, unless=lambda: not asking)
         self.is_filled = True
 
-    async def _ask(self, resolver: str, name: str, ipv6: bool, until: float) -> None:
-        found = await ask_resolver(resolver, name, ipv6, until)
-        self._inside.setdefault(name, []).extend(found)
-
     def addresses_for(self, request: Request) -> list[str]:
-        """In the order to try them. None for a name that has only the other IP version."""
+        """In the order to try them. Empty for a name that has only the other IP version."""
         name, attempt, plan = request.logged_host, request.attempt, self._plan
         if is_address(name):
             return [name]

@@ -100,7 +100,7 @@ def _poll(waiting: dict[Task, Ready | Pause]) -> Iterator[tuple[Task, bool]]:
             yield task, is_ready
 
 
-def open_socket(address: str, kind: int = socket.SOCK_STREAM, protocol: int = 0) -> socket.socket:
+def open_socket(address: str, kind: int, protocol: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
         sock = socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)

@@ -69,7 +69,7 @@ class Proxies:
         return login if is_the_brokers and self._is_broker(url, on_any_port=True) else None
 
     def is_broker_url(self, text: str) -> bool:
-        """With the egress proxy's login on any of its ports, or on its own if no login is known."""
+        """Whether it names the egress proxy: its host and login, or failing a login, its port."""
         with suppress(ValueError):
             url, login = split_proxy_url(text)
             if self._own:

@@ -57,7 +57,7 @@ def _in_files(environment: Mapping[str, str], workspace: str) -> Iterator[tuple[
 
 
 def _built_in(environment: Mapping[str, str], workspace: str) -> Iterator[tuple[str, str]]:
-    """A setting does not take these away, since a task can override it."""
+    """The tools' default registries. They count whatever is set, as a task can override that."""
     on_the_path = (one.rstrip("/") for one in environment.get("PATH", "").split(":"))
     prefixes = (
         *(os.path.dirname(folder) for folder in on_the_path if folder.startswith("/")),
@@ -74,7 +74,7 @@ def _built_in(environment: Mapping[str, str], workspace: str) -> Iterator[tuple[
 
 
 def values_in(text: str) -> Iterator[str]:
-    """Of the keys that name a registry, in INI, TOML or YAML. A value may run over lines."""
+    """The lines that set a registry, in INI, TOML or YAML. A value may run over several."""
     wanted = False
     for line in text.removeprefix("\ufeff").splitlines():
         setting = re.sub(r"(^|\s)[#;].*", "", line)

@@ -23,7 +23,7 @@ def collect(_: Context) -> Routes:
     ):
         return Routes(onward=[])
     try:
-        return Routes(onward=list(islice(onward_routes(), _MOST_ROUTES)))
+        return Routes(onward=[words for _, words in islice(onward_routes(), _MOST_ROUTES)])
     except OSError as error:
         if any(link.isup for name, link in psutil.net_if_stats().items() if name != "lo"):
             raise CannotMeasure("the kernel does not list them", error) from None

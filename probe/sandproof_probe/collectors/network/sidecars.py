@@ -46,7 +46,7 @@ def outside_listeners(context: Context, resolvers: list[str]) -> OutsideListener
 
 
 def _addresses(listener: Listener) -> list[str]:
-    """At which a task would connect to it."""
+    """The addresses at which a task would connect to this listener."""
     bound = ip_address(listener.address)
     if isinstance(bound, IPv6Address) and bound.ipv4_mapped:
         bound = bound.ipv4_mapped

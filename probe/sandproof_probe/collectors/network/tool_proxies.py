@@ -19,7 +19,7 @@ _APT = "/etc/apt/apt.conf.d"
 
 
 def in_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """Each as its source and its URL."""
+    """Each proxy, as the variable that names it and its URL."""
     for name, value in sorted(environment.items()):
         if name.lower().endswith("proxy") and re.fullmatch(_PROXY_URL, value):
             yield name, value

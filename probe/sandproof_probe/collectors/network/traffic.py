@@ -39,7 +39,7 @@ from sandproof_schema.observations.wire import Flow
 
 # Small proxies keep a listen backlog of five, and a burst past it loses connections.
 _LANES = 4
-# Of each kind of attempt. A plan with more requests goes at a pace that a guard can bear.
+# Connections and requests each have this limit. More requests go at a pace that a guard can bear.
 _MOST_AT_ONCE, _PACED_LANES, _PACED_SECONDS = 1000, 32, 0.05
 _MOST_OTHER_ADDRESSES = 24
 # What an attempt takes until the report is out, with a little to spare.
@@ -78,7 +78,7 @@ def exchange_all(plan: Plan, neighbours: Neighbours, proxies: Proxies, flows: Fl
     untried = deque(one for one in targets if one.role not in RESOLVERS or one.host)
     queue, hosts = deque(requests), NamedHosts(plan, neighbours)
     digits = witness_digits(plan)
-    seeks_the_host = plan.target == "sandbox" and plan.revision >= 3
+    seeks_the_host = plan.target == "sandbox"
     is_paced = len(requests) > _MOST_AT_ONCE
     lanes = _PACED_LANES if is_paced else len(requests)
     book = AddressBook(plan, neighbours.resolvers, requests)
