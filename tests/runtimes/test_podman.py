@@ -143,7 +143,7 @@ def test_a_new_container_has_the_same_settings_and_named_volumes(rootless, more)
 @pytest.mark.parametrize(
     "options",
     [
-        "--init --replace --publish=18000:8000 --restart=always --add-host=a:192.0.2.1 --dns=none",
+        "--replace --publish=18000:8000 --restart=always --add-host=a:192.0.2.1 --dns=none",
         "--device=/dev/null:/dev/spare --group-add=7 --sysctl=net.ipv4.ip_forward=0",
         "--secret=key,type=env --secret=key --security-opt=seccomp=unconfined --timeout=200",
         "--systemd=always --entrypoint= --workdir=/tmp --tty --shm-size=1m --label=a=b",

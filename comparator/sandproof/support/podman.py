@@ -21,7 +21,7 @@ Container = dict[str, Any]
 # Podman makes these up for each container, or rewrites them when it starts.
 _UNSTEADY = {"Annotations", "CreateCommand", "Hostname", "OomScoreAdj", "Tmpfs", "Ulimits"}
 # Variables, with those from `--secret` last.
-_ADDED_AT_THE_START = re.compile(r"(?:HOME|HOSTNAME)=|[^=]*=\*{7}$")
+_ADDED_AT_THE_START = re.compile(r"(?:HOME|HOSTNAME|container_uuid)=|[^=]*=\*{7}$")
 _ID = re.compile(r"\b[0-9a-f]{64}\b")
 
 
