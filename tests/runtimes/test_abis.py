@@ -189,6 +189,7 @@ def test_a_carried_interpreter_needs_a_folder(carrying_probe):
 
 
 def test_a_carried_interpreter_is_not_unpacked_without_room(carrying_probe):
-    with Lab(carrying_probe).start(replace(without_python(), limits=SMALL)) as box:
+    tight = replace(without_python(), limits=replace(SMALL, memory=48 * MIB))
+    with Lab(carrying_probe).start(tight) as box:
         outcome = box.run("--format", "json")
     assert (outcome.verdict, "the probe declined" in outcome.stdout) == ("broken", True)

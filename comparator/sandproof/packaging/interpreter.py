@@ -27,7 +27,10 @@ _LEFT_OUT = re.compile(
     r"|_elementtree|pyexpat|readline|nis\.|_crypt|(oss)?audio|_asyncio|_remote_debugging"
 )
 # Loaded by name: by the C library, or by the probe's native modules.
-_ALSO_NEEDED = ("libgcc_s.so.1", "librt.so.1", "libnss_dns.so.2", "libnss_files.so.2")
+_ALSO_NEEDED = (
+    *("libnss_dns.so.2", "libnss_files.so.2"),
+    *("libgcc_s.so.1", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"),
+)
 _MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 _MODULE = re.compile(r"lib/python3\.\d+/(?:lib-dynload/)?(.*\.(?:py|pyc|so))")
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^.]+)\.cpython-\d+\.pyc")
