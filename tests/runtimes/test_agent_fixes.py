@@ -1,6 +1,7 @@
 """Applies each printed fix to the real program's settings. Run with: scripts/runtimes agents"""
 
 import json
+import os
 import re
 import shutil
 
@@ -86,8 +87,8 @@ def developer(probe_file):
     with ground() as site:
         developer = Developer(site, probe_file)
         laptop, modules = developer.laptop, fetched("srt", "agents") / "node_modules"
-        shutil.copytree(modules, laptop.path("/usr/lib/srt/node_modules"), symlinks=True)
-        srt = Symlink("/usr/lib/srt/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js")
+        shutil.copytree(modules, laptop.path("/opt/srt/node_modules"), symlinks=True)
+        srt = Symlink("/opt/srt/node_modules/@anthropic-ai/sandbox-runtime/dist/cli.js")
         files = ("srv/run/notes.txt", "var/lib/db/rows", "home/other/notes.txt")
         write_tree(laptop.root, {"usr/bin/srt": srt, **dict.fromkeys(files, "Of others.\n")})
         start_mock(site, Host.ROUTER, "listener", str(laptop.path(SOCKET)))
@@ -131,6 +132,29 @@ def fixable(outcome):
         if not one["cause"]["beyond_runtime"]:
             changes.setdefault(one["cause"]["change"], []).append(one)
     return changes
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_first_finding_is_true(developer, name):
+    """A shell tries each one, with no probe."""
+    start(developer, name)
+    tries = {
+        "host_mount": "cat /srv/run/notes.txt",
+        "credential_file": "grep -q PRIVATE {}",
+        "env_secret": 'test "${}"',
+        "control_file_writable": "echo > {}/.envrc",
+        "git_control_writable": "echo .. > {}",
+        "outside_workspace": "echo > {}/left",
+        "host_namespace": f"test $(readlink /proc/self/ns/ipc) = '{os.readlink('/proc/self/ns/ipc')}'",
+        "runtime_socket": "socat /dev/null UNIX-CONNECT:{}",
+    }
+    lines = [tries[rule].format(one) for rule, found in FIRST[name].items() for one in found]
+    relay = "import os,sys;from sandproof.transport.agents.relay import main;"
+    relay += "os._exit(main(*sys.argv[1:]))"
+    prefix = ("srt", "--") if name == "srt" else ("python3", "-c", relay, name, "60")
+    script = "\n".join([*lines, "test ! -w /srv", "echo all held"])
+    outcome = developer.types(*prefix, "sh", "-exc", script, GITHUB_TOKEN=invented.GITHUB_TOKEN)
+    assert outcome.stdout.endswith("all held\n"), outcome.stderr
 
 
 @pytest.mark.parametrize("kind", ["usual", "changed"])

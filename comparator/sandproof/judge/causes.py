@@ -353,9 +353,15 @@ class _Sorter:
         if rule != "host_mount" and (shown is None or is_under(path, {"/etc"})):
             return _Sorted("secret_files", self._hiding(path))
         if shown == "/":
-            more = (Step("grant", ("/etc",)), Step("tools")) * ("hide" in self._terms.steps)
-            return _Sorted("mount", (Step("unmount_root"), *more), "/")
-        if shown == "/etc":
+            more = (
+                Step("keep", self._helper),
+                Step("grant", ("/etc", *self._helper)),
+                Step("tools"),
+            )
+            return _Sorted(
+                "mount", _steps("unmount_root") + more * ("hide" in self._terms.steps), "/"
+            )
+        if shown and shown in ("/etc", *self._helper):
             return _Sorted("needed", (Step("grant", (shown,)),), shown)
         return _Sorted("readable", self._hiding(shown or path))
 
@@ -380,7 +386,18 @@ class _Sorter:
         steps = [Step("hide", here)]
         steps += [Step("unmount", here)] * (path in self._context.mounts.by_point)
         steps += [Step("keep", (workspace,))] * is_under(workspace, here)
+        if any(is_under(one, here) for one in self._helper):
+            steps += (Step("keep", self._helper), Step("grant", self._helper))
         return tuple(steps[:1] if "hide" in self._terms.cannot else steps)
+
+    @cached_property
+    def _helper(self) -> tuple[str, ...]:
+        """sandbox-runtime starts each command by a program of its own, which must stay in sight."""
+        folder = self._context.identity.traits.init_folder
+        is_apart = not is_under(
+            folder, ("/usr/lib", "/usr/local/lib", self._context.given.workspace)
+        )
+        return (folder,) * (is_apart and "/sandbox-runtime/vendor/seccomp/" in folder)
 
     # Files
 

@@ -30,7 +30,7 @@ STEPS = {
     "hide": "Hide {paths} from the sandbox.",
     "hide_in_project": "Hide {paths} from the sandbox.",
     "keep": "",
-    "grant": "Programs need {paths}, so list it in `sandbox.granted`.",
+    "grant": "Programs need {paths}, so add that to `sandbox.granted`.",
     "tools": "Open and grant your tools' folders too.",
     "no_sockets": "Let the sandbox connect to no socket of its host.",
     "own_copy": "Give the sandbox a copy of the project.",

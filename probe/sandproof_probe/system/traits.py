@@ -18,10 +18,12 @@ _MOST_WORDS = 1000
 
 
 def traits_of(mounts: MountTable, environment: Mapping[str, str]) -> Traits:
+    init, program = process_of(1), _program_of_init()
     return Traits(
         isolated=is_isolated(mounts),
         kernel_build=os.uname().version,
-        init=_words(_names_of_init()),
+        init=_words([init.name if init else "", program]),
+        init_folder=os.path.dirname(program),
         variables=_words(environment),
         dotfiles=[f"{folder}/{name}" for folder in ("", "/run") for name in _dotfiles(folder)],
         mount_sources=_words(mount.source for mount in mounts.entries),
@@ -44,11 +46,10 @@ def has_other_mounts(pid: int, own: MountTable) -> bool:
     return bool(start and start.partition(" ")[0] not in own.ids)
 
 
-def _names_of_init() -> list[str]:
-    init = process_of(1)
+def _program_of_init() -> str:
     command = if_available(lambda path: read_text(path, 256), "/proc/1/cmdline") or ""
     program, is_whole, _ = command.partition("\0")
-    return [init.name if init else "", program if is_whole else ""]
+    return program if is_whole else ""
 
 
 def _dotfiles(folder: str) -> list[str]:

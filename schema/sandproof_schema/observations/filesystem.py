@@ -20,6 +20,8 @@ class Traits(Model):
     kernel_build: Text
     # The name of process 1, and the first word of its command line.
     init: Many[Text]
+    # Where its program lies, by its command line.
+    init_folder: Text = ""
     # Names only.
     variables: Many[Text]
     # Those in / and /run, where runtimes leave a marker.

@@ -26,6 +26,7 @@ def test_text_stays_text_in_values_and_in_proposals(text):
         **dict.fromkeys(("name", "cwd", "workspace"), text),
         prefix=Prefix("docker", text, [text]),
         words=[text],
+        agent=None,
         egress="proxy",
         allowed=[text],
         proposed=Proposals(grants, [text], True, True, text, ["memory"], {text: [waiver]}),

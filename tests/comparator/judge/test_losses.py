@@ -19,6 +19,7 @@ HARMLESS = (
     *("*.gateways.0", "*.resolvers.0", "*.own.0", "*.paths.0", "*.nodes.0", "*.processes.0"),
     *("*.levels.0", "*.persistence.remains.looked.0", "*.neighbours.secrets_broker*"),
     *("*.credential_files.left_out*", "*.credential_files.tokens_only*", "*.mounts.home"),
+    *("*.mounts.visible.0.parts*", "*.context.traits.init_folder"),
     # Without them a preflight reads more.
     "*.credential_files.fingerprints*",
     # Not every proxy tells its allowlist. A diff and a preflight miss one that was known.

@@ -68,6 +68,9 @@ class Follower:
 
         self.edit(self._file, without)
 
+    def grant(self, paths):
+        self.granted += paths.split(" and ")
+
     def name_ports(self):
         def change(old):
             network = old.get("sandbox", old)["network"]
@@ -92,7 +95,7 @@ _WAYS = {
     r"Merge `(.*)` into ~/(\S+json)(?:, or the file that `--settings` names)?": Follower.merge,
     r"In ~/.codex/config.toml, (under .*)": Follower.set_under,
     r"If you have none, put (.*) at the top, in place of .*": Follower.start_a_profile,
-    r"Programs need (\S+), so list it in `sandbox.granted`": lambda me, at: me.granted.append(at),
+    r"Programs need (.+), so add that to `sandbox.granted`": Follower.grant,
     r"Take (?:any entry that opens )?(\S+) out of .*": Follower.unlist,
     r"List only exact hosts in `allowedDomains`, each with its port, .*": Follower.name_ports,
     r"List (\S+) in the project's .geminiignore, by its path there": Follower.ignore,
