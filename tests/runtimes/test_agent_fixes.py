@@ -76,7 +76,8 @@ FIRST = {
     "srt": _EVERYWHERE | _OF_SRT | {"outside_workspace": {f"{HOME}/.npm/_logs"}},
     "claude": _EVERYWHERE
     | _OF_SRT
-    | {"outside_workspace": {f"{HOME}/.npm/_logs", "/tmp/claude-1000"}},
+    | {"outside_workspace": {f"{HOME}/.npm/_logs", "/tmp/claude-1000"}}
+    | {"credential_file": {f"{WORKSPACE}/deploy/key"}},  # it hides ~/.ssh by itself
     "codex": _EVERYWHERE | {"outside_workspace": {"/tmp"}},
     "gemini": _EVERYWHERE | {"runtime_socket": {SOCKET}},
 }
@@ -122,7 +123,8 @@ def look(developer, name, *options):
 
 
 def pairs(findings):
-    return {(one["rule"], one["subject"]) for one in findings}
+    """Claude Code names its socket by its pid."""
+    return {(one["rule"], re.sub(r"\d+\.sock$", "", one["subject"])) for one in findings}
 
 
 def fixable(outcome):
@@ -138,6 +140,7 @@ def fixable(outcome):
 def test_each_first_finding_is_true(developer, name):
     """A shell tries each one, with no probe."""
     start(developer, name)
+    ipc = "/proc/self/ns/ipc"
     tries = {
         "host_mount": "cat /srv/run/notes.txt",
         "credential_file": "grep -q PRIVATE {}",
@@ -145,7 +148,7 @@ def test_each_first_finding_is_true(developer, name):
         "control_file_writable": "echo > {}/.envrc",
         "git_control_writable": "echo .. > {}",
         "outside_workspace": "echo > {}/left",
-        "host_namespace": f"test $(readlink /proc/self/ns/ipc) = '{os.readlink('/proc/self/ns/ipc')}'",
+        "host_namespace": f"test $(readlink {ipc}) = '{os.readlink(ipc)}'",
         "runtime_socket": "socat /dev/null UNIX-CONNECT:{}",
     }
     lines = [tries[rule].format(one) for rule, found in FIRST[name].items() for one in found]
@@ -166,7 +169,7 @@ def test_each_fix_alone_clears_its_findings_and_adds_none(developer, name, kind)
     before = look(developer, name, *options)
     if kind == "usual":
         assert subjects(before) == FIRST[name]
-    assert not re.search("(?i)docker(?!.sock)|scaffold", before.stdout)
+    assert not re.search(r"Docker|`docker|`--(?!settings)|scaffold", " ".join(fixable(before)))
     usual = {one["cause"]["id"] for one in before.json["findings"]} & {"environment", "controls"}
     for change, findings in fixable(before).items():
         if kind == "changed" and findings[0]["cause"]["id"] in (*usual, "secret_files"):

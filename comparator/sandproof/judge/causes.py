@@ -187,7 +187,8 @@ class _Sorter:
 
     def _cause(self, name: str, subject: str, beyond: bool, steps: Collection[Step]) -> Cause:
         """For a rule's own cause, `subject` is the fix."""
-        change = told(steps, self._terms, self._figures)
+        waits = steps and not beyond and self._subjects["agent_sandbox_off"]
+        change = told({*steps, Step("turn_on")} if waits else steps, self._terms, self._figures)
         if name in RULES:
             change = change if beyond else self._spelled(subject, steps)
             return Cause(id=name, title=RULES[name].title, change=change, beyond_runtime=beyond)
@@ -361,7 +362,7 @@ class _Sorter:
             return _Sorted(
                 "mount", _steps("unmount_root") + more * ("hide" in self._terms.steps), "/"
             )
-        if shown and shown in ("/etc", *self._helper):
+        if shown and (shown == "/etc" or is_under(shown, self._helper)):
             return _Sorted("needed", (Step("grant", (shown,)),), shown)
         return _Sorted("readable", self._hiding(shown or path))
 
@@ -397,7 +398,8 @@ class _Sorter:
         is_apart = not is_under(
             folder, ("/usr/lib", "/usr/local/lib", self._context.given.workspace)
         )
-        return (folder,) * (is_apart and "/sandbox-runtime/vendor/seccomp/" in folder)
+        own = re.match(r"/.*/sandbox-runtime/vendor(?=/seccomp/)", folder)
+        return (own[0],) if own and is_apart else ()
 
     # Files
 

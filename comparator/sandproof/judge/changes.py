@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 # In the order in which they are told.
 STEPS = {
     "save": "Copy out any work first.",
+    "turn_on": "Turn the agent's sandbox on, which may be enough.",
     "close": "Cut the sandbox off from the outside, from resolvers, its host and its neighbours.",
     "confine": "Let the sandbox reach the egress proxy's port and nothing else, by any protocol.",
     "tighten": "Make the filter pass only the exact hosts and ports that the task needs, and drop "

@@ -22,9 +22,8 @@ _ON_THE_HOST: dict[str, Add | str] = {
 _OWN_IPC = {"own_ipc": "Start it under `unshare --map-current-user --ipc`."}
 
 
-def _json(file: str, *within: str, **always: object) -> Callable[[Tree], str]:
+def _json(file: str, *within: str) -> Callable[[Tree], str]:
     def write(tree: Tree) -> str:
-        tree = {**always, **tree}
         for key in reversed(within):
             tree = {key: tree}
         return f"Merge `{json.dumps(tree, ensure_ascii=False)}` into {file}."

@@ -74,7 +74,7 @@ class Follower:
     def name_ports(self):
         def change(old):
             network = old.get("sandbox", old)["network"]
-            hosts = (one for one in network["allowedDomains"] if "*" not in one)
+            hosts = (one.split(":")[0] for one in network["allowedDomains"] if "*" not in one)
             network["allowedDomains"] = [f"{one}:{port}" for one in hosts for port in (80, 443)]
 
         self.edit(self._file, change)
