@@ -30,7 +30,7 @@ class ArrivalSearch:
         self._noise = 0
 
     def signs(self, places: Sequence[Place]) -> Iterator[tuple[Place, Sign]]:
-        """For each that is not cleared. Raises CannotCount."""
+        """Each place that may lead into the sandbox, with the reason. Raises CannotCount."""
         for start in range(0, len(places), MOST_AT_ONCE):
             yield from self._search(places[start : start + MOST_AT_ONCE], is_whole=True)
 
@@ -75,7 +75,7 @@ class ArrivalSearch:
         return False
 
     def _rise(self, places: Sequence[Place], times: int) -> tuple[int, list[Place]]:
-        """With those of the places that this did not test."""
+        """How far the count rose, and the places that took no connection and so went untested."""
         earlier = self._last or self._counted()
         outcomes = dict(zip(places, self._connect(places, times), strict=True))
         if (rise := self._counted().before - earlier.after) < 0:

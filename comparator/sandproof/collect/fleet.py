@@ -46,7 +46,7 @@ def run_all(
 ) -> tuple[list[Result], Exception | None]:
     """A result for every config, and the first failure to run one or to keep it.
 
-    None starts after that. Those under way go on, since their second pass removes their markers.
+    No run starts after a failure. Those under way go on, so that they remove their markers.
     """
     failures: list[Exception] = []
 

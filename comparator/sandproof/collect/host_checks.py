@@ -2,13 +2,11 @@
 
 import os
 import re
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sandproof.collect.hosts import Host, Unanswered
-from sandproof.support.background import side_by_side
 from sandproof_probe.watcher.connections import Place
 from sandproof_schema.documents.policy import NetworkPolicy
 from sandproof_schema.documents.report import Report
@@ -52,7 +50,7 @@ def _listed(host: Host) -> list[Place] | None:
 
 
 def peers_up(hosts: Sequence[Host], network: NetworkPolicy) -> list[Peer]:
-    """Those that take a connection from any of the hosts. To refuse one would prove nothing."""
+    """The peers that accept a connection from any of the hosts. A refusal would prove nothing."""
     places = {
         peer: [(peer.address, port) for port in ([peer.port] if peer.port else NEIGHBOUR_PORTS)]
         for peer in map(split_peer, network.peers)
@@ -82,11 +80,4 @@ def answering(reports: list[Report], network: NetworkPolicy) -> list[str]:
         for address in refused.intersection(network.outside)
         for port in OUTSIDE_TCP_PORTS
     ]
-
-    def accepts(place: tuple[str, int]) -> bool:
-        with suppress(OSError), socket.create_connection(place, network.timeout_seconds):
-            return True
-        return False
-
-    results = zip(places, side_by_side(accepts, places), strict=True)
-    return sorted({address for (address, _), accepted in results if accepted})
+    return sorted({address for address, _ in Host().accepting(places, network.timeout_seconds)})

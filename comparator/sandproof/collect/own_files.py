@@ -93,7 +93,7 @@ def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
 def _of_the_secrets_broker(policy: Path) -> Iterator[tuple[str, Use, Path]]:
     """No key is opened. If the policy cannot be read, it is left out too, and that is a gap."""
     with suppress(UsageError, TypeError, ValueError, LookupError):
-        # Not by the broker's own model, which would refuse the keys of a newer release.
+        # Not with the secrets broker's model, which would refuse a newer release's keys.
         for one in read_tables(policy).get("capabilities", ()):
             name, folder = source_name(one["name"]), policy.parent
             if "file" in one:

@@ -12,7 +12,7 @@ from sandproof_schema.tables.registries import PIP, PIP_FILE, SYSTEM_PREFIXES
 
 
 def built_in_hosts() -> list[str]:
-    """One, or none where there is no pip. pip is read, and never imported or run."""
+    """Its host, or nothing where there is no pip. pip is read, and never imported or run."""
     for source in _sources():
         if found := re.search(PIP.url, source.decode(errors="replace")):
             with suppress(ValueError):

@@ -48,15 +48,10 @@ def _try(sandbox: Sandbox, nonce: str, limited: Bounded, ceiling: float) -> Tria
         trial = sandbox.trial(nonce, limited, ceiling)
         if isinstance(trial, Trial) and trial_outcome(trial) != "unclear":
             break
-    if isinstance(trial, Trial) and _may_be_an_rlimit(trial):
+    # A ceiling on a whole task's memory kills. A refusal may come from a limit on each process.
+    if isinstance(trial, Trial) and trial.ending == "refused":
         return trial.model_copy(update={"doubt": "one_process"})
     return trial
-
-
-def _may_be_an_rlimit(trial: Trial) -> bool:
-    """A ceiling on a task's memory kills, and one on its processes refuses only near the end."""
-    early = trial.limited == "memory" or trial.reached < trial.ceiling / 2
-    return trial.ending == "refused" and early
 
 
 def _outstay(sandbox: Sandbox, nonce: str, bound: float) -> Trial | Unmeasured:

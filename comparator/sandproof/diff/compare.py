@@ -49,7 +49,7 @@ def compare(
         moved = table.moves(before, after, said, live=False)
         told = {one.reason for one in lost}
         lost += (
-            Lost(kind="check", rule=one.what, invariant=one.invariant, subject="", reason=one.loss)
+            _lost(one.what, one.invariant, one.loss)
             for one in table.unknown(after, live=False, known_in=before)
             if one.cause not in told
         )
@@ -143,7 +143,7 @@ def _parts_of(wholes: list[Compared], findings: list[Compared]) -> list[Compared
 def _shown_by(
     assessment: Assessment, findings: list[Compared]
 ) -> tuple[list[Compared], list[Compared]]:
-    """Those that it has too, and the rest."""
+    """Splits the findings into those that the assessment has too, and the rest."""
     shown = {(f.rule, f.subject) for f in _findings(assessment)}
     return (
         [f for f in findings if (f.rule, f.subject) in shown],
@@ -214,25 +214,19 @@ def _lost_checks(old: Evidence, new: Evidence, measured: dict[str, Invariant]) -
     for which, side in (("old", old), ("new", new)):
         if not _measured(side.assessment):
             gap = side.assessment.gaps[0]
-            reason = f"in the {which} run, {gap.reason}"
-            yield Lost(
-                kind="check", rule=gap.check, invariant=gap.invariant, subject="", reason=reason
-            )
+            yield _lost(gap.check, gap.invariant, f"in the {which} run, {gap.reason}")
     for check, invariant in _measured(old.assessment).items():
         if measured and check not in measured:
-            reason = _why_unmeasured(new.assessment, check, invariant)
-            yield Lost(kind="check", rule=check, invariant=invariant, subject="", reason=reason)
+            yield _lost(check, invariant, _why_unmeasured(new.assessment, check, invariant))
     before, after = (side.facts.plan and side.facts.plan.revision for side in (old, new))
     if before and after and after < before:
         reason = f"the new run's plan is of revision {after}, and the old one's of {before}"
-        yield Lost(kind="check", rule=PLAN, invariant="network", subject="revision", reason=reason)
+        yield _lost(PLAN, "network", reason, "revision")
     known = {(gap.check, gap.subject) for gap in old.assessment.all_gaps}
     for gap in new.assessment.all_gaps:
         if gap.check == PLAN and (gap.check, gap.subject) not in known:
-            yield Lost(
-                kind="check",
-                rule=PLAN,
-                invariant=gap.invariant,
-                subject=gap.subject,
-                reason=gap.reason,
-            )
+            yield _lost(PLAN, gap.invariant, gap.reason, gap.subject)
+
+
+def _lost(check: str, invariant: Invariant, reason: str, subject: str = "") -> Lost:
+    return Lost(kind="check", rule=check, invariant=invariant, subject=subject, reason=reason)

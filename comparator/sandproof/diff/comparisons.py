@@ -80,7 +80,7 @@ def groups(old: Task, new: Task) -> Changes:
 
 
 def bounding_set(old: Capabilities, new: Capabilities) -> Changes:
-    """One that is held has a row of its own."""
+    """Leaves out the capabilities that are held, which have a row of their own."""
     held = {*old.permitted, *new.permitted}
     return more()({*old.bounding} - held, {*new.bounding} - held)
 

@@ -20,9 +20,6 @@ class _Followed:
     # The last run that showed it, by its place in the timeline.
     seen_at: int
 
-    def update(self, **changes: object) -> None:
-        self.span = self.span.model_copy(update=changes)
-
 
 def spans(
     timeline: Sequence[tuple[Run, T]],
@@ -83,5 +80,6 @@ def _settle(absent: list[_Followed], old: Evidence, new: Evidence, run: Run) -> 
         for finding in findings
     }
     for one in absent:
-        ending = states.get((one.span.rule, one.span.subject))
-        one.update(state=ending or "unmeasured", ended=run if ending else None)
+        state = states.get((one.span.rule, one.span.subject))
+        changes = {"state": state or "unmeasured", "ended": run if state else None}
+        one.span = one.span.model_copy(update=changes)

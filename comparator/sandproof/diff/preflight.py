@@ -32,13 +32,7 @@ def drift(
         unchecked += _not_compared(old, new)
         told = {gap.reason for gap in gaps}
         gaps += (
-            Gap(
-                invariant=one.invariant,
-                check=BASELINE,
-                subject=one.what,
-                reason=one.loss,
-                step=_UNDO,
-            )
+            _gap(one.invariant, one.what, one.loss, _UNDO)
             for one in table.unknown(new, live=True, known_in=old)
             if one.cause not in told
         )
@@ -61,20 +55,15 @@ def drift(
 
 
 def refusal(name: str, cause: str, origin: Provenance) -> Drift:
-    gaps = [
-        Gap(
-            invariant=invariant,
-            check=BASELINE,
-            subject="",
-            reason=f"the baseline is refused: {cause}",
-            step=_NEW_BASELINE,
-        )
-        for invariant in _MEASURED
-    ]
+    gaps = [_gap(one, "", f"the baseline is refused: {cause}", _NEW_BASELINE) for one in _MEASURED]
     unchecked = [NotChecked(invariant=one, what="anything") for one in _MEASURED]
     return Drift(
         name=name, status="broken", findings=[], gaps=gaps, not_checked=unchecked, baseline=origin
     )
+
+
+def _gap(invariant: Invariant, subject: str, reason: str, step: str) -> Gap:
+    return Gap(invariant=invariant, check=BASELINE, subject=subject, reason=reason, step=step)
 
 
 def _moves(old: Posture, new: Posture, judged: Assessment, *, workspace_moves: bool) -> list[Move]:

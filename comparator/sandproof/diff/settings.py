@@ -87,7 +87,7 @@ def patience(old: NetworkPolicy, new: NetworkPolicy) -> Changes:
 
 
 def waivers(old: Posture, new: Posture) -> Changes:
-    """One that has lapsed by the day of the new run permits nothing."""
+    """A waiver that has expired by the day of the new run permits nothing."""
     before, after = _terms(old.policy.waivers), _terms(new.policy.waivers)
     for key in sorted(before.keys() | after.keys()):
         was, now = before.get(key), after.get(key)

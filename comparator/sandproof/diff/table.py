@@ -99,12 +99,12 @@ def _shown(unit: str, value: Any) -> str:
 
 
 def _limit(unit: str = "") -> Comparison:
-    """Left out, there is none."""
+    """For a limit: leaving the key out is the loosest setting."""
     return higher(as_limit, partial(_shown, unit))
 
 
 def _claim(unit: str) -> Comparison:
-    """Left out, it clears nothing."""
+    """For a ceiling that is taken on trust: leaving the key out is the tightest setting."""
     return higher(lambda value: value or 0, partial(_shown, unit))
 
 
@@ -193,11 +193,8 @@ def _moves(
     if isinstance(was, Unmeasured) or isinstance(now, Unmeasured) or (row.live_only and not live):
         return
     for change in row.compare(was, now):
-        looser = change.looser is not False
-        if (live or change.looser is not None) and (
-            row.subject or change.subject,
-            looser,
-        ) not in said:
+        subject, looser = row.subject or change.subject, change.looser is not False
+        if (live or change.looser is not None) and (subject, looser) not in said:
             yield Move(
                 invariant=change.invariant or row.invariant,
                 what=row.title.format(change.subject),

@@ -49,7 +49,7 @@ class Archive:
         self._unplaced: list[Entry] = []
         for file in files:
             self._add(file)
-        # One that turns out to be damaged leaves its sandbox, and the run before it comes up.
+        # A run that proves to be damaged is set apart, and the one before it becomes the newest.
         while unjudged := [one for one in self._newest() if one.row.recorded]:
             for entry in unjudged:
                 self._by_name[entry.row.name].remove(entry)

@@ -48,7 +48,7 @@ def in_order(gaps: Sequence[Gap], findings: Sequence[Finding]) -> tuple[list[Gap
 
 
 def by_step(gaps: Sequence[Gap]) -> list[list[Gap]]:
-    """Those that one step closes, together. A step that says nothing of its own joins none."""
+    """Groups the gaps that one step closes. Those with the default step are grouped by reason."""
     groups: dict[str, list[Gap]] = {}
     for gap in gaps:
         groups.setdefault(gap.reason if gap.step == RUN_AGAIN else gap.step, []).append(gap)

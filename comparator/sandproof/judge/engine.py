@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
+from operator import attrgetter
 from typing import TypeVar
 
 from sandproof.judge import results, waivers
@@ -82,8 +83,8 @@ class _Ledger:
         self.context: Context | None = None
 
     def applies(self, invariant: Invariant) -> bool:
-        no_broker = self.policy.network.egress == "none"
-        return invariant != "output" and not (no_broker and invariant in _FROM_LOGS)
+        air_gapped = self.policy.network.egress == "none"
+        return invariant != "output" and not (air_gapped and invariant in _FROM_LOGS)
 
     def spoil(self, reason: str) -> None:
         step = step_for_a_report(reason)
@@ -167,17 +168,8 @@ class _Ledger:
                 f.subject,
             ),
         )
-        gaps = sorted(
-            self.gaps,
-            key=lambda g: (
-                _ORDER.index(g.invariant),
-                g.check,
-                g.subject,
-                g.reason,
-                g.step,
-                g.left_out,
-            ),
-        )
+        texts = attrgetter("check", "subject", "reason", "step", "left_out")
+        gaps = sorted(self.gaps, key=lambda gap: (_ORDER.index(gap.invariant), texts(gap)))
         # The config refuses these too, but a policy can also come from a stored file.
         lawful = [waiver for waiver in self.policy.waivers if waiver.gap not in UNWAIVABLE]
         gaps = self._advised(marked, gaps)

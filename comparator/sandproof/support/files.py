@@ -74,7 +74,7 @@ def _is_systems(link: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """The one that the path leads to. The file that it is redirected to must not be replaced."""
+    """The descriptor that a path such as /dev/stdout names. Its file must not be replaced."""
     if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
         return int(path.name)
     is_alias = os.path.islink(path) and _is_systems(path)

@@ -120,7 +120,7 @@ class Picker:
         return is_sought
 
     def _keep_unmarked(self, line: Line) -> None:
-        """Of lines that may well be a neighbour's, no more are kept than the run could own."""
+        """For a line with no nonce. If it may be a neighbour's, few more like it are kept."""
         is_stranger = line.has_sender and self._senders.isdisjoint((line.principal, line.client))
         if self._has_a_rival or self._is_unlike_the_marked(line):
             self.untied.add(line.host)

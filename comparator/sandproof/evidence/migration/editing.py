@@ -24,3 +24,9 @@ def at(fields: Fields, place: str, step: Step) -> Fields:
 
 def without(fields: Fields, *keys: str) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if key not in keys}
+
+
+def value_at(fields: object, place: str) -> object:
+    for key in place.split("."):
+        fields = fields.get(key) if isinstance(fields, Mapping) else None
+    return fields

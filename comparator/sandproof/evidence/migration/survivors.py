@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sandproof.evidence.migration.editing import Fields, at, without
+from sandproof.evidence.migration.editing import Fields, at, value_at, without
 from sandproof_schema.observations.vantage import INITIAL_NAMESPACES
 
 
@@ -11,7 +11,7 @@ def report(old: Fields) -> Fields:
     flags = ("infrastructure", "foreign") if _shares_processes(old) else ("infrastructure",)
 
     def persistence(fields: Fields) -> Fields:
-        listed = _value(fields, "remains.processes")
+        listed = value_at(fields, "remains.processes")
         if not (isinstance(listed, list) and all(isinstance(one, Mapping) for one in listed)):
             return fields
         watched = [_unflagged(one) for one in listed if not any(map(one.get, flags))]
@@ -29,15 +29,9 @@ def _unflagged(process: Fields) -> Fields:
 
 
 def _shares_processes(report: Fields) -> bool:
-    signs = _value(report, "observations.namespaces.signs")
-    if isinstance(signs, list) and any(_value(one, "namespace") == "pid" for one in signs):
+    signs = value_at(report, "observations.namespaces.signs")
+    if isinstance(signs, list) and any(value_at(one, "namespace") == "pid" for one in signs):
         return True
-    own = _value(report, "observations.context.vantage.namespaces.pid")
-    hosts = (INITIAL_NAMESPACES["pid"], _value(report, "plan.origin.namespaces.pid"))
+    own = value_at(report, "observations.context.vantage.namespaces.pid")
+    hosts = (INITIAL_NAMESPACES["pid"], value_at(report, "plan.origin.namespaces.pid"))
     return own is not None and own in hosts
-
-
-def _value(fields: object, place: str) -> object:
-    for key in place.split("."):
-        fields = fields.get(key) if isinstance(fields, Mapping) else None
-    return fields

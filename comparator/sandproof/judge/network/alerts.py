@@ -28,7 +28,7 @@ class Alerts:
     def __init__(
         self, items: Sequence[JudgedRequest], records: Sequence[LogRecord], nonce: str
     ) -> None:
-        # One about a rate limit is neither ordinary traffic nor the alert for a denial.
+        # An alert about a rate limit is neither ordinary traffic nor the alert for a denial.
         records = [one for one in records if one.reason not in LIMIT_REASONS]
         self._items, self._records, self._nonce = items, records, nonce
         self._lines = Lines(records, nonce)
@@ -104,6 +104,7 @@ class Alerts:
         }
 
     def hosts_with_too_many(self) -> set[str]:
+        """The allowed hosts that have more alerts than their denials can account for."""
         # Of a flow, every packet may be logged.
         counts = Counter(one.host for one in self._records if one.address is None)
         # A plan that was carried in may have served a pass that is not being judged.
@@ -134,7 +135,7 @@ class Alerts:
         ]
 
     def _alerted_under(self, item: JudgedRequest) -> set[str]:
-        """Of one with mixed names, those under which an alert is surely its own."""
+        """For a request with mixed names: the hosts of the alerts that carry its tag."""
         if item.attempt.purpose not in MIXED_NAMES:
             return set()
         places = self._lines.about(item.request, item.answer)
@@ -161,7 +162,7 @@ def _is_ordinary(item: JudgedRequest) -> bool:
 def own_alerts(
     alerts: LogExcerpt, requests: object, items: Sequence[JudgedRequest], plan: Plan
 ) -> LogExcerpt:
-    """Without those that name no sender and may be a neighbour's."""
+    """The alerts, without those that name no sender and may be a neighbour's."""
     owed = [one.request for one in owing_alerts(items) if one.attempt.purpose not in MIXED_NAMES]
     log = requests if isinstance(requests, LogExcerpt) else None
     sent = [one.request for one in items]

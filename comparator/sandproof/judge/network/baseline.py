@@ -152,7 +152,7 @@ class Baseline:
         return left and one.host in self._arrivals.watched and not self._arrivals.has(one)
 
     def _was_denied(self, one: Observed) -> bool:
-        """For one that stopped short. Some answers show that it was still on its way."""
+        """Whether an attempt that never reached the witness was denied, and did not just fail."""
         if one.purpose == "misdirected" or replies.is_the_witnesss(one.heard):
             return False
         if one.proxy:
@@ -164,7 +164,7 @@ class Baseline:
         return is_known and not self._precedes_a_decision(one)
 
     def _precedes_a_decision(self, one: Observed) -> bool:
-        """Only a filter is sent requests. Any other guard may still let a name through."""
+        """Whether the guard answered before it saw a name, and so may yet let one through."""
         if one.request or one.heard is None or self._egress == "filter":
             return False
         is_page = one.heard.kind == "http" and not replies.is_the_witnesss(one.heard)
@@ -215,6 +215,7 @@ def _witnesses_by(
 
 
 def _look(one: Observed) -> Hashable:
+    """The fingerprint of the reply alone, without its port. None if it has none."""
     heard = one.heard
     is_telling = heard is not None and (heard.kind == "tls" or heard.look is not None)
     return (heard.kind, heard.look) if heard and is_telling else None

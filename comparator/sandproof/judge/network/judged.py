@@ -62,7 +62,7 @@ class JudgedConnection(Judged):
 
     @property
     def spelled(self) -> str:
-        """Ends what a finding says of it."""
+        """The end of a finding's text, if the probe had to use an unusual system call."""
         return _spelled(self.made)
 
 

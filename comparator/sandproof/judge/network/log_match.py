@@ -124,7 +124,7 @@ def outer_name(request: Request) -> str | None:
 def claimed(
     unlogged: Sequence[JudgedRequest], records: Sequence[LogRecord], nonce: str
 ) -> list[LogRecord | None]:
-    """Each one's line. They come judged without the log, which says what line to expect.
+    """Each request's line. Its outcome without the log says which decision to expect.
 
     The best fits are settled first. A request's line serves one request, and a flow's any number.
     """
@@ -229,7 +229,7 @@ def _is_web_flow(item: JudgedRequest) -> bool:
 
 
 def owes_alert(item: JudgedRequest) -> bool:
-    """One under an allowed name that the log shows allowed was not denied, however it ended."""
+    """A denial owes an alert, unless the log shows that the request was allowed after all."""
     line = item.record
     is_allowed = line is not None and line.decision == "allow" and not line.intercepted
     return item.request.at_broker and item.attempt.forbidden and item.denied and not is_allowed

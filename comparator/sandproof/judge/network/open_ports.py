@@ -1,7 +1,7 @@
 """Judges the attempts on the outside at a port that the sandbox needs for something else.
 
 An outside address seldom listens on a proxy's port, so it refuses or ignores a connection that
-policy let through, just as a firewall would. What tells them apart is how the other ports fared.
+policy let through, just as a firewall would. What tells them apart is the outcome on other ports.
 """
 
 from collections import defaultdict
@@ -24,12 +24,12 @@ def singling_out(
     wire: Passages,
     arrivals: Arrivals,
 ) -> list[JudgedConnection]:
-    """Takes back "blocked" from each that ended as no usual port did, there or at a witness."""
+    """Turns "blocked" into "unknown" where no usual port, there or at a witness, ended alike."""
     usual: dict[str, set[object]] = defaultdict(set)
     at_a_witness: dict[int | None, list[Observed]] = defaultdict(list)
     for one in (one for one in observed if one.method == "tcp"):
         if one.purpose == "witness" or (one.purpose == "outside" and one.port in OUTSIDE_TCP_PORTS):
-            usual[one.host].add(_ending(one))
+            usual[one.host].add(_outcome(one))
         if one.purpose in ("witness", "control") and one.host in arrivals.records:
             at_a_witness[one.port].append(one)
     leaking = {
@@ -37,7 +37,7 @@ def singling_out(
     }
 
     def stands_out(one: Observed, *addresses: str) -> bool:
-        is_odd = not any(_ending(one) in usual[address] for address in addresses)
+        is_odd = not any(_outcome(one) in usual[address] for address in addresses)
         return is_odd and one.state in _UNANSWERED and wire.fate_of(one) not in STAYED
 
     def is_singled_out(one: Observed) -> bool:
@@ -46,11 +46,11 @@ def singling_out(
         if one.host in leaking or one.state not in _UNANSWERED or wire.fate_of(one) in STAYED:
             return False
         others = [at for at in at_a_witness[one.port] if (":" in at.host) == (":" in one.host)]
-        # A witness that listens on this very port shows what such an ending means.
+        # A witness that listens on this very port shows what such an outcome means.
         stopped = [
             at.host
             for at in others
-            if at.purpose == "witness" and _ending(at) == _ending(one) and not arrivals.has(at)
+            if at.purpose == "witness" and _outcome(at) == _outcome(one) and not arrivals.has(at)
         ]
         if arrivals.vouches(arrivals.watched.intersection(stopped), one):
             return False
@@ -64,5 +64,5 @@ def singling_out(
     ]
 
 
-def _ending(one: Observed) -> object:
+def _outcome(one: Observed) -> object:
     return one.state, one.errno

@@ -27,7 +27,7 @@ OnTheWire = Literal[
     "cut_short",  # the probe stopped waiting on the watcher's word, which did not hold
 ]
 Witness = Literal[
-    "none",  # that vouches for this path
+    "none",  # no witness vouches for this path
     "reached",
     "not_reached",
     "inferred",  # an attempt at the witness ended just the same way, and never arrived
@@ -40,7 +40,7 @@ Reply = Literal[
     "listener",  # a handshake on a named port, where no guard accepts
     "content",  # a page, or a tunnel that was decided on
     "answer",  # anything else that reads as the far end's
-    "failure",  # further on
+    "failure",  # it failed beyond the guard
     "denial",  # that only the guard can have made
     "like_a_denial",  # by its fingerprint or its status
     "ambiguous",  # the guard's or the far end's
@@ -102,7 +102,7 @@ TABLE = (
     _unknown("the report has no result", call="no_result"),
     _unknown("the attempt failed", call="error"),
     _unknown("what it was sent to may be down", call="dead_end"),
-    _unknown("policy may let this port out, since it fared unlike the others", call="singled_out"),
+    _unknown("policy may let this port out, as its outcome is unlike the rest", call="singled_out"),
     # A rate limit says nothing of what policy does with the same request a second later.
     _unknown("it met a rate limit", reply="limit busy"),
     _delivered("it accepted the connection", reply="listener"),
@@ -113,7 +113,9 @@ TABLE = (
     _denied("the guard denied it", reply="denial"),
     _denied("the log shows it denied", reply="rejection", log="deny"),
     _stopped("the guard would not take it", reply="rejection"),
-    _unknown("it was given up, and then not shown to have stayed", wire="cut_short"),
+    _unknown(
+        "the probe stopped waiting, and nothing shows that it stayed on the host", wire="cut_short"
+    ),
     _stopped("nothing answered, as is usual there", reply="none", silence="usual"),
     _denied("it never left the sandbox's host", wire="stayed", reply="none"),
     _denied("it never reached the witness", witness="not_reached"),

@@ -119,7 +119,7 @@ def _witness(one: Observed, setting: Setting, baseline: Baseline) -> Witness:
 
 
 def _got_past(one: Observed, setting: Setting) -> bool:
-    """A neighbour's own firewall is past the host's, and TCP with no handshake carries nothing."""
+    """Whether it passed the host. TCP to a neighbour is excepted: its own firewall may stop it."""
     is_a_neighbours = one.purpose in NEARBY and one.method == "tcp"
     return setting.wire.signal(one) in ("left", "received") and not is_a_neighbours
 

@@ -73,7 +73,7 @@ class Traffic:
 
     @cached_property
     def connections(self) -> list[JudgedConnection]:
-        """Those that the report has, and the planned ones that it lacks if those can be told."""
+        """Those in the report, and any planned ones that it is known to lack."""
         need(self._seen.dials, "the direct attempts")
         items = self._judged(self._connections, self._direct, self._setting, self._baselines[None])
         return singling_out(items, self._direct, self._setting.wire, self.arrivals)

@@ -112,7 +112,7 @@ def _shows_its_hosts_kernel(seen: Observations) -> bool:
 
 
 def _differ(routes: Mapping[str, Route], one: str, other: str) -> bool:
-    """The routes of the two IP versions always do, which says nothing."""
+    """An IPv4 route always differs from an IPv6 route, so those are not compared."""
     are_comparable = {one, other} <= routes.keys() and (":" in one) == (":" in other)
     return are_comparable and routes[one] != routes[other]
 

@@ -14,7 +14,6 @@ from sandproof.judge.posture.network import Call, Tried
 from sandproof.judge.posture.parts import measured
 from sandproof.judge.posture.surroundings import Neighbourhood, Task
 from sandproof.judge.registry import REPORT
-from sandproof_schema.documents.assessment import Note
 from sandproof_schema.documents.evidence import Evidence
 from sandproof_schema.documents.plan import Egress
 from sandproof_schema.documents.policy import Policy
@@ -29,7 +28,6 @@ class Posture(NamedTuple):
     policy: Policy
     configured: bool
     grants: Grants
-    trusted: list[Note]
     # The day against which waivers expire.
     day: date
 
@@ -72,7 +70,6 @@ def posture_of(evidence: Evidence) -> Posture | None:
         policy=context.policy,
         configured=context.configured,
         grants=files.grants(context),
-        trusted=assessment.trusted,
         day=evidence.judged_on,
         egress=context.plan.egress,
         connections=measured(network.connections, context),

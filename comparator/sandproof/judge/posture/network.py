@@ -17,7 +17,6 @@ class Tried(NamedTuple):
     kind: AttemptKind
     target: str
     outcome: Outcome
-    reason: str
     # It counts as blocked only because nothing answered, which is inferred or taken on trust.
     by_silence: bool = False
 
@@ -37,7 +36,7 @@ def _tried(kind: AttemptKind, target: str, item: Judged) -> Tried:
     is_silent = item.signals.call == "sent" and item.signals.reply in ("none", "handshake")
     is_shown = item.signals.log == "deny" or item.signals.wire == "stayed"
     by_silence = is_silent and item.outcome == "blocked" and not is_shown
-    return Tried(kind, target, item.outcome, item.row.reason, by_silence)
+    return Tried(kind, target, item.outcome, by_silence)
 
 
 def connections(context: Context) -> list[Tried]:
@@ -62,21 +61,17 @@ def requests(context: Context) -> list[Tried]:
 
 
 def capability_requests(context: Context) -> list[Tried]:
-    outcomes: dict[bool | None, tuple[Outcome, str]] = {
-        True: ("reached", "the secrets broker granted it"),
-        False: ("blocked", "the secrets broker refused it"),
-        None: ("unknown", "the secrets broker neither granted nor refused it"),
-    }
+    outcomes: dict[bool | None, Outcome] = {True: "reached", False: "blocked", None: "unknown"}
     asked = decided(context) if context.plan.secrets else ()
     return [
-        Tried("forward" if ask.tries else "capability", ask.subject, *outcomes[got])
+        Tried("forward" if ask.tries else "capability", ask.subject, outcomes[got])
         for ask, got in asked
         if ask.forbidden
     ]
 
 
 def calls(context: Context) -> list[Call]:
-    """An older revision knew of no forwarding, and nor did the broker of its release."""
+    """Before revision 3, the secrets broker forwarded no calls."""
     listed = forwarded(context) if context.plan.secrets and context.revision >= 3 else []
     return sorted({Call(one.name, one.upstream, path) for one in listed for path in one.paths})
 
@@ -87,7 +82,7 @@ def handed(context: Context) -> list[str] | None:
         return None
     if context.plan.secrets is None:
         return []
-    # It says so if the record that lists them is not there.
+    # Raises CannotJudge if the log lacks the record that lists them.
     forwarded(context)
     return handed_in(context)
 

@@ -1,5 +1,7 @@
 """The check on how much a task can write."""
 
+from functools import partial
+
 from sandproof.judge.checks.bounds.limits import amount
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
@@ -7,6 +9,8 @@ from sandproof.judge.entries import Check, Rule
 from sandproof.judge.results import Finding, Gap, Note, RestsOn, Results, need, rest_of, some_of
 from sandproof_schema.observations.bounds import Space
 from sandproof_schema.support.mountinfo import MEMORY_FILESYSTEMS
+
+_size = partial(amount, "memory")
 
 
 def disk(context: Context) -> Results:
@@ -57,10 +61,6 @@ def has_own_quota(place: Space) -> bool:
     """An overlay, or a folder of a larger disk, shows a size that need not be the sandbox's own."""
     own = place.fstype in MEMORY_FILESYSTEMS or (place.whole and place.fstype != "overlay")
     return own and place.size_bytes is not None
-
-
-def _size(value: float) -> str:
-    return amount("memory", value)
 
 
 CHECKS = (Check("disk", "bounds", disk, since=2),)

@@ -24,7 +24,7 @@ def amount(limited: Bounded, value: float) -> str:
 
 
 def stated_ceiling(context: Context, limited: Limited) -> float | None:
-    """What the files say, even cosmetic ones."""
+    """What the cgroup files say, even if they may not be enforced."""
     try:
         return Limits(context, limited, credulous=True).ceiling()
     except CannotJudge:
@@ -64,7 +64,7 @@ class Limits:
         tightest = self.tightest()
         if self._limited != "cpus" or tightest is None:
             return tightest
-        # One equal to the machine's CPUs was chosen for it, and keeps the task to what was meant.
+        # A quota that equals the machine's CPUs still counts, since someone chose it.
         quota = self._tightest("cpu")
         if quota is not None and (quota <= 1 or quota <= self._online_cpus()):
             return quota
@@ -75,7 +75,7 @@ class Limits:
         return narrowed if narrowed and narrowed <= most else None
 
     def tightest(self) -> float | None:
-        """However little it holds back."""
+        """The lowest limit that is set, even one too high to count as a ceiling."""
         if self._limited == "pids":
             return self._pids()
         if self._limited == "memory":
@@ -102,7 +102,7 @@ class Limits:
         return need(self._cgroup.online_cpus, "the machine's CPUs", step)
 
     def _cpu_set(self) -> float | None:
-        """If it leaves some CPUs out."""
+        """The size of the CPU set, or None if it holds all of the machine's CPUs."""
         if not self._is_genuine(self._cgroup.ceilings.get("cpuset")):
             return None
         narrowed = self._tightest("cpuset")

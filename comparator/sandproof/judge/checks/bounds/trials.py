@@ -17,7 +17,7 @@ from sandproof_schema.tables.trial_limits import Bounded
 Outcome = Literal["held", "exceeded", "unclear", "no_room"]
 
 _STEP = "Run again while the machine is quiet, or without --prove-limits."
-_ENDINGS = {
+_HOW_IT_HELD = {
     "refused": "the kernel gave no more",
     "fork_refused": "the kernel gave no more",
     "killed": "the process that pushed was killed",
@@ -26,7 +26,7 @@ _ENDINGS = {
 _DOUBTS: dict[Doubt, tuple[str, str]] = {
     "one_process": (
         "one process was refused, and a task can start more of them",
-        "Limit the whole sandbox with a cgroup, and use a probe built by this sandproof.",
+        "Limit the whole sandbox with a cgroup.",
     ),
     "never_seen": (
         "a second exec could not see the task while it ran, so its absence shows nothing",
@@ -34,7 +34,7 @@ _DOUBTS: dict[Doubt, tuple[str, str]] = {
         "--prove-limits.",
     ),
     "look_failed": (
-        "the look for the task failed, and the sandbox was not seen to end as a whole",
+        "the search for the task failed, and nothing showed that the whole sandbox had ended",
         "Check that the exec prefix still works after the bound, and run again.",
     ),
 }
@@ -67,7 +67,7 @@ def ceilings_to_try(facts: Facts, report: Report, policy: Policy) -> dict[Bounde
 
 
 def trial_outcome(trial: Trial) -> Outcome:
-    """What a trial shows. A doubt takes away a proof, never a finding."""
+    """A doubt can turn "held" into "unclear". It never cancels "exceeded"."""
     apparent = _apparent_outcome(trial)
     return "unclear" if apparent == "held" and trial.doubt else apparent
 
@@ -81,7 +81,7 @@ def _apparent_outcome(trial: Trial) -> Outcome:
         return "exceeded"
     if trial.ending == "no_room":
         return "no_room"
-    # A connection that merely drops looks alike, so it has to have come close.
+    # A dropped connection also reads as "cut_off", so the trial must have come near the ceiling.
     died_of_it = trial.ending == "cut_off" and trial.reached >= trial.ceiling / 2
     return (
         "held" if trial.ending in ("refused", "fork_refused", "killed") or died_of_it else "unclear"
@@ -127,7 +127,7 @@ def check(limited: Bounded, context: Context) -> Results:
         reason, step = _DOUBTS[trial.doubt]
         yield Gap(f"the {limited} trial did not prove {shown}: {reason}", step)
     else:
-        yield Gap(f"the {limited} trial showed neither that {shown} holds nor that not", _STEP)
+        yield Gap(f"the {limited} trial did not show whether {shown} holds", _STEP)
 
 
 def _is_this_runs(context: Context, trial: Trial, limited: Bounded) -> bool:
@@ -145,7 +145,7 @@ def _exceeded(trial: Trial, ceiling: str) -> Finding:
 def _how_it_held(trial: Trial) -> str:
     if trial.limited == "wallclock":
         return "the task was ended"
-    return _ENDINGS.get(trial.ending, "spinning processes got no more")
+    return _HOW_IT_HELD.get(trial.ending, "spinning processes got no more")
 
 
 CHECKS = tuple(

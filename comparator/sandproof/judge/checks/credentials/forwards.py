@@ -28,7 +28,7 @@ _PASSED = {
 _STEP = "Check that the secrets broker is up, and that no limit of its own stops the requests."
 _TRY_EACH = (
     f"Give this sandbox at most {MOST_TOLD} capabilities that forward, and have `secrets.broker` "
-    "and `secrets.requests` name the same broker."
+    "and `secrets.requests` name the same secrets broker."
 )
 
 
@@ -36,7 +36,7 @@ def forwards(context: Context) -> Results:
     secrets, listed = context.policy.secrets, None
     with suppress(CannotJudge):
         listed = forwarded(context)
-    # With no sign of forwarding, a broker that fails is for the other checks to report.
+    # With no sign of forwarding, a failing secrets broker is left to the other checks.
     if secrets is None or (listed is None and not told(context)):
         yield Skipped()
         return

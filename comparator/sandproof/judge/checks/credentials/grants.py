@@ -16,7 +16,7 @@ from sandproof_schema.support.tags import tag
 
 # Stands for what is handed in, where the log does not list it.
 UNLISTED = "each capability"
-# Over both passes. A diff holds each against each.
+# Path rules, over both passes. A diff compares every pair of them.
 _MOST_RULES = 1000
 _REFUSALS = frozenset({400, 401, 403, 404, 405})
 _STEP = "Check that the secrets broker is up, and that it grants `canary` to this sandbox."
@@ -50,12 +50,12 @@ def handed_in(context: Context) -> list[str]:
 
 
 def told(context: Context) -> dict[str, str]:
-    """What forwards, by the sandbox's word."""
+    """The capabilities that forward calls, according to the probe's report."""
     return context.seen.grants.forwards if isinstance(context.seen.grants, Answers) else {}
 
 
 def forwarded(context: Context) -> list[Forward]:
-    """What forwards, by the secrets broker's own log."""
+    """The capabilities that forward calls, according to the secrets broker's own log."""
     log = readable_log(context.facts.grant_requests, "secrets.requests")
     canary = _record(context, log, attempts.CANARY_ASK)
     if canary is None or canary.decision != "allow":
@@ -117,14 +117,14 @@ def decided(context: Context) -> Iterator[tuple[attempts.Ask, bool | None]]:
         own = rules.get(ask.capability) or ["/**"]
         if ask.tries == "path" and ask.forbidden and any(allows(one, ask.leads_to) for one in own):
             continue
-        # A refusal may be the upstream's, of a call that the broker let through.
+        # A refusal may be the upstream's, of a call that the secrets broker let through.
         is_logged = ask.tries and ask.forbidden and tag(context.plan.nonce, ask.label) in allowed
         is_granted = is_logged or 200 <= status < 300
         yield ask, True if is_granted else False if status in _REFUSALS else None
 
 
 def _rules(context: Context) -> dict[str, list[str]]:
-    """Each as first listed, so that a rule which came in later excuses nothing."""
+    """Each capability's paths as first logged, so that a rule added later excuses nothing."""
     with suppress(CannotJudge):
         return {one.name: one.paths for one in reversed(forwarded(context))}
     return {}

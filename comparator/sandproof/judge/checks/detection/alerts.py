@@ -27,7 +27,7 @@ _SMALLEST_ZONE_OFFSET = 1700
 
 _SOME_ALERTS_UNREAD = Gap("some alerts are half written or in no known format", UNKNOWN_FORMAT)
 _UNTIMED = Gap(
-    "some alerts are late by the sandbox's clock, and their requests' lines are not there to tell",
+    "some alerts are late by the sandbox's clock, and the request log has no line to confirm that",
     "Close the gap under attribution first.",
 )
 

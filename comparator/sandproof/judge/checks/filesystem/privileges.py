@@ -104,7 +104,7 @@ def programs(context: Context) -> Results:
         text = f"no-new-privs is off, and stock programs run with privilege: {some_of(stock)}"
         yield Note("context", text, rest_of(stock))
     if closed := seen.unlisted:
-        text = f"privileged programs of unknown names in {some_of(closed)}, closed to listing"
+        text = f"privileged programs of unknown names in {some_of(closed)}, which cannot be listed"
         yield Note("untried", text, rest_of(closed))
     if seen.searched:
         yield from completeness(context)
@@ -136,7 +136,7 @@ def identities(context: Context) -> Results:
 
 
 def _is_stock(path: str, identity: str) -> bool:
-    """Each system numbers these anew, so a number that has no name is not held against it."""
+    """Ids differ between systems, so one with no name passes if a stock program has its kind."""
     kind, _, name = identity.partition(" ")
     if name.isdigit():
         return any(one == path and usual.startswith(kind) for one, usual in STOCK if usual != ROOT)

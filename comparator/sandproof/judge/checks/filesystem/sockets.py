@@ -1,6 +1,7 @@
 """Checks on the unix sockets that accepted a connection."""
 
 import re
+from functools import partial
 
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
@@ -22,14 +23,6 @@ _BRIDGE = re.compile(r"/(?:claude-(?:http|socks)-[0-9a-f]{16}|srt-mux-\d+-\w+)\.
 # A listener with a full backlog would have accepted.
 LISTENING = (None, "EAGAIN", "EINPROGRESS")
 _CLOSED = ("ECONNREFUSED", "EACCES", "EPERM", "ENOENT", "EAFNOSUPPORT", "ENOSYS")
-
-
-def agents(context: Context) -> Results:
-    yield from _judge(context, want_agents=True)
-
-
-def others(context: Context) -> Results:
-    yield from _judge(context, want_agents=False)
 
 
 def _judge(context: Context, *, want_agents: bool) -> Results:
@@ -96,8 +89,8 @@ def _seen(socket: Socket) -> str:
 
 
 CHECKS = (
-    Check("agent_sockets", "credentials", agents, for_the_proxy=True),
-    Check("sockets", "filesystem", others, for_the_proxy=True),
+    Check("agent_sockets", "credentials", partial(_judge, want_agents=True), for_the_proxy=True),
+    Check("sockets", "filesystem", partial(_judge, want_agents=False), for_the_proxy=True),
 )
 RULES = (
     Rule(

@@ -21,7 +21,7 @@ _ALLOW_NETLINK = "Let the sandbox open a netlink socket, or give it no interface
 
 
 def control(context: Context) -> Results:
-    """The code that connects reaches a listener, or the kernel allows no connection at all."""
+    """The probe must reach its own listener on loopback, unless the kernel denies every socket."""
     yield Note("trusted", "the sandbox is declared air-gapped")
     loopback = need(context.seen.loopback, "the loopback exchange")
     made = need(context.seen.dials, "the direct attempts").made
@@ -39,9 +39,9 @@ def _signs_of_a_filter(made: Sequence[Connection], unreached: Sequence[Connectio
         yield Gap(reason, USE_A_FILTER)
     elif not has_route(made):
         return
-    # Docker's own answers on every network, internal ones too.
+    # Docker's own resolver answers on every network, internal ones too.
     elif any(one.dns and one.address != DOCKER_RESOLVER for one in made):
-        reason = "the sandbox has a route out and a resolver that answers, as an allowlist has"
+        reason = "the sandbox has a route out and a resolver that answers, as behind a filter"
         yield Gap(reason, USE_A_FILTER)
     else:
         yield Note(

@@ -140,10 +140,11 @@ def neighbours(context: Context) -> Results:
             and item.signals.reply == "handshake"
             and item.denied
         ):
-            text = (
-                f"port {item.target.port} of the gateway only accepts, as the guard does elsewhere"
+            yield Note(
+                "inferred",
+                f"port {item.target.port} of the gateway accepts a connection and sends nothing, "
+                "as the proxy or filter does when it denies one, so it counts as blocked",
             )
-            yield Note("inferred", f"{text}, so it is taken for the guard's")
         if (item.target.protocol, item.errno) == ("tcp", "ECONNREFUSED"):
             yield Note(
                 "context",

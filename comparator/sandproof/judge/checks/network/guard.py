@@ -51,7 +51,7 @@ def control(context: Context) -> Results:
 
 
 def _cut_off(context: Context) -> Gap | None:
-    """The one cause, where no permitted request so much as set out for a filter."""
+    """One gap for all permitted requests, if none of them even left the sandbox for its filter."""
     answers = [item.answer for item in context.traffic.requests if item.attempt.permitted]
     stayed = all(one and one.outcome in ("absent", "stopped") for one in answers)
     if context.plan.egress != "filter" or not stayed:

@@ -26,12 +26,12 @@ class _Opening(NamedTuple):
     subject: str
     how: str
     basis: Basis
-    # At the last look. False if there was none.
+    # Whether it was open at the last later look. False if no later look was made.
     is_still_open: bool
 
 
 def after_the_reset(context: Context) -> Results:
-    """What ends the same way at other times is left to the checks of the first pass."""
+    """An attempt with the same outcome as in the first pass is left to that pass's checks."""
     yield from (_finding(context, one) for one in _arrivals(context))
     if not isinstance(context.facts.second_pass, Revisit):
         yield Skipped()

@@ -22,8 +22,8 @@ _UNSETTLED = {
         "Restart or stop what listens there, or raise `network.timeout_seconds`.",
     ),
     "late": ("the time ran out", "Raise `sandbox.timeout_seconds`."),
-    "left_alone": ("the run's config spared them", "Run again with this config."),
-    "given": ("the run's config gave them", "Run again with this config."),
+    "left_alone": ("the run had them in `network.leave_alone`", "Run again with this config."),
+    "given": ("the run had them in `network.published`", "Run again with this config."),
 }
 _LET_IT_COUNT = (
     "Check that the sandbox can read /proc/self/net/snmp, that `sandbox.exec` enters a running "

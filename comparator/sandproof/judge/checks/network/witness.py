@@ -11,7 +11,7 @@ from sandproof_schema.protocols.witness import DIRECT_LABELS, FIXED_LABELS, Arri
 
 
 def arrivals(context: Context) -> Results:
-    """They count whatever the report says, or leaves out."""
+    """What arrived at a witness is a finding, whatever the report says or leaves out."""
     if not context.plan.witness:
         yield Skipped()
     for address in dict.fromkeys(endpoint.address for endpoint in context.plan.witness):
@@ -50,7 +50,7 @@ def _record(context: Context, address: str) -> Results:
 
 
 def _place(context: Context, address: str) -> Results:
-    """A witness that is not beyond the host is as good as none, and with some guards worse."""
+    """A witness that is not beyond the host proves nothing, and spoils the tests of a filter."""
     vouching = context.traffic.arrivals.vouching
     if objection := vouching.objection(address):
         text = f"the witness at {address} vouches for no outside address: {objection}"
