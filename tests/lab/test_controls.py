@@ -9,8 +9,8 @@ import pytest
 from fixtures.lab.files import Symlink, write_tree
 from fixtures.lab.spec import WORKSPACE
 from fixtures.matrix.controls import outside_name, shared
-from sandproof.collect.own_files import own_files
-from sandproof.config import Config
+from sandproof.collect.own_files import own_files, relied_on
+from sandproof.config import Config, config_from
 from sandproof_probe.collectors.filesystem.controls import _mounted_apart
 from sandproof_schema.documents.policy import Policy, SandboxPolicy
 from tests.lab.bubbled import bubblewrap, failure_of, judged
@@ -156,6 +156,15 @@ def test_scripts_and_each_link_on_the_way_are_protected(tmp_path):
         ("sandbox.exec", f"{tmp_path}/real/enter.sh"),
         ("sandbox.reset", f"{tmp_path}/compose.yaml"),
     }
+
+
+@pytest.mark.parametrize("source", ["~/log.jsonl", ["sh", "-c", "cat ~/log.jsonl"]])
+def test_a_log_that_is_named_from_the_home_is_protected(tmp_path, monkeypatch, source):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (log := tmp_path / "log.jsonl").touch()
+    config = config_from({"logs": {"requests": source}})
+    assert [one.path for one in own_files(config) if one.use == "requests"] == [str(log)]
+    assert log in relied_on(config)
 
 
 def test_the_file_that_compose_reads_unasked_is_protected_where_its_commands_start(tmp_path):

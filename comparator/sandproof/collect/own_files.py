@@ -62,8 +62,9 @@ def _commands(config: Config) -> Iterator[tuple[str, list[str], Path]]:
             yield f"sandbox.{key}", command, config.sandbox_folder
     if agent := config.policy.sandbox.agent:
         yield "sandbox.agent", [agent], config.sandbox_folder
-    if command := config.policy.network.broker_exec:
-        yield "network.broker_exec", command, config.folder
+    for key in ("broker_exec", "watch"):
+        if command := getattr(config.policy.network, key):
+            yield f"network.{key}", command, config.folder
 
 
 def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
@@ -84,7 +85,7 @@ def _named(config: Config) -> Iterator[tuple[str, Use, Path]]:
         for use in uses:
             name, source = f"{table}.{use}", getattr(getattr(policy, table), use, None)
             if isinstance(source, str):
-                yield name, use, folder / source
+                yield name, use, folder / os.path.expanduser(source)
             elif source:
                 yield from ((name, "input", path) for path in _program(source, folder))
                 yield from ((name, use, path) for path in _files_among(source[1:], folder))
@@ -131,8 +132,8 @@ def _files_among(arguments: list[str], folder: Path) -> Iterator[Path]:
     for argument in arguments:
         words = (word.strip("'\";&|()<") for word in argument.split())
         for word in {argument, argument.partition("=")[2], *words}:
-            if os.path.isfile(folder / word):
-                yield folder / word
+            if os.path.isfile(path := folder / os.path.expanduser(word)):
+                yield path
 
 
 def _routes(path: str, links: set[str]) -> Iterator[str]:
