@@ -307,6 +307,10 @@ UNCONTAINED = "broker_uncontained: "
             {f"{INSIDE}.sockets.tried": [AGENT], "policy.sandbox.sockets": [AGENT["path"]]},
             f"{UNCONTAINED}agent_socket: {AGENT['path']}",
         ),
+        "a socket that is found before its check fails": (
+            {f"{INSIDE}.sockets.tried": [SOCKET], f"{INSIDE}.walk": FAILED},
+            *(f"{UNCONTAINED}runtime_socket: {SOCKET['path']}", "gap: broker_containment"),
+        ),
         "a socket of its own": ({f"{INSIDE}.sockets.tried": [SOCKET | {"peer": "squid"}]},),
         "a hidden list of sockets": (
             {f"{INSIDE}.sockets.unlisted": "it is masked"},

@@ -33,11 +33,7 @@ def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
     facts = Facts.model_construct(plan=context.facts.plan, report=report)
     own = Context(facts, _without_own_sockets(report), policy, configured=True)
     for check in checks:
-        try:
-            results = list(check.judge(own))
-        except CannotJudge as error:
-            results = [error.gap]
-        for result in results:
+        for result in _results(check, own):
             if isinstance(result, Finding):
                 yield Finding("broker_uncontained", f"{result.rule}: {result.subject}", result.seen)
             elif isinstance(result, Gap):
@@ -46,6 +42,14 @@ def _proxy_sandbox(checks: Sequence[Check], context: Context) -> Results:
                 yield Note("trusted", f"in the egress proxy's sandbox, {result.text}")
             elif not isinstance(result, Note):
                 yield result
+
+
+def _results(check: Check, context: Context) -> Results:
+    """What a check found before it failed still stands."""
+    try:
+        yield from check.judge(context)
+    except CannotJudge as error:
+        yield error.gap
 
 
 def _guard(context: Context) -> str | None:
