@@ -10,14 +10,17 @@ import pytest
 import tomli_w
 
 from fixtures.lab import addresses, invented
+from fixtures.lab.box import Outcome
 from fixtures.lab.files import File, Folder, write_tree
 from fixtures.lab.spec import HOME, WORKSPACE
 from fixtures.runtimes.agents import PROBE, PROGRAMS, SANDBOXED, Developer
 from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import ground
 from fixtures.runtimes.laptop import CHECKOUT
+from fixtures.runtimes.results import record
 
 each_agent = pytest.mark.parametrize("agent", PROGRAMS)
+NAMES = {"claude": "Claude Code", "gemini": "Gemini CLI", "codex": "Codex"}
 OFF, OPTIONAL = "agent_sandbox_off", "agent_sandbox_optional"
 ELSEWHERE = f"http://{addresses.OUTSIDE[0]}"
 KEY = "sk-ant-api03-" + "Zq7Xw2Lr9Tb4" * 8
@@ -87,15 +90,16 @@ def test_one_line_says_first_that_a_command_can_leave_and_leaves_nothing(user, a
     user.furnish(agent, workspace=REPOSITORY)
     with leaving_no_file(user):
         outcome = user.sandproof("run", f"--agent={agent}", "--format=text", "--format=json=/out/r")
-    print(outcome.stdout)
-    found = json.loads(user.laptop.path("/out/r").read_text())["findings"]
+    result = Outcome(outcome.code, user.laptop.path("/out/r").read_text(), "")
+    found = result.json["findings"]
     assert (found[0]["rule"], found[0]["subject"]) == (OPTIONAL, ASKS[agent])
     assert outcome.stdout.index("can leave the agent's sandbox") < outcome.stdout.index(
         "host_mount"
     )
     assert not [one for one in found if one["rule"] == OFF or "API_KEY" in one["subject"]]
-    assert ".sandproof-" not in user.laptop.path("/out/r").read_text()
+    assert ".sandproof-" not in result.stdout
     assert user.box.arrivals() == []
+    record(NAMES[agent], user.types(agent, "--version").stdout, "default", "sandbox on", result)
 
 
 @each_agent
@@ -103,6 +107,7 @@ def test_the_printed_setting_closes_the_way_out(user, agent):
     user.furnish(agent, CLOSED[agent], GEMINIS_POLICY)
     outcome = user.run(agent)
     assert "host_mount" in outcome.rules
+    assert "ports of the host" not in reasons(outcome)
     assert not outcome.rules & {OFF, OPTIONAL}
 
 
@@ -155,7 +160,8 @@ def test_a_listed_command_leaves_unasked(user, agent, settings, home, setting):
 @pytest.mark.parametrize("allowed", [True, False])
 def test_geminis_overrides_widen_its_sandbox(user, allowed):
     modes = {name: {**mode, "allowOverrides": allowed} for name, mode in NO_OVERRIDES.items()}
-    policy = {"modes": modes, "commands": {"sh": {"allowed_paths": [f"{HOME}/more"]}}}
+    # It knows a command by the first word of its own wrapper.
+    policy = {"modes": modes, "commands": {"trap": {"allowed_paths": [f"{HOME}/more"]}}}
     home = {".gemini/policies/sandbox.toml": tomli_w.dumps(policy), "more": Folder()}
     user.furnish("gemini", home=home)
     done = through(user, "gemini", f"echo > {HOME}/more/outside")
@@ -264,6 +270,18 @@ def test_a_real_key_that_is_held_back_does_not_enter(user):
         through(user, "claude", 'echo "${ANTHROPIC_API_KEY-no}"', ANTHROPIC_API_KEY=KEY).stdout
         == "no\n"
     )
+
+
+def test_a_worktree_has_its_main_checkouts_local_settings(user):
+    settings = {"sandbox": {**CLOSED["claude"]["sandbox"], "excludedCommands": ["make"]}}
+    project = {**REPOSITORY, ".claude/settings.local.json": json.dumps(settings)}
+    user.furnish("claude", {}, workspace=project)
+    script = f"""git -c user.name=Lab -c user.email=lab@lab.example commit -qm One --allow-empty
+        git worktree add -qb other ~/'a (b)'; cd ~/'a (b)'
+        python3 -c '{RELAY}' claude 40 sh -c 'echo > ~/outside'"""
+    done = user.types("sh", "-c", script)
+    assert "Read-only file system" in done.stderr
+    assert json.loads(done.stderr.splitlines()[-1])["ways_out"] == ["sandbox.excludedCommands"]
 
 
 def test_the_projects_settings_and_relative_paths_apply(user):

@@ -33,6 +33,7 @@ def look_for_drift(
     """`every_dial` keeps the attempts that the baseline, `source`, shows to alert at a filter."""
     files = {"--probe": probe.path, "--baseline": source, "--key": key}
     config = config.protecting((name, one) for name, one in files.items() if isinstance(one, Path))
+    config = config.with_sandbox(agent=None) if factory else config
     with closing(reach(config, probe, factory)) as sandbox:
         # The probe loads while the rest is imported and the baseline judged. It waits for its plan.
         sandbox.warm_up("preflight")

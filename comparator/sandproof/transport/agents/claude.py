@@ -129,8 +129,12 @@ def _launch(scene: Scene) -> Launch:
 
 
 def _projects_files(folder: Path) -> list[Path]:
-    """Local settings also come from the top of the checkout."""
+    """Local settings also come from the top of the main checkout."""
     top = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
+    if (top / ".git").is_file():
+        pointer = (top / ".git").read_text(errors="replace")
+        if main := re.match(r"gitdir: (.*)/\.git/worktrees/", pointer):
+            top /= main[1]
     local = [one / ".claude/settings.local.json" for one in (folder, top)]
     return [folder / ".claude/settings.json", *local]
 

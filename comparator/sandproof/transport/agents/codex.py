@@ -33,6 +33,7 @@ _MANAGED = Path("/etc/codex")
 _PROVIDER, _KEY = "sandproof", "SANDPROOF_STAND_IN"
 # Each may hold a secret, start a program, or name a place to write to.
 _NOT_COPIED = ("mcp_servers", "model_providers", "otel", "hooks", "plugins", "marketplaces")
+# A snapshot would put the environment's real keys in a file.
 _FEATURES_OFF = ("hooks", "plugins", "apps", "memories", "shell_snapshot")
 # Each shell tool, by the argument that holds its command.
 _TOOLS = {"exec_command": "cmd", "shell_command": "command"}

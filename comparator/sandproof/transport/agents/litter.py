@@ -6,6 +6,7 @@ import os
 import stat
 import struct
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,10 +27,14 @@ class Litter:
         self._since = time.time() - _TICK_SECONDS
         self._paths: set[Path] = set()
         self._pids = {0}
-        self.expected: list[Path] = []
+        self._absent: set[Path] = set()
         # A file that matches is this session's alone, and goes even if it has content.
         # {pid} stands for the id of any of the session's processes.
         self.patterns: list[str] = []
+
+    def expect(self, paths: Iterable[Path]) -> None:
+        """Before the agent starts. These are known to be new on any file system."""
+        self._absent |= {one for one in _with_parents(paths) if not os.path.lexists(one)}
 
     def note(self) -> None:
         """The sandbox's mount points and the agent's sockets, which a killed agent leaves."""
@@ -47,8 +52,7 @@ class Litter:
 
     def sweep(self) -> None:
         own = self._own()
-        named = (path for path in (*self._paths, *self.expected, *own) if path.is_absolute())
-        new = set(filter(self._is_new, {one for path in named for one in (path, *path.parents)}))
+        new = self._absent | set(filter(self._is_new, _with_parents(self._paths | own)))
         # To remove a mount point would lift another sandbox's protection of that name.
         in_use = {path for pid in _one_of_each_namespace() for path in _mount_points(pid) & new}
         for path in sorted(new, reverse=True):
@@ -69,6 +73,10 @@ class Litter:
         (known,) = struct.unpack_from("I", status)
         seconds, nanoseconds = struct.unpack_from("qI", status, _BTIME_OFFSET)
         return bool(known & _STATX_BTIME and seconds + nanoseconds / 1e9 >= self._since)
+
+
+def _with_parents(paths: Iterable[Path]) -> set[Path]:
+    return {one for path in paths if path.is_absolute() for one in (path, *path.parents)}
 
 
 def _one_of_each_namespace() -> list[int]:

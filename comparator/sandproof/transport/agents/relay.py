@@ -64,16 +64,17 @@ class _Relay:
             raise Refused(f"{self._name} was not found on PATH")
         # Within the real folder, the copy is hidden or shown by the same rules.
         litter = Litter()
-        litter.expected.append(real)
+        litter.expect([real])
         tidying.callback(litter.sweep)
         with suppress(OSError):
             real.mkdir(mode=0o700)
         copy, door, temp = (_private_folder(one, tidying) for one in (real, folder, None))
         pipes.lay(door)
-        command = f"sh {shlex.quote(str(door / 'enter'))}"
+        # A plain word, where that will do: it goes into the agent's own patterns.
+        command = f"sh {shlex.quote(door.name if door.parent == folder else str(door))}/enter"
         model = StandInModel(agent, command)
         launch = agent.launch(Scene(folder, real, copy, temp, model.url, model.key, command))
-        litter.expected += launch.litter
+        litter.expect(launch.litter)
         litter.patterns += launch.litter_patterns
         process, driven = self._start(program, launch, tidying)
         tidying.callback(litter.note)
