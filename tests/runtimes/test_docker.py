@@ -156,7 +156,7 @@ def test_gvisor_by_default_is_as_open_and_hides_the_limits(site, run, arrived):
         outcome = run(from_template("docker", site.folder / "sandproof.toml", {}, ["reset"]))
     assert {"blocked_egress", "outside_workspace"} <= outcome.rules and arrived()
     assert "bounds" in outcome.gaps
-    record("gVisor", gvisors_version(), "default", "`--network=host`", outcome)
+    record("gVisor", gvisors_version(), "default", "under Docker, no netstack", outcome)
 
 
 def gvisors_version():
