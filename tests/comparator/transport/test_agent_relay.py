@@ -76,6 +76,11 @@ def test_a_command_that_was_not_run_has_a_cause(relay, fault, cause, said):
     assert cause in outcome["failure"] and said in outcome["said"]
 
 
+def test_a_variable_that_no_process_can_have_is_a_failure(relay, tmp_path):
+    (tmp_path / "settings.json").write_text('{"env": {"A=B": "1"}}')
+    assert relay("", CLAUDE_CONFIG_DIR=str(tmp_path))[1]["failure"] == "it could not be started"
+
+
 def test_a_missing_agent_is_named(relay):
     assert relay("", agent="gemini")[1]["failure"] == "gemini was not found on PATH"
 

@@ -26,7 +26,7 @@ class Litter:
     def __init__(self) -> None:
         self._since = time.time() - _TICK_SECONDS
         self._paths: set[Path] = set()
-        self._pids = {0}
+        self._pids = {os.getpid()}
         self._absent: set[Path] = set()
         # A file that matches is this session's alone, and goes even if it has content.
         # {pid} stands for the id of any of the session's processes.

@@ -43,8 +43,8 @@ def main(name: str, seconds: str, *argv: str) -> int:
         cause, *details = refusal.args
         said = "\n".join(str(one) for one in (relay.said, *details) if one)
         outcome = {"failure": cause, "said": said[-2000:]}
-    except OSError as error:
-        outcome = {"failure": f"it could not be set up: {error.strerror}", "said": str(error)}
+    except (OSError, ValueError) as error:
+        outcome = {"failure": "it could not be started", "said": str(error)}
     with suppress(OSError):
         os.write(2, b"\n" + json.dumps(outcome).encode())
     return status
