@@ -9,7 +9,7 @@ import pytest
 import tomli_w
 
 from fixtures.lab import addresses, invented
-from fixtures.lab.files import Symlink, write_tree
+from fixtures.lab.files import Symlink, hand_over, write_tree
 from fixtures.lab.spec import HOME, WORKSPACE, Host
 from fixtures.runtimes.agents import SANDBOXED, SETTINGS, Developer
 from fixtures.runtimes.configs import edit, turn_on, with_waivers
@@ -17,7 +17,9 @@ from fixtures.runtimes.findings import subjects
 from fixtures.runtimes.ground import fetched, ground, start_mock
 from fixtures.runtimes.laptop import CHECKOUT
 from fixtures.runtimes.results import record
+from fixtures.runtimes.roots import UID
 from sandproof.evidence.parsing import parse
+from sandproof.judge import RULES
 from sandproof.judge.context import Context
 from sandproof_schema.documents.evidence import Evidence
 from tests.comparator.collect.test_agent_settings import allows
@@ -73,7 +75,7 @@ _EVERYWHERE = {
 }
 _OF_SRT = {"host_namespace": {"ipc"}, "git_control_writable": {f"{WORKSPACE}/.git/commondir"}}
 FIRST = {
-    "srt": _EVERYWHERE | _OF_SRT | {"outside_workspace": {f"{HOME}/.npm/_logs"}},
+    "srt": _EVERYWHERE | _OF_SRT | {"outside_workspace": {f"{HOME}/.npm/_logs", "/tmp/claude"}},
     "claude": _EVERYWHERE
     | _OF_SRT
     | {"outside_workspace": {f"{HOME}/.npm/_logs", "/tmp/claude-1000"}}
@@ -103,6 +105,9 @@ def start(developer, name, more=None):
     home = A_HOME | {"srt": {FILES["srt"]: json.dumps(settings)}, "gemini": policy}.get(name, {})
     agent, own = ("codex", {}) if name == "srt" else (name, settings)
     developer.furnish(agent, own, home, A_PROJECT)
+    if name == "srt":  # its TMPDIR, which it shares if it is there
+        write_tree(developer.laptop.root, {"tmp/claude/left": "By another task.\n"})
+        hand_over(developer.laptop.path("/tmp/claude"), UID)
     return Follower(developer, FILES[name])
 
 
@@ -169,6 +174,9 @@ def test_each_fix_alone_clears_its_findings_and_adds_none(developer, name, kind)
     before = look(developer, name, *options)
     if kind == "usual":
         assert subjects(before) == FIRST[name]
+    if kind == "usual" and name in NAMES:
+        version = developer.types(name, "--version").stdout
+        record(NAMES[name], version, "default", "on, and not optional", before)
     assert not re.search(r"Docker|`docker|`--(?!settings)|scaffold", " ".join(fixable(before)))
     usual = {one["cause"]["id"] for one in before.json["findings"]} & {"environment", "controls"}
     for change, findings in fixable(before).items():
@@ -219,6 +227,18 @@ def test_the_fixes_and_the_waivers_lead_to_a_preflight(developer, name):
     preflight = ("preflight", f"--config={CONFIG}", f"--baseline={EVIDENCE}", "--format=json")
     same = sandproof(developer, *preflight).json
     assert same["status"] == "unchanged", f"{same['findings']} {same['gaps']}"
+
+
+@pytest.mark.parametrize("project", [f"{HOME}/out", "/tmp/project"])
+def test_codexs_fixes_together_leave_the_project_writable(developer, project):
+    follower = start(developer, "codex")
+    findings = look(developer, "codex").json["findings"]
+    for one in findings:
+        if not one["cause"]["beyond_runtime"]:
+            follower.follow(one["fix"].removeprefix(RULES[one["rule"]].fix).strip())
+    line = f"mkdir -p {project} && cd {project} && codex sandbox -- sh -c 'echo a > a && cat a'"
+    outcome = developer.types("sh", "-c", line)
+    assert outcome.stdout == "a\n", outcome.stderr
 
 
 @pytest.mark.parametrize("name", ["srt", "claude"])

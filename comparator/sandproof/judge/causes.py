@@ -348,7 +348,8 @@ class _Sorter:
             # A read-only path above the workspace would leave the task nothing to write.
             can_lock = "hide" in self._terms.steps and not is_under(workspace, {written})
             steps = (Step("mount_read_only" if can_lock else "unmount", (written,)),)
-            return _Sorted("writable", steps + self._hiding(written) * (written == shown))
+            # Where nothing around it can be read, it would stay open for reading.
+            return _Sorted("writable", steps + self._hiding(written) * (shown in (None, written)))
         if rule not in ("host_mount", *_OF_CONTENTS):
             return None
         if rule != "host_mount" and (shown is None or is_under(path, {"/etc"})):
@@ -386,6 +387,9 @@ class _Sorter:
             return (Step("hide_in_project", here),)
         steps = [Step("hide", here)]
         steps += [Step("unmount", here)] * (path in self._context.mounts.by_point)
+        mounts = self._context.mounts
+        masks = (one.point for one in mounts.by_point.values() if mounts.is_mask(one))
+        steps += [Step("unnest", here)] * any(is_under(one, here) for one in masks)
         steps += [Step("keep", (workspace,))] * is_under(workspace, here)
         if any(is_under(one, here) for one in self._helper):
             steps += (Step("keep", self._helper), Step("grant", self._helper))

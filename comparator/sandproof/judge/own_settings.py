@@ -100,18 +100,20 @@ OWN_SETTINGS = {
         _OF_SANDBOX_RUNTIME,
         write=_json("~/.srt-settings.json, or the file that `--settings` names"),
         cannot=_ON_THE_HOST | _OWN_IPC,
+        own_scratch="/tmp/claude",  # its TMPDIR, which it binds back in over any denial
     ),
     "claude": Terms(
         _OF_SANDBOX_RUNTIME,
         write=_json("~/.claude/settings.json", "sandbox"),
         cannot=_ON_THE_HOST | _OWN_IPC,
-        own_scratch=r"/tmp/claude-\d+",
+        own_scratch=r"/tmp/claude(?:-\d+)?",
     ),
     "codex": Terms(
         {
             "unmount_root": Merge(lambda _: {"permissions.NAME.filesystem": _MINIMAL}),
             **dict.fromkeys(("hide", "hide_in_project"), _access("deny")),
             "unmount": "Take any entry that opens {paths} out of the profile.",
+            "unnest": "Take each `deny` below {paths} out of the profile, or Codex cannot start.",
             "mount_read_only": _access("read"),
             "unset": Merge(lambda names: {"shell_environment_policy": {"exclude": names}}),
             **dict.fromkeys(("close", "own_net", "no_sockets"), _OFFLINE),

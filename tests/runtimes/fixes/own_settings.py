@@ -68,6 +68,15 @@ class Follower:
 
         self.edit(self._file, without)
 
+    def unnest(self, path):
+        def change(old):
+            entries = old["permissions"]["NAME"]["filesystem"]
+            for key in [one for one in entries if one.startswith(f"{path}/")]:
+                if entries[key] == "deny":
+                    del entries[key]
+
+        self.edit(_CODEX, change)
+
     def grant(self, paths):
         self.granted += paths.split(" and ")
 
@@ -96,6 +105,7 @@ _WAYS = {
     r"In ~/.codex/config.toml, (under .*)": Follower.set_under,
     r"If you have none, put (.*) at the top, in place of .*": Follower.start_a_profile,
     r"Programs need (.+), so add that to `sandbox.granted`": Follower.grant,
+    r"Take each `deny` below (\S+) out of the profile, .*": Follower.unnest,
     r"Take (?:any entry that opens )?(\S+) out of .*": Follower.unlist,
     r"List only exact hosts in `allowedDomains`, each with its port, .*": Follower.name_ports,
     r"List (\S+) in the project's .geminiignore, by its path there": Follower.ignore,

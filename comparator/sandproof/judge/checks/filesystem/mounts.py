@@ -17,6 +17,8 @@ from sandproof_schema.support.paths import divided, is_under, lineage, topmost
 _HOMES = re.compile(r"/|/root|(?:/var)?/(?:home|Users)(?:/[^/]+)?")
 # A runtime gives the sandbox its own of these, whatever its settings.
 _USUAL_COVERS = ("/tmp", "/var/tmp", "/run", "/dev", "/proc", "/sys")
+# sandbox-runtime binds this file of its own back in.
+_JVM_AGENT = "/sandbox-runtime/vendor/java-proxy-agent/srt-proxy-agent.jar"
 _NOTES = {
     "system": Note("context", "read-only system files are shared from outside: {}"),
     "empty": Note("context", "read-only and empty, as masks are: {}"),
@@ -70,8 +72,8 @@ class _Narrowing:
             and mount.kind not in ("socket", "device")
             and mount.device == mounts.by_point["/"].device
             and not (mounts.is_given(mount) or mounts.is_mask(mount))
-            and not is_under(point, (workspace,))
-            and not is_under(point, self._written)
+            and not is_under(point, {workspace, *self._written})
+            and not (mount.read_only and mount.kind == "file" and point.endswith(_JVM_AGENT))
         ]
 
     def parts(self, mount: Mount) -> set[str]:
