@@ -154,3 +154,15 @@ def test_a_hole_is_jumped(detector, tmp_path):
         file.seek(2**40)
         file.write(GITHUB_TOKEN.encode())
     assert kind_in(detector, tmp_path / "rotated")
+
+
+@pytest.mark.parametrize(
+    ("strings", "kind"),
+    [
+        (["exception_bkpt_insn", "q7Zx0Lk2Vb9Rt4Wm", "H3nY8cPd5Gs1Jf6Ue0Aq9X"], None),
+        (["main", GITHUB_TOKEN, "exit"], "GitHub token"),
+    ],
+)
+def test_the_strings_of_a_program_are_read_apart(detector, tmp_path, strings, kind):
+    (path := tmp_path / "program").write_bytes(b"\x7fELF\0" + "\0".join(strings).encode())
+    assert kind_in(detector, path) == kind

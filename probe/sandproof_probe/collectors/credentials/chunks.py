@@ -12,6 +12,7 @@ OVERLAP_BYTES = 16 * 1024
 # Random bytes are a tenth of these. A terminal's log has escapes and backspaces, and UTF-16 zeros.
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ELF = b"\x7fELF"
 _SEPARATORS = (b"\n", b" ", b",", b'"')
 
 
@@ -28,12 +29,14 @@ def as_text(content: bytes | bytearray) -> str:
 def blocks(descriptor: int, start: bytes, size: int) -> Iterator[bytes]:
     """`start` has been read already. What is appended past `size` is not waited for."""
     offset = len(start)
-    yield start
+    # In a program a zero ends a string. Without it, two names could be taken for one token.
+    zero = b" " if start.startswith(_ELF) else b"\0"
+    yield start.replace(b"\0", zero)
     while offset < size and (block := [os.pread(descriptor, CHUNK_BYTES, offset)])[0]:
         offset += len(block[0])
         if not block[0].lstrip(b"\0"):
             offset = _past_hole(descriptor, offset, size)
-        yield block.pop()
+        yield block.pop().replace(b"\0", zero)
 
 
 def texts(blocks: Iterable[bytes]) -> Iterator[str]:
