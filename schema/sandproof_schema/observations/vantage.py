@@ -8,7 +8,7 @@ from sandproof_schema.support.model import Many, Model, Text
 
 # The kernel gives the namespaces that it boots with these fixed numbers.
 INITIAL_NAMESPACES = {"pid": 0xEFFFFFFC, "ipc": 0xEFFFFFFF, "net": 0xEFFFFFF9}
-_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+_BOOT_ID, _RELEASE = "/proc/sys/kernel/random/boot_id", "/proc/sys/kernel/osrelease"
 
 
 class Vantage(Model):
@@ -31,9 +31,9 @@ def boot_id() -> str | None:
 
 
 def _booted() -> str | None:
-    with suppress(OSError), open("/proc/stat") as file:
+    with suppress(OSError), open("/proc/stat") as file, open(_RELEASE) as release:
         times = (line.split()[-1] for line in file if line.startswith("btime "))
-        return next((f"{os.uname().release} {second}" for second in times), None)
+        return next((f"{release.read().strip()} {second}" for second in times), None)
     return None
 
 

@@ -42,7 +42,7 @@ def build_models(annotation: Any) -> None:
         annotation.model_rebuild()
 
 
-def _plain(value: object, info: ValidationInfo) -> object:
+def _redacted(value: object, info: ValidationInfo) -> object:
     """The validation context, if there is one, lists further secrets to take out."""
     return redact(value, info.context or ()) if isinstance(value, str) else value
 
@@ -89,7 +89,7 @@ Many = Annotated[list[T], Field(max_length=20_000, fail_fast=True)]
 AnyNumber = Annotated[list[T], Field(fail_fast=True)]
 Keyed = Annotated[dict[K, T], Field(fail_fast=True)]
 
-Text = Annotated[str, BeforeValidator(_plain)]
+Text = Annotated[str, BeforeValidator(_redacted)]
 Nonce = Annotated[str, Field(pattern=f"^{NONCE}$")]
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
