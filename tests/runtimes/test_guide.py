@@ -34,7 +34,7 @@ def follow(site, folder, holding, code=0):
 
 def test_a_container_goes_from_violating_to_clean_to_drifted(site, tmp_path):
     first = follow(site, tmp_path, "agent python:3.13", code=1)
-    assert block("guide.md", "VIOLATING") in first
+    assert all(block(page, "VIOLATING") in first for page in ("guide.md", "../README.md"))
     assert "BROKEN" in follow(site, tmp_path, "docker rm", code=3)
 
     follow(site, tmp_path, "sandproof init")
