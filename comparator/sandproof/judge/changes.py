@@ -295,6 +295,7 @@ TERMS = {
         },
         "In config.json, {}.",
         has_flags=False,
+        takes_scaffold=True,
     ),
     "machine": Terms(
         {
@@ -302,6 +303,7 @@ TERMS = {
             "no_new_privs": "Start the task with `setpriv --no-new-privs`.",
         }
     ),
+    "container": Terms({}, takes_scaffold=True),
 }
 NEUTRAL = Terms({})
 

@@ -142,8 +142,8 @@ def opened(prefix, **more):
 @pytest.mark.parametrize(
     ("prefix", "is_scaffold"),
     [
-        *((one, True) for one in ("docker", "compose", "podman")),
-        *((one, False) for one in ("kubernetes", "bubblewrap", "codex", "oci", None)),
+        *((one, True) for one in ("docker", "compose", "podman", "oci", None)),
+        *((one, False) for one in ("kubernetes", "bubblewrap", "codex")),
     ],
 )
 def test_an_open_container_gets_a_scaffold_first(clean, prefix, is_scaffold):
