@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from fixtures.lab.files import write_tree
+from fixtures.lab.files import Folder, write_tree
 from fixtures.lab.spec import Host
 from fixtures.lab.system import call
 from fixtures.runtimes.findings import subjects
@@ -27,7 +27,7 @@ def site():
         use_mock_resolver(site)
         start_mock(site, Host.ROUTER, "listener", "8081", str(site.folder / "service.sock"))
         root = make_root(site.folder / "image", ("sh", "cat", "getent", "readlink"))
-        write_tree(root, {"etc/os-release": "ID=lab\n"})
+        write_tree(root, {"etc/os-release": "ID=lab\n", "run": Folder()})
         yield site
 
 
