@@ -1,12 +1,23 @@
 """Checks on the unix sockets that accepted a connection."""
 
 import re
+from contextlib import suppress
 from functools import partial
 
 from sandproof.judge.checks.filesystem.walk import completeness
 from sandproof.judge.context import Context
 from sandproof.judge.entries import Check, Rule
-from sandproof.judge.results import READ_PROC, Finding, Gap, Note, Results, need, rest_of, some_of
+from sandproof.judge.results import (
+    READ_PROC,
+    CannotJudge,
+    Finding,
+    Gap,
+    Note,
+    Results,
+    need,
+    rest_of,
+    some_of,
+)
 from sandproof_schema.observations.filesystem import Socket
 from sandproof_schema.observations.unmeasured import Unmeasured
 from sandproof_schema.tables.agents import AGENT_PATHS, AGENT_PROGRAMS, RELAY_PROGRAMS
@@ -62,9 +73,11 @@ def _judge(context: Context, *, want_agents: bool) -> Results:
 
 def _takes_status(context: Context, socket: Socket) -> bool:
     """Not one that is bound in at that path, nor one that a process in sight serves."""
-    is_there = socket.path == context.runtime.status_socket
     is_unseen = not (socket.peer or socket.servers)
-    return is_there and is_unseen and context.mounts.is_private_scratch(socket.path)
+    with suppress(CannotJudge):
+        is_there = socket.path == context.runtime.status_socket
+        return is_there and is_unseen and context.mounts.is_private_scratch(socket.path)
+    return False
 
 
 def is_agent(socket: Socket) -> bool:
