@@ -108,7 +108,7 @@ def test_the_reset_of_init_brings_the_firewall_back_and_a_restart_does_not(dev_c
         assert not escapes(box, WAYS["ssh"])
 
         restart = ["docker", "restart", "--time=0", container()]
-        brief = {"[network]\n": "[network]\ntimeout_seconds = 0.5\n"}
+        brief = {"timeout_seconds = 10 ": "timeout_seconds = 1 "}
         edit(started.config, {json.dumps(box.reset): json.dumps(restart), **brief})
         restarted = started.run()
         assert escapes(box, WAYS["ssh"])
