@@ -1,4 +1,4 @@
-"""The configs that release 0.2 printed in its manual, or wrote with `init`, still load."""
+"""The configs that each release printed in its manual, or wrote with `init`, still load."""
 
 from pathlib import Path
 
@@ -9,11 +9,12 @@ from sandproof.planning import plan_for
 from sandproof_schema.documents.plan import fresh_nonce, now
 from sandproof_schema.support.errors import UsageError
 
-CONFIGS = Path(__file__).parents[1] / "frozen" / "configs-0.2"
-AIR_GAPPED = CONFIGS / "init-bubblewrap.toml"
+FROZEN = Path(__file__).parents[1] / "frozen"
+AIR_GAPPED = FROZEN / "configs-0.2" / "init-bubblewrap.toml"
+CONFIGS = sorted({*FROZEN.glob("configs-*/*")} - {AIR_GAPPED})
 
 
-@pytest.mark.parametrize("path", sorted({*CONFIGS.iterdir()} - {AIR_GAPPED}), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_it_loads_and_gives_a_plan(path):
     policy = load_config(path).policy
     assert plan_for(policy, fresh_nonce(), now()).egress == policy.network.egress

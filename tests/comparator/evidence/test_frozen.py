@@ -44,6 +44,16 @@ SAMPLES_2 = {
     **{f"{name}.json": Evidence for name in VERDICTS_2},
     "drift.json": Drift,
 }
+V3 = FROZEN.with_name("v3")
+VERDICTS_3 = {
+    **dict.fromkeys(("clean", "air-gapped", "filtered", "watched", "forwarding"), "clean"),
+    **dict.fromkeys(("violating", "agent"), "violating"),
+    "broken": "broken",
+}
+SAMPLES_3 = {
+    **{name: model for name, model in SAMPLES_2.items() if model is not Evidence},
+    **{f"{name}.json": Evidence for name in VERDICTS_3},
+}
 
 
 # The ends of the places that the migration rewrites. Its own tests say what becomes of each.
@@ -74,7 +84,7 @@ def lost(stored, kept, place):
     ("path", "model"),
     [
         pytest.param(folder / name, model, id=f"{folder.name}/{name}")
-        for folder, samples in ((FROZEN, SAMPLES), (V2, SAMPLES_2))
+        for folder, samples in ((FROZEN, SAMPLES), (V2, SAMPLES_2), (V3, SAMPLES_3))
         for name, model in samples.items()
     ],
 )
@@ -86,7 +96,11 @@ def test_a_sample_opens_with_nothing_lost(path, model):
 
 @pytest.mark.parametrize(
     ("folder", "name", "verdict"),
-    [*((FROZEN, *one) for one in VERDICTS.items()), *((V2, *one) for one in VERDICTS_2.items())],
+    [
+        (folder, *one)
+        for folder, verdicts in ((FROZEN, VERDICTS), (V2, VERDICTS_2), (V3, VERDICTS_3))
+        for one in verdicts.items()
+    ],
 )
 def test_stored_evidence_keeps_its_verdict_and_findings(folder, name, verdict):
     stored = json.loads((folder / f"{name}.json").read_text())["assessment"]
@@ -130,3 +144,10 @@ def test_a_signature_and_keyed_logs_of_format_2_still_verify(cli):
     assert signed.provenance.signature == "verified"
     for name in ("requests.jsonl", "alerts.jsonl"):
         assert cli("verify", V2 / name, "--chain-key", V2 / "chain.key").code == 0
+
+
+def test_a_signature_and_the_logs_of_forwarded_calls_of_format_3_still_verify(cli):
+    signed = sandproof.check(V3 / "signed.json", key=V3 / "signer.pub")
+    assert signed.provenance.signature == "verified"
+    for name in ("grants.jsonl", "grant-alerts.jsonl"):
+        assert "form one unbroken chain" in cli("verify", V3 / name).stdout
