@@ -9,12 +9,12 @@ from sandproof.planning import plan_for
 from sandproof_schema.documents.plan import fresh_nonce, now
 from sandproof_schema.support.errors import UsageError
 
-FROZEN = Path(__file__).parents[1] / "frozen"
-AIR_GAPPED = FROZEN / "configs-0.2" / "init-bubblewrap.toml"
-CONFIGS = sorted({*FROZEN.glob("configs-*/*")} - {AIR_GAPPED})
+CONFIGS = Path(__file__).parents[1] / "frozen" / "configs-0.2"
+AIR_GAPPED = CONFIGS / "init-bubblewrap.toml"
+OF_EVERY_RELEASE = sorted({*CONFIGS.parent.glob("configs-*/*")} - {AIR_GAPPED})
 
 
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", OF_EVERY_RELEASE, ids=lambda one: f"{one.parent.name}/{one.stem}")
 def test_it_loads_and_gives_a_plan(path):
     policy = load_config(path).policy
     assert plan_for(policy, fresh_nonce(), now()).egress == policy.network.egress
