@@ -18,7 +18,6 @@ from sandproof_schema.support.own_python import MOUNT_POINT
 # Narrow, because the sandbox writes what these match, and their groups are stored.
 _UNSERVED_ABI = rf"{THIS_PYTHON_IS}([a-z]{{1,8}}-?\d{{2,3}}[a-z]{{0,2}}(?:-\w{{1,12}}){{1,3}}),"
 # The last two: it has no zlib, or the image lacks a library that native code needs.
-# The last two: it has no zlib, or the image lacks a library that native code needs.
 _UNFIT = r"(?:Python \S+ is too old|No module named|Compression requires|.*\.so\.\d: cannot open)"
 _NOT_THERE = re.compile(rb"not found|no such file|not a directory|permission denied", re.IGNORECASE)
 _HOW_TO_MOUNT = (
